@@ -1,0 +1,41 @@
+"""The settings, and reading them from files. Importing this package needs only the standard library."""
+
+from pathlib import Path
+
+from calibrate.config.settings import (
+    AlertSettings,
+    GateSettings,
+    HealthSettings,
+    LoopSettings,
+    NatsSettings,
+    Objectives,
+    ProgressSettings,
+    SessionSettings,
+    Settings,
+    TurnSettings,
+    WatchdogSettings,
+    WatchSettings,
+)
+
+__all__ = [
+    "AlertSettings",
+    "GateSettings",
+    "HealthSettings",
+    "LoopSettings",
+    "NatsSettings",
+    "Objectives",
+    "ProgressSettings",
+    "SessionSettings",
+    "Settings",
+    "TurnSettings",
+    "WatchSettings",
+    "WatchdogSettings",
+    "load",
+]
+
+
+def load(path: str | Path) -> Settings:
+    """The settings in a TOML or env file, laid over the defaults. Raises `calibrate.errors.InputError`."""
+    from calibrate.config.loader import load_config
+
+    return load_config(Path(path)).settings

@@ -1,0 +1,55 @@
+"""Durations as people write them, and as we print them."""
+
+import re
+
+from calibrate.text import quoted
+
+MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+LONGEST_S = 3650 * DAY
+
+UNITS = {
+    spelling: seconds
+    for spellings, seconds in [
+        ("ms msec millis millisecond milliseconds", 0.001),
+        ("s sec secs second seconds", 1.0),
+        ("m min mins minute minutes", MINUTE),
+        ("h hr hrs hour hours", HOUR),
+        ("d day days", DAY),
+    ]
+    for spelling in spellings.split()
+}
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
+_PART = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
+
+
+def parse_duration(value: object, unit_s: float = 1.0) -> float:
+    """Seconds, from a bare number of `unit_s` or from text such as "1h30m". Raises ValueError."""
+    text = str(value).strip().lower()
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        seconds = value * unit_s
+    elif re.fullmatch(rf"-?{_NUMBER}", text):
+        seconds = float(text) * unit_s
+    elif len(text) < 80 and text and not _PART.sub("", text) and all(u in UNITS for _, u in _PART.findall(text)):
+        seconds = sum(float(number) * UNITS[unit] for number, unit in _PART.findall(text))
+    else:
+        raise ValueError(f'{quoted(value)} is not a duration; write seconds, or text such as "90s", "5m" or "1h30m"')
+    if not 0 <= seconds <= LONGEST_S:
+        raise ValueError(f"{quoted(value)} is out of range; a duration is from 0 to 10 years")
+    return float(seconds)
+
+
+def exact(seconds: float) -> str:
+    """The duration as a config file would hold it: `parse_duration` gives it back."""
+    for unit, size, least in (("h", HOUR, HOUR), ("m", MINUTE, 5 * MINUTE)):
+        if seconds >= least and seconds % size == 0:
+            return f"{seconds / size:.0f}{unit}"
+    return f"{seconds:f}".rstrip("0").rstrip(".") + "s"
+
+
+def spoken(seconds: float) -> str:
+    """The duration rounded for a sentence."""
+    if seconds < 10:
+        return f"{round(seconds, 2):g} s"
+    if seconds < HOUR:
+        return f"{seconds:,.0f} s"
+    return f"{round(seconds / HOUR, 1):g} h" if seconds < 3 * DAY else f"{round(seconds / DAY, 1):g} days"

@@ -1,0 +1,85 @@
+"""Reading and replacing the small text files that hold configs and scenarios."""
+
+import os
+import shutil
+import tomllib
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from calibrate.errors import InputError
+
+MAX_FILE_BYTES = 8 * 2**20
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with its line ends as they are."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start + 1} is not UTF-8 text; save the file as UTF-8") from None
+    if len(text) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MB")
+    return text
+
+
+def replace_text(path: Path, text: str) -> None:
+    """Write the whole file or leave it as it was. A link is followed, and an existing mode is kept."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}")
+    try:
+        with draft.open("x", encoding="utf-8", newline="") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written, and is unchanged: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+class TomlFile:
+    """A parsed TOML file that can say on which line a key stands."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        text = read_text(path)
+        self._lines = text.split("\n")
+        try:
+            self.data: dict[str, Any] = tomllib.loads(text)
+        except ValueError as error:
+            raise InputError(f"{path}: not valid TOML: {error}") from None
+        except RecursionError:
+            raise InputError(f"{path}: nested too deeply to be read") from None
+
+    def place(self, keys: Sequence[str | int]) -> str:
+        """`file:line` of the deepest of these nested keys that the file has."""
+        keys = keys[: _depth(self.data, keys)]
+        name = next((key for key in reversed(keys) if isinstance(key, str)), None)
+        # tomllib keeps no positions, so find the shortest start of the file that defines the key.
+        mentions = [n for n, line in enumerate(self._lines) if name and name in line.partition("#")[0]]
+        for start in mentions[:100]:
+            for end in range(start + 1, start + 30):
+                with suppress(ValueError):
+                    if _depth(tomllib.loads("\n".join(self._lines[:end]) + "\n"), keys) == len(keys):
+                        return f"{self.path}:{start + 1}"
+                    break
+        return str(self.path)
+
+
+def _depth(data: Any, keys: Sequence[str | int]) -> int:
+    for depth, key in enumerate(keys):
+        try:
+            data = data[key]
+        except (LookupError, TypeError):
+            return depth
+    return len(keys)

@@ -1,0 +1,100 @@
+"""Validating one value of a setting."""
+
+import re
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from calibrate.config.durations import parse_duration
+from calibrate.config.keys import Key
+from calibrate.text import quoted
+
+SHORTEST_S = 0.01
+# The name of an agent or a task becomes part of a NATS subject and of a file's name.
+NAME, NAME_RULE = r"[A-Za-z0-9_-]{1,64}", "use up to 64 letters, digits, - and _"
+_OFF = ("off", "none", "never", "disabled", "false")
+_SCALARS: dict[str, tuple[Any, str]] = {
+    "flag": (bool, "true or false"),
+    "share": (Annotated[float, Field(gt=0, lt=1)], 'a share above 0 and below 1, such as 0.15 or "15%"'),
+    "count": (Annotated[int, Field(ge=1, le=10**9)], "a whole number from 1"),
+    "cap": (Annotated[int, Field(ge=1, le=10**9)], 'a whole number from 1, or "off"'),
+    "streak": (Annotated[int, Field(ge=2, le=10**9)], 'a whole number from 2, or "off"'),
+    "text": (str, "text"),
+    "secret": (str, "text"),
+    "line": (str, "text"),
+    "pattern": (str, "a regular expression"),
+    "panes": (dict[str, str], "a table of agents and their tmux targets, or a list of session names"),
+    "names": (tuple[str, ...], "a list of names"),
+    "variables": (tuple[str, ...], "a list of variable names"),
+    "durations": (dict[str, Any], "a table of durations"),
+}
+
+
+def parse_value(key: Key, raw: object, unit_s: float = 1.0) -> Any:
+    """The value as `Settings` holds it. A bare duration counts in `unit_s`. Raises ValueError."""
+    word = str(raw).strip().lower()
+    if key.can_be_off and word in _OFF:
+        return None
+    if key.is_duration:
+        return _duration(key, raw, unit_s)
+    if key.kind == "choice":
+        if word not in key.choices:
+            raise ValueError(f"expected {' or '.join(key.choices)}, not {quoted(raw)}")
+        return word
+    if key.kind == "share" and re.fullmatch(r"\d+(\.\d+)? ?%", word):
+        raw = float(word.rstrip("% ")) / 100
+    if key.kind in ("names", "variables") and isinstance(raw, str):
+        raw = raw.replace(",", " ").split()
+    if key.kind == "panes":
+        return _panes(raw)
+    if key.kind == "text" and type(raw) is int:  # Such as the id of a chat.
+        raw = str(raw)
+    value = _scalar(key.kind, raw)
+    if key.kind == "line" and not (value.strip() and value.isprintable() and len(value) <= 300):
+        raise ValueError("expected one line of plain text, of up to 300 characters")
+    if key.kind == "pattern":
+        try:
+            re.compile(value)
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+    if key.kind == "variables" and not (value and all(re.fullmatch(r"[A-Za-z_]\w*", name) for name in value)):
+        raise ValueError("expected the names of one or more variables, and never the password itself")
+    if key.kind == "durations":
+        return {name: _duration(key, seconds, unit_s) for name, seconds in value.items()}
+    return value
+
+
+def _panes(raw: object) -> dict[str, str]:
+    """A table, or a list in which `cto` stands for the session of that name, and `cto=work:1` for another target."""
+    entries = raw.replace(",", " ").split() if isinstance(raw, str) else raw
+    if isinstance(entries, list):
+        entries = {str(entry).partition("=")[0]: str(entry).rpartition("=")[2] for entry in entries}
+    panes: dict[str, str] = _scalar("panes", entries)
+    for name, target in panes.items():
+        if not re.fullmatch(NAME, name):
+            raise ValueError(f'{quoted(name)} cannot name an agent: {NAME_RULE}, as in {{ cto = "work:1.0" }}')
+        if not target.strip() or list(panes.values()).count(target) > 1:
+            raise ValueError(f"{name} needs a pane of its own")
+    return panes
+
+
+def _duration(key: Key, raw: object, unit_s: float) -> float:
+    seconds = parse_duration(raw, unit_s)
+    if seconds < SHORTEST_S and key.kind != "delay":
+        way_out = '; write "off" for no limit' if key.can_be_off else ""
+        raise ValueError(f"{quoted(raw)} is too short, the least is 10 ms{way_out}")
+    return seconds
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_SCALARS[kind][0])
+
+
+def _scalar(kind: str, raw: object) -> Any:
+    try:
+        return _adapter(kind).validate_python(raw, strict=isinstance(raw, bool))
+    except ValidationError:
+        given = "" if kind in ("secret", "variables") else f", not {quoted(raw)}"
+        raise ValueError(f"expected {_SCALARS[kind][1]}{given}") from None
