@@ -1,0 +1,211 @@
+"""Stop and the lease, for threads and for asyncio."""
+
+import asyncio
+import itertools
+import threading
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from types import TracebackType
+
+from calibrate.config import Settings
+from calibrate.embed.monitor import Monitor, Verdict
+from calibrate.supervision.cancel import Cancelled, CancelScope
+from calibrate.supervision.conversations import (
+    AbortTurn,
+    CancelRun,
+    Conversations,
+    Discard,
+    RunChanged,
+    Stop,
+    TurnOver,
+    TurnWanted,
+)
+from calibrate.supervision.events import Record
+from calibrate.supervision.lease import BACKGROUND, OPERATOR, Granted, Preempted
+from calibrate.supervision.rounds import Call
+
+_CURRENT: ContextVar["Turn | None"] = ContextVar("calibrate_turn", default=None)
+
+
+def checkpoint() -> None:
+    """Raise `Cancelled` if the turn around this call, however far up, was stopped or preempted."""
+    if turn := _CURRENT.get():
+        turn._scope.check()
+
+
+class Supervisor:
+    """One for a whole process. Safe to use from any thread."""
+
+    def __init__(self, settings: Settings | None = None, *, clock: Callable[[], float] = time.monotonic) -> None:
+        self._settings, self._clock = settings, clock
+        self._conversations = Conversations()
+        self._lock = threading.RLock()
+        self._turns: dict[str, Turn] = {}
+        self._numbers = itertools.count(1)
+
+    def turn(
+        self, agent: str, conversation: str | None = None, *, background: bool = False, from_human: bool = True
+    ) -> "Turn":
+        """A turn to enter with `with` or `async with`, which waits for the conversation and the agent to be free.
+
+        Other turns preempt a `background` one. Only a foreground turn `from_human` reopens a stopped conversation.
+        """
+        name, priority = f"turn-{next(self._numbers)}", BACKGROUND if background else OPERATOR
+        return Turn(self, TurnWanted(name, agent, conversation, priority, from_human and not background))
+
+    def stop(self, conversation: str) -> list[str]:
+        """Cancel the conversation's turns, running or queued. Returns its workflow runs, for you to cancel."""
+        return self._tell(Stop(conversation))
+
+    def track_run(self, run: str, state: str, conversation: str | None, *, scheduled: bool = False) -> bool:
+        """Report the state of a workflow run. False means that its conversation is stopped: cancel the run."""
+        return not self._tell(RunChanged(run, state, conversation, scheduled))
+
+    def _tell(self, event: Record) -> list[str]:
+        runs = []
+        with self._lock:
+            for decision in self._conversations.handle(event, self._clock()):
+                match decision:
+                    case Granted():
+                        self._turns[decision.holder]._wake()
+                    case Preempted(holder=name) | AbortTurn(turn=name) | Discard(turn=name):
+                        self._turns[name]._scope.cancel(decision.reason)
+                    case CancelRun():
+                        runs.append(decision.run)
+        return runs
+
+
+class Turn:
+    """Made by `Supervisor.turn`. Entering it, and all that runs inside, can raise `Cancelled`.
+
+    Plain code is cancelled at its next `record`, `streamed` or `checkpoint`, and asyncio code at its next `await` too.
+    """
+
+    def __init__(self, supervisor: Supervisor, wanted: TurnWanted) -> None:
+        self._supervisor, self._wanted = supervisor, wanted
+        self._wake: Callable[[], object] = lambda: None
+        self._task: asyncio.Task[object] | None = None
+        self._outer: Turn | None = None
+        self._thread_of_work: object = None
+        self._interrupted = False
+        self._timer: asyncio.TimerHandle | None = None
+
+    def checkpoint(self) -> None:
+        """Raise `Cancelled` if this turn is. Unlike the function of that name, it works in any thread."""
+        self._scope.check()
+
+    def record(self, *calls: Call, text: str = "") -> Verdict:
+        """As `Monitor.record`."""
+        self._scope.check()
+        return self._rearmed(self._monitor.record(*calls, text=text))
+
+    def streamed(self, *, done: bool = False) -> Verdict:
+        """As `Monitor.streamed`."""
+        self._scope.check()
+        return self._rearmed(self._monitor.streamed(done=done))
+
+    @property
+    def time_left(self) -> float | None:
+        """As `Monitor.time_left`. Plain code passes it to blocking calls; under asyncio it is enforced."""
+        return self._monitor.time_left
+
+    def __enter__(self) -> "Turn":
+        ready = threading.Event()
+        try:
+            self._ask(ready.set, ready.set)
+            ready.wait()
+            return self._begin()
+        except BaseException:
+            self._leave()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self._leave()
+        if _CURRENT.get() is self:  # A generator may be closed in another context than it began in.
+            _CURRENT.set(self._outer)
+
+    async def __aenter__(self) -> "Turn":
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        try:
+            self._ask(lambda: loop.call_soon_threadsafe(ready.set), lambda: loop.call_soon_threadsafe(self._cut, ready))
+            await ready.wait()
+            self._begin()
+        except BaseException:
+            self._leave()
+            raise
+        self._task = asyncio.current_task()
+        self._rearmed(Verdict())
+        return self
+
+    async def __aexit__(self, _kind: object, error: BaseException | None, _trace: TracebackType | None) -> None:
+        task, self._task = self._task, None
+        if self._timer:
+            self._timer.cancel()
+        self.__exit__()
+        # Turn our own cancellation into `Cancelled`, and let anybody else's pass.
+        ours = task and self._interrupted and task.uncancel() == 0 and isinstance(error, asyncio.CancelledError)
+        if ours or (isinstance(error, BaseExceptionGroup) and error.split(Cancelled)[1] is None):
+            raise Cancelled(self._scope.reason) from None
+
+    def _ask(self, wake: Callable[[], object], on_cancel: Callable[[], object]) -> None:
+        with self._supervisor._lock:
+            outer = _CURRENT.get()
+            self._outer = outer = outer if outer and outer._wanted.turn in outer._supervisor._turns else None
+            self._wake, self._thread_of_work = wake, _thread_of_work()
+            nested = outer is not None and outer._thread_of_work == self._thread_of_work
+            # Work for the outer turn ends with it, and a turn of another conversation that it started does not.
+            serves = nested or (self._wanted.conversation is None and not (outer and self._waits_for(outer)))
+            self._scope: CancelScope = CancelScope(outer._scope if outer and serves else None, on_cancel)
+            self._scope.check()
+            if outer and nested and self._waits_for(outer):
+                raise RuntimeError("this turn would wait for ever for the turn around it; use that turn instead")
+            self._supervisor._turns[self._wanted.turn] = self
+            self._supervisor._tell(self._wanted)
+
+    def _waits_for(self, outer: "Turn") -> bool:
+        ours, theirs = self._wanted, outer._wanted
+        shared = ours.agent == theirs.agent or (ours.conversation and ours.conversation == theirs.conversation)
+        return outer._supervisor is self._supervisor and bool(shared)
+
+    def _begin(self) -> "Turn":
+        self._scope.check()
+        self._monitor = Monitor(self._supervisor._settings, clock=self._supervisor._clock)
+        _CURRENT.set(self)
+        return self
+
+    def _leave(self) -> None:
+        with self._supervisor._lock:
+            self._scope.close()
+            self._supervisor._tell(TurnOver(self._wanted.turn))
+            self._supervisor._turns.pop(self._wanted.turn, None)
+
+    def _cut(self, ready: asyncio.Event) -> None:
+        ready.set()
+        if self._task:
+            self._interrupted = self._task.cancel()
+
+    def _rearmed(self, verdict: Verdict) -> Verdict:
+        if self._task:
+            self._task.get_loop().call_soon_threadsafe(self._arm, verdict.action != "stop")
+        return verdict
+
+    def _arm(self, running: bool) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._task and running and (left := self.time_left) is not None:
+            self._timer = self._task.get_loop().call_later(left, self._expire)
+
+    def _expire(self) -> None:
+        if (verdict := self._monitor.check()).action != "stop":
+            self._arm(running=True)
+            return
+        with self._supervisor._lock:
+            self._scope.cancel(verdict.reason)
+
+
+def _thread_of_work() -> object:
+    try:
+        return asyncio.current_task()
+    except RuntimeError:  # No event loop runs in this thread.
+        return threading.current_thread()

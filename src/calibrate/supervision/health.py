@@ -1,0 +1,141 @@
+"""The health of the fleet: the periodic check, its cooldowns, and routing around a critical backend.
+
+A backend stays avoided until enough sessions show that it is no longer critical. Old timeouts that merely age out of
+the window show nothing, so it gets a probe every `probe_interval`.
+"""
+
+from collections import deque
+
+from calibrate.config import HealthSettings, LoopSettings
+from calibrate.config.durations import spoken
+from calibrate.supervision.events import NEVER, Alert, Ignored, Paused, Record, Tick, unexpected
+from calibrate.supervision.rates import Rate, SessionEnded, best_backends, guidance, level_of, loop_severity, rates
+
+
+class LoopSeen(Record):
+    """A session on this subject, usually a task, went round in circles."""
+
+    subject: str
+    repeats: int
+
+
+class SessionWanted(Record):
+    """A session is about to start, and would use this backend."""
+
+    backend: str
+    subject: str = ""
+
+
+class Cooling(Record):
+    """No alert for this key until then. Store it, and hand it back as an event after a restart."""
+
+    key: str
+    until: float
+
+
+class Avoiding(Record):
+    """The backends that are avoided from now on. Store it, and hand it back as an event after a restart."""
+
+    backends: tuple[str, ...]
+
+
+class LoopRated(Record):
+    subject: str
+    severity: str
+    cooldown_s: float
+
+
+class Route(Record):
+    """The backend to use, and what to tell the session at its start."""
+
+    backend: str
+    reason: str
+    guidance: tuple[str, ...] = ()
+    probe: bool = False
+
+
+class Health:
+    """The first check is at `now`, on the first `Tick`, so that recorded sessions and state can be handed in before."""
+
+    def __init__(self, health: HealthSettings, loops: LoopSettings, now: float) -> None:
+        self.wake_at = now
+        self._settings, self._loops = health, loops
+        self._sessions: deque[SessionEnded] = deque()
+        self._latest: dict[str, deque[bool]] = {}
+        self._rows: list[Rate] = []
+        self._quiet_until: dict[str, float] = {}
+        self._probe_at: dict[str, float] = {}  # Its keys are the avoided backends.
+
+    def handle(self, event: Record, now: float) -> list[Record]:
+        match event:
+            case SessionEnded():
+                self._sessions.append(event)
+                latest = self._latest.setdefault(event.backend, deque(maxlen=self._settings.min_sessions))
+                latest.append(event.outcome == "timeout")
+            case SessionWanted():
+                return [self._route(event, now)]
+            case LoopSeen():
+                return self._loop(event, now)
+            case Cooling():
+                self._quiet_until[event.key] = event.until
+            case Avoiding():
+                self._avoid(event.backends, now)
+            case Tick() | Paused():
+                return self._check(now) if now >= self.wake_at else []
+            case _:
+                raise unexpected(self, event)
+        return []
+
+    def _check(self, now: float) -> list[Record]:
+        self.wake_at = now + self._settings.check_interval
+        self._sessions = deque(session for session in self._sessions if session.at > now - self._settings.window)
+        self._quiet_until = {key: until for key, until in self._quiet_until.items() if until > now}
+        self._rows = rates(self._sessions, self._settings)
+        decisions: list[Record] = []
+        for row in self._rows:
+            # Tasks are many, so some would always be above a threshold by chance: they inform and do not alert.
+            if row.level in ("warning", "critical") and row.group != "task":
+                alert = Alert(f"{row.group}:{row.name}:{row.level}", str(row), row.level)
+                decisions += self._unless_cooling(alert, now, self._settings.cooldown)
+        levels = {row.name: row.level for row in self._rows if row.group == "backend"}
+        avoided = {name for name, level in levels.items() if level == "critical"}
+        avoided |= {name for name in self._probe_at if not self._recovered(name, levels.get(name))}
+        if avoided != self._probe_at.keys():
+            decisions.append(change := Avoiding(tuple(sorted(avoided))))
+            self._avoid(change.backends, now)
+        return decisions
+
+    def _avoid(self, backends: tuple[str, ...], now: float) -> None:
+        self._probe_at = {name: self._probe_at.get(name, now + self._settings.probe_interval) for name in backends}
+
+    def _recovered(self, backend: str, level: str | None) -> bool:
+        if level in (None, "insufficient"):  # Too few probes fit in the window, so go by the latest ones.
+            latest = self._latest.get(backend, ())
+            level = level_of("backend", len(latest), sum(latest), self._settings)
+        return level in ("ok", "warning")
+
+    def _unless_cooling(self, alert: Alert, now: float, cooldown: float) -> list[Record]:
+        if now < (until := self._quiet_until.get(alert.key, -NEVER)):
+            return [Ignored(f"{alert.key} is in its cooldown for another {spoken(until - now)}")]
+        self._quiet_until[alert.key] = now + cooldown
+        return [alert, Cooling(alert.key, now + cooldown)]
+
+    def _loop(self, loop: LoopSeen, now: float) -> list[Record]:
+        if (rated := loop_severity(loop.repeats, self._loops)) is None:
+            return [Ignored(f"{loop.repeats} repeats are too few for a cooldown")]
+        severity, cooldown = rated
+        alert = Alert(f"loop:{loop.subject}", f"a {severity} loop of {loop.repeats} repeats on {loop.subject}")
+        decisions = self._unless_cooling(alert, now, cooldown)
+        return [LoopRated(loop.subject, severity, cooldown if alert in decisions else 0.0), *decisions]
+
+    def _route(self, wanted: SessionWanted, now: float) -> Route:
+        lines = tuple(guidance(self._rows, list(self._probe_at)))
+        if (left := self._quiet_until.get(f"loop:{wanted.subject}", -NEVER) - now) > 0:
+            lines += (f"A recent session looped on {wanted.subject}: do other work for the next {spoken(left)}.",)
+        if wanted.backend not in self._probe_at:
+            return Route(wanted.backend, "it is not avoided", lines)
+        if now >= self._probe_at[wanted.backend]:
+            self._probe_at[wanted.backend] = now + self._settings.probe_interval
+            return Route(wanted.backend, "a probe, to see whether it has recovered", lines, probe=True)
+        best = best_backends(self._rows, self._probe_at)
+        return Route(best[0].name if best else wanted.backend, f"{wanted.backend} is critical", lines)

@@ -1,0 +1,62 @@
+"""The events and decisions of the watchdog."""
+
+from typing import Literal
+
+from calibrate.supervision.events import Record
+
+PaneState = Literal["idle", "working", "draft", "dialog", "scrolling", "gone", "unknown"]
+NudgeKind = Literal["idle", "reminder", "wakeup"]
+
+
+class HumanActive(Record):
+    """A human typed at this agent's terminal, or only looked at it."""
+
+    glance: bool
+
+
+class PaneSeen(Record):
+    """What the agent's terminal shows now. `draft` is a half-typed line, and `gone` an agent that has exited."""
+
+    state: PaneState
+
+
+class Wakeup(Record):
+    """A task has arrived for the agent."""
+
+    task: str
+
+
+class Delivered(Record):
+    """The last nudge was submitted to the agent."""
+
+
+class Undelivered(Record):
+    """The last nudge did not reach the agent."""
+
+    reason: str
+
+
+class Answered(Record):
+    """The agent replied to the last nudge without being seen at work, as with "nothing to do"."""
+
+
+class Nudge(Record):
+    """Prompt the agent, then report `Delivered` or `Undelivered`."""
+
+    kind: NudgeKind
+    reason: str
+    task: str | None = None
+
+
+class Hold(Record):
+    """A nudge is due and is held back. `cause` is `gate` or the state of the pane."""
+
+    kind: NudgeKind
+    cause: str
+    reason: str
+
+
+class Handled(Record):
+    """The agent has reacted to this task's wakeup, which need not be kept any longer."""
+
+    task: str

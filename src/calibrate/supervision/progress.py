@@ -1,0 +1,144 @@
+"""The progress monitor: it stops a turn that goes nowhere, and never one that is merely long.
+
+Each detector counts a streak, warns one short of its threshold and stops at it. Two rounds are the same only if their
+calls and their masked results are, so an edit-and-test cycle or a poll with new output is progress. Only hashes of
+recent rounds are kept, so cost and memory do not grow with the turn.
+"""
+
+from collections import OrderedDict, deque
+from typing import Protocol
+
+from calibrate.config import ProgressSettings
+from calibrate.config.durations import spoken
+from calibrate.supervision.events import Record
+from calibrate.supervision.rounds import Round, as_text, masked
+
+LONGEST_CYCLE = 12
+MEMORY = 512
+# New text with no new call or result counts as progress, but only for this many times `no_progress` rounds.
+TALK_FACTOR = 3
+SAME_FAILURE_WARNING = 3
+
+# For each setting: the detector that it belongs to, and what its streak means.
+STREAKS = {
+    "identical_repetition": ("identical_repetition", "the same call gave the same result {} times in a row"),
+    "oscillation": ("oscillation", "the same cycle of rounds ran {} times with the same results"),
+    "same_error": ("error_storm", "{} rounds in a row failed with the same error"),
+    "error_storm": ("error_storm", "every call failed for {} rounds in a row"),
+    "no_progress": ("no_progress", "{} rounds or more brought no new call or result"),
+}
+
+
+class Warn(Record):
+    """Tell the model, so that it can change course."""
+
+    detector: str
+    reason: str
+
+
+class EndTurn(Record):
+    """End the turn gracefully, with this reason. `repeats` is the number of rounds that were wasted."""
+
+    detector: str
+    reason: str
+    repeats: int = 0
+
+
+class MonitorLike(Protocol):
+    def observe(self, round: Round, now: float) -> Warn | EndTurn | None: ...
+
+
+class _Recent:
+    """How often each of the last `MEMORY` distinct things was seen."""
+
+    def __init__(self) -> None:
+        self._counts: OrderedDict[int, int] = OrderedDict()
+
+    def add(self, key: int) -> int:
+        count = self._counts[key] = self._counts.pop(key, 0) + 1
+        if len(self._counts) > MEMORY:
+            self._counts.popitem(last=False)
+        return count
+
+
+class ProgressMonitor:
+    """Watches one turn. `streaks` holds the present count for each threshold."""
+
+    def __init__(self, settings: ProgressSettings) -> None:
+        self.streaks = dict.fromkeys(STREAKS, 0)
+        self._settings = settings
+        self._rounds: deque[int] = deque(maxlen=LONGEST_CYCLE)  # Newest first.
+        self._matches = [0] * LONGEST_CYCLE  # At p - 1: rounds in a row that equal the one p before them.
+        self._steps, self._texts = _Recent(), _Recent()
+        self._stale = self._silent = 0
+        self._error: int | None = None
+        self._waiting_since: float | None = None
+        self._over_budget = self._polled = False
+
+    def observe(self, round: Round, now: float) -> Warn | EndTurn | None:
+        results = [masked(call.result) for call in round.calls]
+        steps = [hash((c.tool, as_text(c.args), r, c.error)) for c, r in zip(round.calls, results, strict=True)]
+        seen = {step: self._steps.add(step) for step in dict.fromkeys(steps)}
+        new = 1 in seen.values()
+        polling = bool(steps) and all(call.tool in self._settings.polling_tools for call in round.calls)
+        between_polls, self._polled = self._polled, polling  # Such as a sleep.
+        if new:
+            self._waiting_since, self._over_budget = (now if polling else None), False
+        elif (polling or between_polls) and not self._over_budget:
+            return self._wait(now)
+        self._count_repeats(hash(tuple(sorted(steps)) or round.text))
+        self._count_errors(round, results)
+        self._count_staleness(new, round.text)
+        if verdict := self._verdict():
+            return verdict
+        for call, step in zip(round.calls, steps, strict=True):
+            if call.error and seen[step] == SAME_FAILURE_WARNING:
+                return Warn("no_progress", f"{call.tool} has failed in the same way {SAME_FAILURE_WARNING} times")
+        return None
+
+    def _wait(self, now: float) -> Warn | None:
+        """An unchanged poll is free within the budget. After one warning it counts as any other round."""
+        if self._waiting_since is None:
+            self._waiting_since = now
+        if now - self._waiting_since <= self._settings.poll_budget:
+            return None
+        self._over_budget = True
+        return Warn("identical_repetition", f"a poll has given the same answer for {spoken(now - self._waiting_since)}")
+
+    def _count_repeats(self, key: int) -> None:
+        matches = self._matches
+        for index, earlier in enumerate(self._rounds):
+            matches[index] = matches[index] + 1 if earlier == key else 0
+        self._rounds.appendleft(key)
+        self.streaks["identical_repetition"] = matches[0] + 1
+        # A run of one round matches at every period, and is no cycle.
+        self.streaks["oscillation"] = max(
+            (run // period + 1 for period, run in enumerate(matches, 1) if run > matches[0]), default=1
+        )
+
+    def _count_errors(self, round: Round, results: list[str]) -> None:
+        failed = bool(results) and all(call.error for call in round.calls)
+        # A failure that says nothing, like a search without a match, is not evidence of one and the same error.
+        error = hash(frozenset(results)) if failed and any(result.strip() for result in results) else None
+        self.streaks["error_storm"] = self.streaks["error_storm"] + 1 if failed else 0
+        same = self.streaks["same_error"] if error == self._error else 0
+        self.streaks["same_error"] = 0 if error is None else same + 1
+        self._error = error
+
+    def _count_staleness(self, new: bool, text: str) -> None:
+        new_text = bool(text.strip()) and self._texts.add(hash(masked(text))) == 1
+        self._stale = 0 if new else self._stale + 1
+        self._silent = 0 if new or new_text else self._silent + 1
+        self.streaks["no_progress"] = max(self._silent, self._stale // TALK_FACTOR)
+
+    def _verdict(self) -> Warn | EndTurn | None:
+        warning = None
+        for name, streak in self.streaks.items():
+            limit = getattr(self._settings, name)
+            if limit is None or streak < max(limit - 1, 2):
+                continue
+            detector, reason = STREAKS[name]
+            if streak >= limit:
+                return EndTurn(detector, reason.format(streak), max(streak, self._stale))
+            warning = warning or Warn(detector, reason.format(streak))
+        return warning

@@ -1,0 +1,70 @@
+"""The guard of one turn: the progress monitor, inside three outer bounds."""
+
+from calibrate.config import ProgressSettings, TurnSettings
+from calibrate.config.durations import spoken
+from calibrate.supervision.events import NEVER, Paused, Record, Tick, after, unexpected
+from calibrate.supervision.progress import EndTurn, MonitorLike, ProgressMonitor, Warn
+from calibrate.supervision.rounds import Round
+
+
+class Streamed(Record):
+    """A call to the model began, or gave output."""
+
+
+class StreamEnded(Record):
+    """The model has finished its answer. Time in tools is not silence of the stream."""
+
+
+class TurnGuard:
+    """Starts at `now`. A `Round` also ends the stream. After an `EndTurn`, kept in `ended`, it decides nothing more."""
+
+    def __init__(self, turn: TurnSettings, progress: ProgressSettings, now: float) -> None:
+        self.monitor: MonitorLike = ProgressMonitor(progress)
+        self.ended: EndTurn | None = None
+        self._settings = turn
+        self._started = now
+        self._silent_since = NEVER
+        self._rounds = 0
+
+    @property
+    def wake_at(self) -> float:
+        return NEVER if self.ended else min(self._deadline, self._stream_deadline)
+
+    def handle(self, event: Record, now: float) -> list[Record]:
+        if self.ended:
+            return []
+        verdict = None
+        if isinstance(event, Round):
+            self._silent_since = NEVER
+            self._rounds += 1
+            verdict = self.monitor.observe(event, now)
+        elif isinstance(event, Streamed):
+            self._silent_since = now
+        elif isinstance(event, StreamEnded):
+            self._silent_since = NEVER
+        elif isinstance(event, Paused):
+            self._started += event.seconds
+            self._silent_since = max(self._silent_since, now)
+        elif not isinstance(event, Tick):
+            raise unexpected(self, event)
+        decision: Warn | EndTurn | None = verdict if isinstance(verdict, EndTurn) else self._bound(now) or verdict
+        if isinstance(decision, EndTurn):
+            self.ended = decision
+        return [decision] if decision else []
+
+    @property
+    def _deadline(self) -> float:
+        return after(self._started, self._settings.deadline)
+
+    @property
+    def _stream_deadline(self) -> float:
+        return after(self._silent_since, self._settings.stream_timeout)
+
+    def _bound(self, now: float) -> EndTurn | None:
+        if now >= self._stream_deadline:
+            return EndTurn("stream_timeout", f"the model's stream was silent for {spoken(now - self._silent_since)}")
+        if now >= self._deadline:
+            return EndTurn("turn_deadline", f"the turn ran for {spoken(now - self._started)}, past its deadline")
+        if self._rounds >= after(0, self._settings.max_tool_calls):
+            return EndTurn("tool_cap", f"the turn used all its {self._rounds} rounds of tool calls")
+        return None

@@ -1,0 +1,123 @@
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from calibrate.supervision.conversations import (
+    ACTIVE_STATES,
+    AbortTurn,
+    CancelRun,
+    ClientLeft,
+    Conversations,
+    Discard,
+    RunChanged,
+    Stop,
+    TurnOver,
+    TurnWanted,
+)
+from calibrate.supervision.lease import BACKGROUND, OPERATOR, Granted, Lease, Preempted
+from tests.support import of
+
+CONVERSATIONS = st.sampled_from("xyz")
+PRIORITIES = st.sampled_from([BACKGROUND, OPERATOR])
+
+
+class LeaseMachine(RuleBasedStateMachine):
+    """The model knows only what the lease has told each asker."""
+
+    def __init__(self):
+        super().__init__()
+        self.lease, self.priorities, self.holders, self.waiting = Lease("agent"), {}, set(), []
+
+    def follow(self, decisions):
+        for decision in decisions:
+            if isinstance(decision, Preempted):
+                assert self.priorities[decision.holder] == BACKGROUND
+                self.holders.remove(decision.holder)
+            elif isinstance(decision, Granted):
+                assert decision.holder == max(self.waiting, key=self.priorities.get)
+                self.waiting.remove(decision.holder)
+                self.holders.add(decision.holder)
+
+    @rule(priority=PRIORITIES)
+    def acquire(self, priority):
+        self.priorities[name := str(len(self.priorities))] = priority
+        self.waiting.append(name)
+        self.follow(self.lease.acquire(name, priority))
+
+    @precondition(lambda self: self.priorities)
+    @rule(data=st.data())
+    def release_perhaps_late_or_twice(self, data):
+        name = data.draw(st.sampled_from(list(self.priorities)))
+        self.holders.discard(name)
+        self.waiting = [each for each in self.waiting if each != name]
+        self.follow(self.lease.release(name))
+
+    @invariant()
+    def there_is_one_holder_whenever_anyone_wants_it_and_nobody_waits_on_a_lesser(self):
+        assert len(self.holders) == bool(self.holders or self.waiting)
+        assert all(self.priorities[w] <= self.priorities[h] for w in self.waiting for h in self.holders)
+
+
+class StopMachine(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.root, self.count = Conversations(), 0
+        self.alive, self.running, self.turns, self.stopped = {}, set(), {}, set()
+
+    def tell(self, event):
+        """The names of what the event ended, other than by preemption."""
+        decisions = self.root.handle(event, 0)
+        ended = {d.turn for d in of(AbortTurn | Discard, decisions)} | {d.run for d in of(CancelRun, decisions)}
+        assert all(self.alive[granted.holder] not in self.stopped for granted in of(Granted, decisions))
+        self.running |= {granted.holder for granted in of(Granted, decisions)}
+        for name in ended | {lost.holder for lost in of(Preempted, decisions)}:
+            del self.alive[name]
+            self.running.discard(name)
+        return ended
+
+    def name(self):
+        self.count += 1
+        return str(self.count)
+
+    @rule(agent=st.sampled_from("ab"), conversation=st.none() | CONVERSATIONS, priority=PRIORITIES, human=st.booleans())
+    def message(self, agent, conversation, priority, human):
+        self.alive[name := self.name()] = conversation
+        self.turns[name] = agent
+        self.stopped -= {conversation} if human else set()
+        ended = self.tell(TurnWanted(name, agent, conversation, priority, human))
+        assert ended == ({name} if conversation in self.stopped else set())
+
+    @precondition(lambda self: self.turns)
+    @rule(data=st.data())
+    def turn_over_perhaps_late(self, data):
+        self.alive.pop(name := data.draw(st.sampled_from(list(self.turns))), None)
+        self.running.discard(name)
+        assert self.tell(TurnOver(name)) == set()
+
+    @rule(
+        conversation=CONVERSATIONS,
+        state=st.sampled_from([*sorted(ACTIVE_STATES), "COMPLETED"]),
+        scheduled=st.booleans(),
+    )
+    def workflow(self, conversation, state, scheduled):
+        self.alive[name := self.name()] = conversation if state != "COMPLETED" and not scheduled else None
+        doomed = self.alive[name] in self.stopped
+        assert self.tell(RunChanged(name, state, conversation, scheduled)) == ({name} if doomed else set())
+
+    @rule(conversation=CONVERSATIONS)
+    def stop(self, conversation):
+        inside = {name for name, owner in self.alive.items() if owner == conversation}
+        self.stopped.add(conversation)
+        assert self.tell(Stop(conversation)) == inside
+
+    @rule(conversation=CONVERSATIONS)
+    def close_the_tab(self, conversation):
+        assert self.tell(ClientLeft(conversation)) == set()
+
+    @invariant()
+    def one_turn_runs_on_each_agent_and_something_runs_while_anything_waits(self):
+        assert len({self.turns[name] for name in self.running}) == len(self.running)
+        assert bool(self.running) == bool(self.alive.keys() & self.turns.keys())
+
+
+TestLeaseMachine = LeaseMachine.TestCase
+TestStopMachine = StopMachine.TestCase

@@ -1,0 +1,150 @@
+import pytest
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, rule
+
+from calibrate.config import ProgressSettings, TurnSettings
+from calibrate.supervision.events import Paused
+from calibrate.supervision.progress import LONGEST_CYCLE, EndTurn, ProgressMonitor, Warn
+from calibrate.supervision.rounds import Call, Round
+from calibrate.supervision.turn import Streamed, StreamEnded, TurnGuard
+from tests.support import run_until
+
+
+def verdicts(calls, **settings):
+    monitor = ProgressMonitor(ProgressSettings(**settings))
+    return [
+        monitor.observe(call if isinstance(call, Round) else Round((call,)), 300 * n) for n, call in enumerate(calls)
+    ]
+
+
+def worst(calls, **settings):
+    found = verdicts(calls, **settings)
+    return next((v.detector for v in found if isinstance(v, EndTurn)), "warn" if any(found) else "continue")
+
+
+class Row:
+    def __init__(self, number):
+        self.number = number
+
+
+CASES = {
+    "a poll with new output": ([Call("status", "job", f"{n}% done") for n in range(20)], "continue"),
+    "edits with fewer failures each time": (
+        [call for n in range(5) for call in (Call("edit", n, "ok"), Call("test", "", f"{5 - n} failed", True))],
+        "continue",
+    ),
+    "a countdown": ([Call("status", "job", f"{900 - n}s remaining") for n in range(20)], "continue"),
+    "a position in time": (
+        [Call("status", "", f"done through 2024-03-{n + 10}T00:00:00Z") for n in range(20)],
+        "continue",
+    ),
+    "numbered tickets": ([Call("next", "", {"request_id": f"REQ-{n}"}) for n in range(20)], "continue"),
+    "objects with no repr": ([Call("next", "", Row(n)) for n in range(20)], "continue"),
+    "searches with a bare exit code": ([Call("grep", n, "Exit code 1", True) for n in range(8)], "continue"),
+    "a pid inside JSON": (
+        [Call("run", "", {"out": f"up\npid {n}", "time_ms": n}) for n in range(6)],
+        "identical_repetition",
+    ),
+    "fifty reads": ([Call("read", n, "same licence text") for n in range(50)], "continue"),
+    "ten parallel failures": ([Round(tuple(Call("get", n, "refused", True) for n in range(10)))], "continue"),
+    "searches that match nothing": ([Call("grep", n, "", True) for n in range(8)], "continue"),
+    "only a pid differs": ([Call("run", "", f"started, pid {1000 + n}") for n in range(6)], "identical_repetition"),
+    "only a duration differs": ([Call("run", "", f"1 failed in 0.{n}1s") for n in range(6)], "identical_repetition"),
+    "only a time differs": ([Call("run", "", f"2026-03-16T09:00:0{n}Z no") for n in range(6)], "identical_repetition"),
+    "keys in another order": (
+        [Call("run", {"a": 1, "b": 2}), Call("run", {"b": 2, "a": 1})] * 3,
+        "identical_repetition",
+    ),
+    "other arguments, the same error": ([Call("get", n, "no route", True) for n in range(6)], "error_storm"),
+    "ever new errors": ([Call("get", n, f"no file {n}", True) for n in range(11)], "error_storm"),
+    "read, failed edit, failed test": (
+        [Call("read", "f", "text"), Call("edit", "f", "no match", True), Call("test", "", "1 failed", True)] * 5,
+        "no_progress",
+    ),
+    "do and undo": ([Call("edit", "a to b"), Call("edit", "b to a")] * 4, "oscillation"),
+    "a failing test with only reads between": (
+        [call for n in range(4) for call in (Call("test", "", "1 failed", True), Call("read", n, f"file {n}"))],
+        "warn",
+    ),
+    "old steps in a new order": ([Call("read", n * step % 17) for step in (1, 3, 5) for n in range(17)], "no_progress"),
+    "new words over old steps": ([Round((Call("read", n % 17),), f"idea {n}") for n in range(60)], "no_progress"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_reported_cases(name):
+    assert worst(CASES[name][0]) == CASES[name][1]
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if CASES[name][1] not in ("continue", "warn")])
+def test_a_warning_comes_before_each_stop(name):
+    assert isinstance(next(filter(None, verdicts(CASES[name][0]))), Warn)
+
+
+def test_a_declared_poll_is_free_within_its_budget_and_then_warned():
+    found = verdicts([Call("wait", "job", "pending")] * 12, polling_tools=("wait",))
+    assert [type(verdict) for verdict in found[:4]] == [type(None)] * 3 + [Warn]
+    assert isinstance(found[-1], EndTurn)
+
+
+def test_a_sleep_between_declared_polls_is_part_of_the_wait():
+    monitor = ProgressMonitor(ProgressSettings(polling_tools=("wait",)))
+    rounds = [Round((Call("wait", "job", "pending"),)), Round((Call("sleep", 10),))] * 100
+    stopped_at = next(5 * n for n, each in enumerate(rounds) if isinstance(monitor.observe(each, 5 * n), EndTurn))
+    assert 600 < stopped_at < 700
+
+
+class MonitorMachine(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.monitor = ProgressMonitor(ProgressSettings(polling_tools=("wait",)))
+        self.steps = 0
+
+    def fresh(self, tool="work"):
+        self.steps += 1
+        return Call(tool, f"step {self.steps}", f"result {self.steps}")
+
+    @rule(rounds=st.integers(1, 40), parallel=st.integers(1, 3), with_old=st.booleans())
+    def productive_work_never_trips_it(self, rounds, parallel, with_old):
+        for _ in range(rounds):
+            calls = (*(self.fresh() for _ in range(parallel)), *[Call("test", "", "ok")] * with_old)
+            assert self.monitor.observe(Round(calls), 0) is None
+
+    @rule(shape=st.lists(st.integers(0, LONGEST_CYCLE), min_size=1, max_size=LONGEST_CYCLE), chatty=st.booleans())
+    def any_cycle_trips_it(self, shape, chatty):
+        calls = {place: self.fresh() for place in shape}
+        rounds = [Round((calls[place],), f"try {self.fresh()}" * chatty) for place in shape * 5]
+        assert any(isinstance(self.monitor.observe(each, 0), EndTurn) for each in rounds)
+
+    @rule(polls=st.integers(1, 60))
+    def a_declared_poll_does_not(self, polls):
+        poll = Round((self.fresh("wait"),))
+        assert [self.monitor.observe(poll, 0) for _ in range(polls)] == [None] * polls
+
+
+TestMonitorMachine = MonitorMachine.TestCase
+
+
+def guard(**settings):
+    return TurnGuard(TurnSettings(**settings), ProgressSettings(), 0)
+
+
+def test_a_silent_stream_ends_the_turn_and_a_long_tool_does_not():
+    turn = guard()
+    turn.handle(Streamed(), 0)
+    turn.handle(StreamEnded(), 100)
+    assert run_until(turn, 5000) == []
+    turn.handle(Streamed(), 5000)
+    assert [(at, end.detector) for at, end in run_until(turn, 9000)] == [(5120, "stream_timeout")]
+
+
+def test_a_pause_moves_the_deadline():
+    turn = guard(deadline=600)
+    assert turn.handle(Paused(1200), 1300) == []
+    assert [(at, end.detector) for at, end in run_until(turn, 9000)] == [(1800, "turn_deadline")]
+
+
+def test_the_cap_counts_rounds_not_calls():
+    turn = guard(max_tool_calls=3)
+    decisions = [turn.handle(Round(tuple(Call("read", (n, k)) for k in range(9))), n) for n in range(3)]
+    assert [[end.detector for end in each] for each in decisions] == [[], [], ["tool_cap"]]
