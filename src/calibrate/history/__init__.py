@@ -1,0 +1,1 @@
+"""A recorded run, simulated or live: its codec, metrics and invariants."""

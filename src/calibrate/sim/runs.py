@@ -1,0 +1,118 @@
+"""Agent processes, each perhaps a workflow of many sub-agents, under a `SessionGuard`."""
+
+from calibrate.history.facts import RunFinished, TroubleBegan
+from calibrate.history.metrics import Metrics
+from calibrate.sim.behaviours import make_round
+from calibrate.sim.engine import Steps
+from calibrate.sim.host import Host
+from calibrate.sim.spec import Fault, RunSpec
+from calibrate.sim.stage import Stage
+from calibrate.supervision.clock import pause
+from calibrate.supervision.events import Alert, Record
+from calibrate.supervision.session import (
+    Dump,
+    Dumped,
+    DumpFailed,
+    Exited,
+    Kill,
+    SessionGuard,
+    StopWanted,
+    ToolEnded,
+    ToolStarted,
+)
+
+REACTION_S = 60.0
+TOOL_S = 0.5
+
+
+class Runs:
+    def __init__(self, stage: Stage, specs: tuple[RunSpec, ...]) -> None:
+        self._runs = [_Run(stage, f"run-{number}", spec) for number, spec in enumerate(specs, 1)]
+
+    def close(self) -> Metrics:
+        for run in self._runs:
+            run.finish("unfinished")
+        return {}
+
+
+class _Run:
+    """Its guard is a process of its own: a pause of the machine reaches it, and a restart of the daemon does not."""
+
+    def __init__(self, stage: Stage, name: str, spec: RunSpec) -> None:
+        self._stage, self._engine, self._name, self._spec = stage, stage.engine, name, spec
+        self._random = stage.engine.stream(name)
+        self._gap = spec.tool_gap.sampler(self._random)
+        self._undone = len(spec.work) + (spec.merge > 0)
+        self._calls = 0
+        self._over = self._troubled = False
+        self._engine.later(spec.at, lambda _: self._start())
+
+    def finish(self, outcome: str) -> None:
+        if not self._over:
+            self._over = True
+            healthy = self._spec.behaviour in ("productive", "long_tool")
+            self._engine.note(self._name, RunFinished(healthy, outcome, self._undone if outcome == "killed" else 0))
+
+    def _start(self) -> None:
+        stage, self._started = self._stage, self._engine.now
+        guard = SessionGuard(stage.settings.session, stage.settings.progress, self._started)
+        if stage.substitutes.monitor:
+            guard.monitor = stage.substitutes.monitor()
+        self._host = Host(self._engine, self._name, guard, self._act)
+        stage.faults.watch(["supervisor_pause"], self._paused)
+        if self._spec.operator == "stops":
+            stage.notifier.readers |= {f"{self._name}: {key}": self._operator_stops for key in ("idle", "loop")}
+        self._engine.process(self._workflow())
+
+    def _workflow(self) -> Steps:
+        lengths = [work.sampler(self._random)() for work in self._spec.work]
+        yield self._engine.all_of([self._engine.process(self._sub_agent(length)) for length in lengths])
+        if self._spec.merge:
+            yield from self._sub_agent(self._spec.merge)
+        if not self._over:
+            self.finish("completed")
+            self._host.tell(Exited(0))
+
+    def _sub_agent(self, seconds: float) -> Steps:
+        spec, ends_at = self._spec, self._engine.now + seconds
+        trouble_at = self._started + spec.trouble_at
+        trouble_ends = trouble_at + spec.trouble_lasts
+        while self._engine.now < ends_at and not self._over:
+            troubled = spec.behaviour != "productive" and trouble_at <= self._engine.now < trouble_ends
+            if troubled and not self._troubled and spec.behaviour != "long_tool":
+                self._troubled = True
+                self._engine.note(self._name, TroubleBegan())
+            if troubled and spec.behaviour == "quiet":
+                yield self._engine.later(spec.trouble_lasts)
+                continue
+            self._calls += 1
+            number = self._calls
+            self._host.tell(ToolStarted(f"call-{number}", "bash"))
+            yield self._engine.later(spec.trouble_lasts if troubled and spec.behaviour == "long_tool" else TOOL_S)
+            if not self._over:
+                looping = troubled and spec.behaviour == "loop"
+                self._host.tell(ToolEnded(f"call-{number}"))
+                self._host.tell(make_round("repeat" if looping else "productive", number, self._random))
+                yield self._engine.later(max(min(self._gap(), ends_at - self._engine.now), 1e-6))
+        if not self._over:
+            self._undone -= 1
+
+    def _paused(self, fault: Fault, began: bool) -> None:
+        if began and not self._host.frozen:
+            self._host.frozen, self._frozen_at = True, self._engine.now
+        elif self._host.frozen and not self._stage.faults.find("supervisor_pause"):
+            self._host.thaw(pause(self._engine.now, self._frozen_at))
+
+    def _operator_stops(self) -> None:
+        self._engine.later(REACTION_S, lambda _: None if self._over else self._host.tell(StopWanted()))
+
+    def _act(self, decision: Record) -> None:
+        match decision:
+            case Alert():
+                self._stage.notifier.send(self._name, decision, recorded=self._host.recording)
+            case Dump():
+                failed = self._stage.faults.hit("dump_fails")
+                self._host.tell(DumpFailed("the disk is full") if failed else Dumped(f"dumps/{self._name}"))
+            case Kill():
+                self.finish("killed")
+                self._host.tell(Exited(-15))

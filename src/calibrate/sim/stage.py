@@ -1,0 +1,34 @@
+"""What every part of a simulated world shares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from calibrate.config import Settings
+from calibrate.sim.daemon import Daemon
+from calibrate.sim.engine import Engine
+from calibrate.sim.faults import Faults
+from calibrate.sim.notifier import Notifier
+from calibrate.supervision.events import Root
+from calibrate.supervision.gate import GateLike
+from calibrate.supervision.progress import MonitorLike
+
+
+@dataclass(frozen=True)
+class Substitutes:
+    """Factories for components that stand in for ours. `on_time` is told the wall clock before each event."""
+
+    watchdog: Callable[[float], Root] | None = None
+    gate: Callable[[Callable[[], float]], GateLike] | None = None
+    monitor: Callable[[], MonitorLike] | None = None
+    on_time: Callable[[float], None] | None = None
+
+
+@dataclass(frozen=True)
+class Stage:
+    engine: Engine
+    faults: Faults
+    daemon: Daemon
+    notifier: Notifier
+    settings: Settings
+    duration: float
+    substitutes: Substitutes

@@ -1,0 +1,148 @@
+"""Chat turns and background repairs that share agents, under `Conversations` and a `TurnGuard` each."""
+
+from functools import partial
+
+from calibrate.history.facts import Spent, TurnFinished
+from calibrate.history.metrics import Metrics
+from calibrate.sim.behaviours import LOOPS, make_round
+from calibrate.sim.engine import Steps
+from calibrate.sim.host import Host
+from calibrate.sim.spec import Fault, TurnSpec
+from calibrate.sim.stage import Stage
+from calibrate.supervision.cancel import Cancelled, CancelScope
+from calibrate.supervision.conversations import (
+    AbortTurn,
+    ClientLeft,
+    Conversations,
+    Discard,
+    RunChanged,
+    Stop,
+    TurnOver,
+    TurnWanted,
+)
+from calibrate.supervision.events import NEVER, Record
+from calibrate.supervision.lease import BACKGROUND, OPERATOR, Granted, Preempted
+from calibrate.supervision.progress import EndTurn, Warn
+from calibrate.supervision.turn import Streamed, StreamEnded, TurnGuard
+
+PROVIDERS = 3
+UNWIND_S = 5.0  # Cancelled work takes a while to notice, so its release of the lease comes late.
+
+
+class Turns:
+    def __init__(self, stage: Stage, specs: tuple[TurnSpec, ...]) -> None:
+        self._stage = stage
+        self._host = Host(stage.engine, "conversations", Conversations(), self._act)
+        self._host.recording = True
+        self._turns = {f"turn-{n}": _Turn(stage, self._host, f"turn-{n}", spec) for n, spec in enumerate(specs, 1)}
+        stage.faults.watch(["stop", "stream_closed"], self._button)
+
+    def close(self) -> Metrics:
+        for turn in self._turns.values():
+            turn.finish("unfinished")
+        return {}
+
+    def _button(self, fault: Fault, began: bool) -> None:
+        everything = [turn.conversation for turn in self._turns.values() if turn.conversation]
+        for conversation in dict.fromkeys([fault.target] if fault.target else everything) if began else ():
+            self._stage.faults.fired(fault.kind)
+            self._host.tell(Stop(conversation) if fault.kind == "stop" else ClientLeft(conversation))
+
+    def _act(self, decision: Record) -> None:
+        match decision:
+            case Granted():
+                self._stage.engine.process(self._turns[decision.holder].run())
+            case Preempted(holder=name) | AbortTurn(turn=name):
+                self._turns[name].scope.cancel(decision.reason)
+            case Discard():
+                self._turns[decision.turn].finish("cancelled")
+
+
+class _Turn:
+    def __init__(self, stage: Stage, conversations: Host, name: str, spec: TurnSpec) -> None:
+        self.scope = CancelScope()
+        self.conversation = None if spec.background else spec.conversation
+        self._stage, self._engine, self._conversations = stage, stage.engine, conversations
+        self._name, self._spec = name, spec
+        self._random = stage.engine.stream(name)
+        self._silence, self._tool = spec.silence.sampler(self._random), spec.tool.sampler(self._random)
+        self._wasted = 0
+        self._warned = self._cut_off = self._finished = False
+        self._stalled_at = NEVER
+        priority = BACKGROUND if spec.background else OPERATOR
+        self._engine.later(
+            spec.at, partial(self._ask, TurnWanted(name, spec.agent, self.conversation, priority, spec.from_human))
+        )
+
+    def run(self) -> Steps:
+        settings, spec = self._stage.settings, self._spec
+        guard = TurnGuard(settings.turn, settings.progress, self._engine.now)
+        if self._stage.substitutes.monitor:
+            guard.monitor = self._stage.substitutes.monitor()
+        self._guard = Host(self._engine, self._name, guard, self._act)
+        for number, state in enumerate([*spec.workflows, *["RUNNING"] * spec.scheduled_workflows]):
+            scheduled = number >= len(spec.workflows)
+            self._conversations.tell(RunChanged(f"{self._name}-run-{number + 1}", state, self.conversation, scheduled))
+        try:
+            yield from self._tool_loop(CancelScope(self.scope))
+            self.finish("completed")
+        except Cancelled:
+            self.finish("cut_off" if self._cut_off else "cancelled")
+            self._guard.frozen = True
+            yield self._engine.later(UNWIND_S)
+        self._guard.frozen = True
+        self._conversations.tell(TurnOver(self._name))
+
+    def finish(self, outcome: str) -> None:
+        if not self._finished:
+            self._finished, behaviour = True, self._spec.behaviour
+            nature = "looping" if self._wasted else "stalled" if behaviour == "stalled_stream" else "productive"
+            stalled_s = max(self._engine.now - self._stalled_at, 0.0)
+            fact = TurnFinished(self._name, nature, outcome, self._wasted, self._warned, round(stalled_s, 6))
+            self._engine.note(self._name, fact)
+
+    def _ask(self, wanted: TurnWanted, _: object) -> None:
+        self._conversations.tell(wanted)
+
+    def _tool_loop(self, scope: CancelScope) -> Steps:
+        spec = self._spec
+        for number in range(spec.rounds):
+            troubled = number >= spec.trouble_after
+            yield from self._ask_model(scope, stalls=troubled and spec.behaviour == "stalled_stream")
+            yield from self._wait(scope, self._tool())
+            scope.check()
+            looping = troubled and spec.behaviour in LOOPS
+            self._wasted += looping
+            behaviour = spec.behaviour if looping or spec.behaviour not in LOOPS else "productive"
+            self._guard.tell(make_round(behaviour, number, self._random))
+
+    def _ask_model(self, turn_scope: CancelScope, stalls: bool) -> Steps:
+        """An aborted call looks like any failed one, so only its scope keeps the next provider from being paid."""
+        for _ in range(PROVIDERS):
+            scope = CancelScope(turn_scope)
+            scope.check()
+            self._engine.trace(self._name, Spent(self._name))
+            self._guard.tell(Streamed())
+            if stalls:
+                self._stalled_at = min(self._stalled_at, self._engine.now)
+            answered = yield from self._wait(scope, NEVER if stalls else self._silence())
+            scope.close()
+            if answered and self._random.random() >= self._spec.flaky:
+                break
+        self._guard.tell(StreamEnded())
+
+    def _wait(self, outer: CancelScope, seconds: float) -> Steps:
+        """Whether the time passed without a cancellation."""
+        aborted = self._engine.event()
+        scope = CancelScope(outer, on_cancel=aborted.succeed)
+        if scope.reason is None:
+            yield self._engine.later(seconds) | aborted
+        scope.close()
+        return scope.reason is None
+
+    def _act(self, decision: Record) -> None:
+        if isinstance(decision, Warn):
+            self._warned = True
+        elif isinstance(decision, EndTurn):
+            self._cut_off = self.scope.reason is None
+            self.scope.cancel(decision.reason)
