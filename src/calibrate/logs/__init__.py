@@ -1,0 +1,1 @@
+"""Readers: any supported log becomes check-ins, sessions and tool calls."""

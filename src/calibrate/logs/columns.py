@@ -1,0 +1,106 @@
+"""Recognising a table from the names of its columns."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from calibrate.config.durations import UNITS
+
+# Best first.
+SYNONYMS = {
+    "timestamp": "timestamp ts datetime date_time time_stamp time at when created_at started_at start_time start "
+    "event_time logged_at checkin checkin_time check_in epoch unix_time ended_at finished_at",
+    "date": "date day",
+    "agent": "agent agent_id agent_name pod pane terminal",
+    "kind": "kind event event_type type action activity",
+    "outcome": "outcome status",
+    "backend": "backend model provider",
+    "harness": "harness",
+    "run_type": "run_type runtype session_type",
+    "task": "task category task_type task_name",
+    "duration_s": "duration duration_s elapsed runtime wall_time seconds",
+    "exit_code": "exit_code returncode",
+    "failure_reason": "failure_reason reason end_reason exit_reason",
+    "timed_out": "timed_out timedout is_timeout",
+    "success": "success succeeded ok",
+    "session": "session session_id sessionid run run_id conversation trace_id",
+    "tool": "tool tool_name function",
+    "args": "args arguments input tool_input parameters params",
+    "result": "result output observation tool_result",
+    "error": "error is_error failed",
+    "text": "text",
+    "turn": "turn turn_id",
+    "round": "round round_id",
+    "end": "end end_time ended_at finished_at",
+}
+_NAMES = {ours: theirs.split() for ours, theirs in SYNONYMS.items()}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`columns` maps our names to positions. `kind` is checkins, sessions or tool_calls, or None with a `problem`."""
+
+    columns: Mapping[str, int]
+    kind: str | None
+    problem: str = ""
+    duration_unit_s: float = 1.0
+    named: frozenset[str] = frozenset()  # Those that the user named.
+
+
+def normal(name: object) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name))
+    return re.sub(r"[\W_]+", "_", spaced.lower()).strip("_")
+
+
+def layout_of(header: Sequence[object], overrides: Mapping[str, str]) -> Layout:
+    names = [normal(name) for name in header]
+    # A unit, or UTC, may follow a name.
+    stems = [
+        stem if (suffix in UNITS or suffix == "utc") and stem else ""
+        for stem, _, suffix in (name.rpartition("_") for name in names)
+    ]
+    columns = {ours: names.index(normal(theirs)) for ours, theirs in overrides.items() if normal(theirs) in names}
+    named = frozenset(columns)
+    for ours, synonyms in _NAMES.items():
+        matches = (i for synonym in synonyms for i in range(len(names)) if synonym in (names[i], stems[i]))
+        if ours not in columns and (found := next((i for i in matches if i not in columns.values()), None)) is not None:
+            columns[ours] = found
+    if "date" in columns and "timestamp" not in columns:
+        columns["timestamp"] = columns.pop("date")
+    if "backend" in columns and names[columns["backend"]] != "model":
+        columns.pop("harness", None)
+    if "outcome" not in columns and "tool" not in columns and "result" in columns:
+        columns["outcome"] = columns.pop("result")
+    unit = UNITS.get(names[columns["duration_s"]].rpartition("_")[2], 1.0) if "duration_s" in columns else 1.0
+    has_status = "outcome" in columns and names[columns["outcome"]] == "status" and "outcome" not in named
+    kind, missing = _kind(columns, has_status)
+    if kind == "tool_calls" and has_status:
+        columns["call_status"] = columns.pop("outcome")
+    if (
+        kind == "checkins"
+        and "level" in names
+        and {"msg", "message"} & {*names}
+        and not columns.keys() & {"agent", "kind"}
+    ):
+        return Layout({"timestamp": 0}, None, "this looks like an application's log, not like a human's check-ins")
+    if kind == "checkins" and "agent" not in columns and "session" in columns:
+        columns["agent"] = columns["session"]
+    if missing:
+        problem = f"no {missing} column; name it with --column {missing}=YOURS"
+        return Layout(columns, None, f"this looks like {kind.replace('_', ' ')}, but has {problem}")
+    return Layout(columns, kind, duration_unit_s=unit, named=named)
+
+
+def _kind(columns: Mapping[str, int], has_status: bool) -> tuple[str, str | None]:
+    """The kind of table, and a column that it must have and lacks."""
+    about_runs = columns.keys() & {"backend", "run_type", "duration_s", "exit_code"}
+    about_people = columns.keys() & {"agent", "kind"}
+    if "tool" in columns or {"session", "args"} <= columns.keys():
+        kind, needs = "tool_calls", ["session", "tool", "args"]
+    elif "outcome" in columns and (about_runs or not about_people or not has_status):
+        kind, needs = "sessions", []
+    elif about_runs and not about_people:
+        kind, needs = "sessions", [] if columns.keys() & {"exit_code", "success", "timed_out"} else ["outcome"]
+    else:
+        kind, needs = "checkins", ["timestamp"]
+    return kind, next((name for name in needs if name not in columns), None)

@@ -1,0 +1,104 @@
+"""An SQLite database with a table `events(timestamp, event_type, data)`, opened read-only."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from calibrate.config.durations import HOUR, parse_duration
+from calibrate.errors import InputError
+from calibrate.logs.columns import layout_of
+from calibrate.logs.lines import MAX_LINE, parse_object
+from calibrate.logs.rows import RowReader
+from calibrate.logs.tables import Collector, Loop, NotALog, ToolCall
+from calibrate.logs.times import Times
+from calibrate.text import counted
+
+_TYPES = ("session_start", "session_end", "loop_detected", "checkin", "tool_call")
+_QUERY = f"SELECT timestamp, lower(event_type), data FROM events WHERE lower(event_type) IN {_TYPES}"
+
+
+def read_events(path: Path, into: Collector) -> None:
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_LINE)
+            columns = {row[1].lower() for row in database.execute("PRAGMA table_info(events)")}
+            if not columns >= {"timestamp", "event_type", "data"}:
+                raise NotALog(f"{path}: has no table events(timestamp, event_type, data)")
+            _Events(path, database, into).read()
+    except sqlite3.Error as error:
+        raise InputError(f"{path}: SQLite cannot read it: {error}") from None
+    into.require_mostly_good(path)
+
+
+class _Events:
+    def __init__(self, path: Path, database: sqlite3.Connection, into: Collector) -> None:
+        self._path, self._database, self._into = path, database, into
+        self._times = Times(into.options.zone, into.options.date_order, lambda: (row[:2] for row in self._rows()))
+        self._reader = cache(self._new_reader)
+        self._calls: list[ToolCall] = []
+        self._edges: list[tuple[float, int, object]] = []  # When, the session that ended (or -1), and its identity.
+
+    def read(self) -> None:
+        for place, stamp, kind, data in self._rows():
+            try:
+                self._event(self._times.parse(stamp), kind, parse_object(data or "{}", place))
+            except (ValueError, TypeError) as error:
+                self._into.skip(place, error)
+        self._pair()
+        outcomes = {identity: self._into.sessions[ended].outcome for _, ended, identity in self._edges if ended >= 0}
+        for call in self._calls:
+            call.outcome = call.outcome or outcomes.get(call.session, "")
+
+    def _rows(self) -> Iterator[tuple[str, Any, str, Any]]:
+        for number, (stamp, kind, data) in enumerate(self._database.execute(_QUERY), 1):
+            yield f"{self._path}: event {number} ({kind})", stamp, kind, data
+
+    def _new_reader(self, names: tuple[str, ...]) -> RowReader:
+        layout = layout_of(names, self._into.options.columns)
+        self._into.named |= layout.named
+        return RowReader(layout, self._times, self._into)
+
+    def _event(self, time: float, kind: str, data: dict[str, Any]) -> None:
+        row = {**data, "timestamp": data.get("started_at", time) if kind == "tool_call" else time}
+        reader, cells = self._reader(tuple(row)), list(row.values())
+        identity = next((str(data[key]) for key in ("session_id", "session", "run_id", "id") if key in data), None)
+        if kind == "checkin":
+            reader.checkin(cells)
+        elif kind == "tool_call":
+            reader.tool_call(cells)
+            self._calls.append(self._into.tool_calls[-1])
+        elif kind == "loop_detected":
+            units = {"cooldown_s": 1.0, "cooldown_seconds": 1.0, "cooldown_hours": HOUR}
+            given = (parse_duration(data[key], unit) for key, unit in units.items() if data.get(key) is not None)
+            self._into.loops.append(Loop(time, str(data.get("severity", "unknown")).lower(), next(given, None)))
+        else:
+            if kind == "session_end":
+                reader.session(cells)
+            ended = len(self._into.sessions) - 1 if kind == "session_end" else -1
+            self._edges.append((time, ended, identity or (str(data.get("backend")), str(data.get("run_type")))))
+
+    def _pair(self) -> None:
+        """An end belongs to the start with its id. With no ids, only where one such session was running."""
+        running: dict[object, list[float]] = {}
+        crowded: set[object] = set()
+        for time, ended, identity in sorted(self._edges, key=lambda edge: edge[0]):
+            starts = running.setdefault(identity, [])
+            if ended < 0:
+                starts.append(time)
+                if len(starts) > 1 and not isinstance(identity, str):
+                    crowded.add(identity)
+            elif starts:
+                start, session = starts.pop(), self._into.sessions[ended]
+                if session.duration_s is None and identity not in crowded:
+                    self._into.sessions[ended] = replace(session, duration_s=time - start)
+                if not starts:
+                    crowded.discard(identity)
+        if unended := sum(map(len, running.values())):
+            self._into.note(
+                f"{self._path}: {counted(unended, 'session')} started and never ended: still running, or killed "
+                "without a trace; they are in no rate"
+            )

@@ -1,0 +1,63 @@
+"""JSON Lines: a native transcript, or a table with an object for each row."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from calibrate.errors import InputError
+from calibrate.logs.claude_code import ClaudeCode, is_claude_code
+from calibrate.logs.codex import Codex, is_codex
+from calibrate.logs.columns import layout_of, normal
+from calibrate.logs.lines import read_objects
+from calibrate.logs.rows import Cells, note_missing_columns, read_rows
+from calibrate.logs.tables import Collector, NotALog
+
+TRANSCRIPT_WITHIN = 20
+
+
+def read_jsonl(path: Path, into: Collector) -> None:
+    faults: list[str] = []
+    objects = read_objects(path, lambda place, cause: faults.append(f"{place}: {cause}") if not faults else None)
+    head = [row for _, row in islice(objects, TRANSCRIPT_WITHIN)]
+    if not head:
+        raise NotALog(f"{faults[0]}; JSON Lines hold one whole object on each line" if faults else f"{path}: is empty")
+    if any(map(is_codex, head)):
+        _read_transcript(path, Codex(path.stem, into), into)
+    elif any(map(is_claude_code, head)):
+        _read_transcript(path, ClaudeCode(path.stem, into), into)
+    else:
+        # A key may first appear on any line, as `exit_code` does on the first timeout.
+        keys = {key: None for rows in (head, (row for _, row in objects)) for row in rows for key in row}
+        _read_table(path, list(dict.fromkeys(map(normal, keys))), into)
+
+
+def _read_transcript(path: Path, transcript: ClaudeCode | Codex, into: Collector) -> None:
+    into.note("transcripts show what a human typed, and no glances: a gate that counts glances opens less than shown")
+    for number, row in read_objects(path, into.skip, into.report_position):
+        try:
+            transcript.read(row)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            # The cause could quote the transcript, so it is left out.
+            into.skip(f"{path}:{number}", "the row lacks a valid timestamp or has an unknown shape")
+
+
+def _read_table(path: Path, names: list[str], into: Collector) -> None:
+    def rows() -> Iterator[tuple[str, Cells | ValueError]]:
+        broken: list[tuple[str, ValueError]] = []
+        objects = read_objects(
+            path, lambda place, cause: broken.append((place, ValueError(cause))), into.report_position
+        )
+        for number, row in objects:
+            yield from broken
+            broken.clear()
+            cells = {normal_key(key): value for key, value in row.items()}
+            yield f"{path}:{number}", [cells.get(name) for name in wanted]
+        yield from broken
+
+    layout, normal_key = layout_of(names, into.options.columns), cache(normal)
+    if layout.kind is None:
+        raise (InputError if len(layout.columns) > 1 else NotALog)(f"{path}:1: {layout.problem}")
+    wanted = [names[position] for position in sorted(set(layout.columns.values()))]
+    note_missing_columns(path, layout, into)
+    read_rows(path, layout_of(wanted, into.options.columns), rows, into)
