@@ -1,0 +1,1 @@
+"""An estimator for each setting, verification by replay, and the deploy check."""

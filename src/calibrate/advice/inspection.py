@@ -1,0 +1,111 @@
+"""What can be told from a deployment's variables, with no replay."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from math import inf
+
+from calibrate.advice.findings import SECTIONS, Finding
+from calibrate.config.deployment import Deployment, near_misses
+from calibrate.config.durations import DAY, UNITS, spoken
+from calibrate.config.keys import KEYS, section_of
+from calibrate.config.variables import BINDINGS
+from calibrate.supervision.credentials import MissingPassword, password_variable
+
+IMPLAUSIBLY_SHORT_S = 10.0
+_IMPLAUSIBLY_LONG_S = {"gate": DAY / 3, "watchdog": DAY / 3, "session": 1.1 * DAY, "turn": 1.1 * DAY}
+
+
+def misspelled_variables(deployment: Deployment) -> Iterator[Finding]:
+    environment, config = deployment.environment or {}, deployment.config
+    for name, known in near_misses(environment, config).items():
+        message = f"{name} is not read; it nearly matches {known}. Rename it, or map it in [env]."
+        yield Finding("warning", environment[name].source, config.bindings[known].key, message)
+
+
+def unseen_values(deployment: Deployment) -> Iterator[Finding]:
+    """What a team's own supervisor surely has a value for, and no file gave."""
+    config = deployment.config
+    mapped = {binding.key: name for name, binding in config.bindings.items() if name not in BINDINGS}
+    declared = {section_of(key) for key in config.sources}
+    if config.settings.supervisor == "own" and declared & {*SECTIONS["fleet"]}:
+        mapped.setdefault("gate.timeout", "CONVERSATION_TIMEOUT")
+    for key, name in mapped.items():
+        if key not in config.sources:
+            message = f"No file given sets {name} or {key}, so your real value was not checked."
+            yield Finding("warning", "default", key, message)
+
+
+def wrong_units(deployment: Deployment) -> Iterator[tuple[Finding, float]]:
+    """Each finding comes with the value, in seconds, that was probably meant."""
+    for name, variable in (deployment.environment or {}).items():
+        binding, text = deployment.config.bindings.get(name), (variable.value or "").strip()
+        if not (binding and KEYS[binding.key].is_duration and re.fullmatch(r"\d+(\.\d+)?", text)):
+            continue
+        if not deployment.config.sources[binding.key].endswith(f"({name})"):  # Something later replaced it.
+            continue
+        number = float(text)
+        if UNITS[binding.unit] == UNITS["ms"] and 0 < number / 1000 < IMPLAUSIBLY_SHORT_S:
+            cause = f"{name} is in milliseconds, and its value looks like seconds"
+            fix = f": it gives {spoken(number / 1000)}. For {spoken(number)}, write {number * 1000:.0f}"
+            yield Finding("error", variable.source, binding.key, f"{cause}{'' if variable.secret else fix}."), number
+        elif UNITS[binding.unit] == 1 and number >= _IMPLAUSIBLY_LONG_S.get(section_of(binding.key), inf):
+            cause = f"{name} is in seconds, and its value looks like milliseconds"
+            fix = f": it gives {spoken(number)}. For {spoken(number / 1000)}, write {number / 1000:g}"
+            yield (
+                Finding("error", variable.source, binding.key, f"{cause}{'' if variable.secret else fix}."),
+                number / 1000,
+            )
+
+
+def password(deployment: Deployment) -> Iterator[Finding]:
+    config, environment = deployment.config, deployment.environment
+    nats, key = config.settings.nats, "nats.password_env"
+    source = config.sources.get(key, config.sources.get("nats.url", "default"))
+    if nats.url is None:
+        yield Finding("note", "default", "nats.url", "NATS is not configured, so its password was not checked.")
+    elif "@" in nats.url:
+        if re.search(r"[^/:]:[^/]*@", nats.url):
+            yield Finding("note", source, key, "The URL carries its own credentials, which were not checked.")
+        else:
+            yield Finding("warning", source, key, "The URL has a user and no password, which works only for a token.")
+    elif config.settings.supervisor == "own" and key not in config.sources:
+        message = f"The password was not checked: declare the variables that your sender reads in {key}."
+        yield Finding("warning", source, key, message)
+    elif environment is None:
+        yield Finding("note", source, key, "The password was not checked: give the env file or manifest too.")
+    else:
+        # A value that comes from somewhere we cannot see counts as set.
+        values = {name: "unseen" if each.value is None else each.value for name, each in environment.items()}
+        try:
+            name = password_variable(nats.password_env, values)
+        except MissingPassword:
+            yield _no_password(deployment, values, source)
+        else:
+            if re.fullmatch(r"\$\{.*\}|\$\(\w+\)|\$[A-Z_]+", values[name]):
+                message = f"The password was not checked: {name} comes from a variable that no file given sets."
+                yield Finding("warning", environment[name].source, key, message)
+
+
+def _no_password(deployment: Deployment, values: dict[str, str], source: str) -> Finding:
+    names, key = deployment.config.settings.nats.password_env, "nats.password_env"
+    problem = f"The sender reads {' or '.join(names)}, and the deployment leaves that unset or empty"
+
+    def likeness(name: str) -> float:
+        return max(SequenceMatcher(None, name.upper(), known).ratio() for known in names)
+
+    candidates = [
+        n for n in values if values[n] and re.search("PASS|PWD|PW$|SECRET|TOKEN", n.upper()) and likeness(n) > 0.55
+    ]
+    if near := max(candidates, key=likeness, default=None):
+        fix = f"It sets {near}: rename that to {names[0]}, or add {near} to {key}."
+        return Finding("error", (deployment.environment or {})[near].source, key, f"{problem}. {fix}")
+    if deployment.unseen_secrets:
+        unseen = ", ".join(deployment.unseen_secrets)
+        return Finding(
+            "warning",
+            source,
+            key,
+            f"The password was not checked: it may be in the Secret {unseen}, which was not given.",
+        )
+    return Finding("error", source, key, f"{problem}, so every send would fail. Set {names[0]}.")

@@ -1,0 +1,121 @@
+"""Judging a config by a team's own logs."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from calibrate.advice.backtest import backtest_run
+from calibrate.advice.coverage import parts_in_use
+from calibrate.advice.deadlines import PER_BACKEND, advise_deadlines, hits_deadline
+from calibrate.advice.findings import Finding, Severity
+from calibrate.advice.gate_range import gate_range
+from calibrate.advice.habits import observed_scenarios
+from calibrate.advice.hold import Holds, grouped, worst_group
+from calibrate.advice.recorded import recorded_runs
+from calibrate.advice.result import MIN_SAMPLES
+from calibrate.advice.turns import SETTINGS_OF, advise_turns, turns_hit
+from calibrate.config.durations import spoken
+from calibrate.config.keys import shown, value_of
+from calibrate.config.loader import Config
+from calibrate.errors import InputError
+from calibrate.logs.tables import Logs
+from calibrate.sim.scenario import Scenario
+from calibrate.text import percent
+
+
+class Observed:
+    def __init__(self, logs: Logs, config: Config) -> None:
+        self._config, self._settings = config, config.credited
+        self._attended = logs.checkins.attended(self._settings.gate.count_glances)
+        self._sessions = [session for session in logs.sessions if session.duration_s and session.outcome != "stopped"]
+        self._runs = [run for run in recorded_runs(logs.tool_calls) if run.healthy]
+        sizes = {
+            "gaps between check-ins": len(self._attended),
+            "sessions with durations": len(self._sessions),
+            "healthy turns": sum(len(run.turns) for run in self._runs),
+        }
+        self._has = ", ".join(f"{size} {name}" for name, size in sizes.items())
+        if max(sizes.values()) < MIN_SAMPLES:
+            raise InputError(
+                f"the logs are too thin to judge by: they hold {self._has}, and one must reach {MIN_SAMPLES}"
+            )
+        parts, session = set(parts_in_use(config)), self._settings.session
+        in_use = {
+            "gate": "fleet" in parts,
+            "deadlines": session.deadline or session.backend_deadlines,
+            "turns": parts & {"turns", "runs"},
+        }
+        self._wanted = [name for name, used in in_use.items() if used]
+        self.judged = [
+            name for name, size in zip(in_use, sizes.values(), strict=True) if in_use[name] and size >= MIN_SAMPLES
+        ]
+
+    def scenarios(self) -> tuple[Scenario, ...]:
+        if len(self._attended) < MIN_SAMPLES:
+            return ()
+        worst = worst_group(grouped(self._attended), self._settings.gate.timeout, self._settings.objectives.max_wait)
+        return observed_scenarios(worst, None, seeds=4)
+
+    def findings(self) -> Iterator[Finding]:
+        if rest := [name for name in self._wanted if name not in self.judged]:
+            message = f"Built-in habits stand in for the {' and the '.join(rest)}: the logs hold {self._has}."
+            yield Finding("note" if self.judged else "warning", "logs", "supervisor", message)
+        for name in self.judged:
+            yield from {"gate": self._gate, "deadlines": self._deadline, "turns": self._turns}[name]()
+
+    def _finding(self, severity: Severity, key: str, message: str) -> Finding:
+        return Finding(severity, self._config.sources.get(key, "default"), key, message)
+
+    def _gate(self) -> Iterator[Finding]:
+        gate, max_wait = self._settings.gate.timeout, self._settings.objectives.max_wait
+        hold = Holds(worst_group(grouped(self._attended), gate, max_wait), gate).quantile()
+        if hold > max_wait:
+            value = shown("gate.timeout", gate_range(self._attended, max_wait).value)
+            message = (
+                f"On your check-ins, gate.timeout = {shown('gate.timeout', gate)} holds a nudge for {spoken(hold)} at "
+                f"p95, over objectives.max_wait ({spoken(max_wait)}). It passes with gate.timeout = {value}."
+            )
+            yield self._finding("error", "gate.timeout", message)
+
+    def _deadline(self) -> Iterator[Finding]:
+        """A run that was already cut off counts against any deadline: nothing shows that it would have fitted."""
+        session = self._settings.session
+        limited = [s for s in self._sessions if session.backend_deadlines.get(s.backend, session.deadline)]
+        finished = [s for s in limited if s.outcome != "timeout"]
+        hit = [s for s in finished if hits_deadline(s, self._settings)]
+        unknown = len(limited) - len(finished)
+        most = self._settings.objectives.max_cut_off * len(self._sessions)
+        key = (
+            PER_BACKEND
+            if hit and np.mean([s.backend in session.backend_deadlines for s in hit]) > 0.5
+            else "session.deadline"
+        )
+        if len(hit) > most:
+            value = shown("session.deadline", advise_deadlines(self._sessions, self._settings).advice[0].value)
+            verb = "kills" if session.on_deadline == "kill" else "flags"
+            share = percent(len(hit) / len(self._sessions))
+            message = f"The deadline {verb} {share} of your runs that went on to finish. It passes at {value}."
+            if key == PER_BACKEND:
+                message += f" Most of them ran on {Counter(each.backend for each in hit).most_common(1)[0][0]}."
+            yield self._finding("error", key, message)
+        elif len(hit) + unknown > most:
+            share = percent(unknown / len(self._sessions))
+            message = f"{share} of your runs were cut off, so the log cannot show that the deadline is long enough."
+            yield self._finding("warning", key, message)
+
+    def _turns(self) -> Iterator[Finding]:
+        results = [backtest_run(run, self._settings) for run in self._runs]
+        own = self._settings.supervisor == "own"
+        for detector, keys in SETTINGS_OF.items():
+            action, verb = ("warn", "flags") if detector == "idle_warning" else ("stop", "cuts off")
+            hit = turns_hit(results, action, detector) or 0
+            keys = [key for key in keys if key in self._config.sources or not own]
+            if hit > self._settings.objectives.max_cut_off and keys:
+                advice = {each.key: each.value for each in advise_turns(self._runs, self._settings).advice}
+                key = next((key for key in keys if advice.get(key) != value_of(self._settings, key)), keys[0])
+                message = (
+                    f"{key} = {shown(key, value_of(self._settings, key))} {verb} "
+                    f"{percent(hit)} of your healthy turns. It passes with {key} = {shown(key, advice.get(key))}."
+                )
+                yield self._finding("error", key, message)

@@ -1,0 +1,108 @@
+"""A report as a list of blocks, and its forms as terminal text and as Markdown. Blocks hold plain text."""
+
+import json
+import re
+import shutil
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tabulate import tabulate
+
+from calibrate.text import printable
+
+# An underscore inside a word is no markup, and would make every setting's name hard to read.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+-]|(?<=:)/(?=/)|(?<=www)\.|@")
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Shown as they are, in a fixed-width font."""
+
+    lines: Sequence[str]
+
+
+Block = Heading | Text | Bullets | Table | Lines
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    blocks: Sequence[Block]
+    data: Mapping[str, Any]
+
+    def render(self, form: str) -> str:
+        if form == "json":
+            return json.dumps(self.data, indent=2, allow_nan=False)
+        if form == "markdown":
+            return "\n\n".join([f"## {_escaped(self.title)}", *map(_markdown, self.blocks)])
+        return as_text([Text(self.title), *self.blocks])
+
+
+def as_text(blocks: Sequence[Block]) -> str:
+    width = min(max(shutil.get_terminal_size((120, 0)).columns, 60), 120)
+    return "".join(_text(block, width) + ("\n" if isinstance(block, Heading) else "\n\n") for block in blocks).rstrip()
+
+
+def _text(block: Block, width: int) -> str:
+    def wrapped(text: str, first: str = "") -> str:
+        wrapper = textwrap.TextWrapper(width, first, " " * len(first), break_long_words=False, break_on_hyphens=False)
+        return wrapper.fill(printable(text))
+
+    match block:
+        case Heading():
+            return wrapped(block.text + ":")
+        case Text():
+            return wrapped(block.text)
+        case Bullets():
+            return "\n".join(wrapped(item, "  - ") for item in block.items)
+        case Table():
+            rows = [[printable(cell) for cell in row] for row in block.rows]
+            table = tabulate(rows, [printable(name) for name in block.header], disable_numparse=True)
+            return textwrap.indent(table, "  ")
+        case Lines():
+            return "\n".join("  " + printable(line) for line in block.lines)
+
+
+def _escaped(text: str) -> str:
+    # A backslash does not keep GitHub from reading "@name" as a mention; a joiner after the sign does.
+    return _MARKUP.sub(lambda found: "@&#8288;" if found[0] == "@" else "\\" + found[0], printable(text))
+
+
+def _markdown(block: Block) -> str:
+    match block:
+        case Heading():
+            return f"### {_escaped(block.text)}"
+        case Text():
+            return _escaped(block.text)
+        case Bullets():
+            return "\n".join(f"- {_escaped(item)}" for item in block.items)
+        case Table():
+            rows = [[_escaped(cell) for cell in row] for row in block.rows]
+            return tabulate(rows, [_escaped(name) for name in block.header], "github", disable_numparse=True)
+        case Lines():
+            text = "\n".join(map(printable, block.lines))
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+            return f"{fence}text\n{text}\n{fence}"

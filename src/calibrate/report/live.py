@@ -1,0 +1,31 @@
+"""The reports of `calibrate status` and `calibrate doctor`."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from calibrate.config.durations import spoken
+from calibrate.report.document import Block, Bullets, Heading, Report, Table
+
+if TYPE_CHECKING:
+    from calibrate.live.doctor import Check
+
+
+def status_report(status: Mapping[str, Any]) -> Report:
+    blocks: list[Block] = [Heading("Problems"), Bullets(status["problems"])] if status["problems"] else []
+    if status["agents"]:
+        rows = [
+            (a["name"], a["state"] + ", STALLED" * a["stalled"], str(a["tasks"]), a["why"]) for a in status["agents"]
+        ]
+        blocks.append(Table(("agent", "state", "waiting tasks", ""), rows))
+    if status["runs"]:
+        columns = ("id", "program", "backend", "run_type", "task", "pid")
+        runs = [(*(str(run[name]) for name in columns), spoken(run["running_s"])) for run in status["runs"]]
+        blocks.append(Table(("run", "program", "backend", "run type", "task", "pid", "for"), runs))
+    return Report(f"{'OK' if status['healthy'] else 'NOT OK'}. Daemon: {status['daemon']}.", blocks, status)
+
+
+def doctor_report(checks: Sequence["Check"]) -> Report:
+    failed = any(check.status == "failed" for check in checks)
+    data = {"verdict": "fail" if failed else "pass", "checks": [vars(check) for check in checks]}
+    table = Table(("path", "result", ""), [(check.path, check.status, check.detail) for check in checks])
+    return Report("FAIL: not every path works." if failed else "PASS: every configured path works.", [table], data)

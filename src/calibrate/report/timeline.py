@@ -1,0 +1,139 @@
+"""A history in words, and the few lines of it that explain a missed expectation."""
+
+from collections.abc import Iterable, Sequence
+
+from calibrate.config.durations import spoken
+from calibrate.history import facts
+from calibrate.history.catalog import METRICS
+from calibrate.history.invariants import INVARIANTS
+from calibrate.history.record import Entry, History
+from calibrate.supervision import conversations, delivery, health, lease, nudges, outbox, progress, session
+from calibrate.supervision.events import Alert, Paused, Record
+from calibrate.text import counted
+
+FEW = 10
+_SHARED_ACTORS = ("world", "supervisor")
+_NUDGES = {"idle": "idle nudge", "reminder": "inbox reminder", "wakeup": "wakeup"}
+# Each is filled in with the record's fields. Records that are neither here nor in `describe` are too routine to show.
+_WORDS: dict[type[Record], str] = {
+    facts.FaultBegan: "fault begins: {kind} {target}",
+    facts.FaultEnded: "fault ends: {kind} {target}",
+    facts.SupervisorState: "the supervisor is {state}",
+    facts.TaskCreated: "{task} is created",
+    facts.TaskFinished: "{task} is finished",
+    facts.KeysSent: "keys land in a pane in the state {state}",
+    facts.Interrupted: "the nudge lands in the middle of a conversation",
+    facts.HumanSaw: "the human reads the alert {key}",
+    facts.TroubleBegan: "the process gets into trouble",
+    facts.TurnFinished: "{turn} ({nature}) is over: {outcome}",
+    nudges.Wakeup: "the wakeup for {task} arrives",
+    nudges.Undelivered: "the nudge is not delivered: {reason}",
+    delivery.SendFailed: "{task} is not sent: {reason}",
+    Alert: "ALERT ({level}) {reason}",
+    progress.Warn: "the model is warned ({detector}): {reason}",
+    progress.EndTurn: "the turn is ended ({detector}): {reason}",
+    conversations.TurnWanted: "{turn} asks for {agent}",
+    conversations.Stop: "the human stops the conversation {conversation}",
+    conversations.ClientLeft: "the client of {conversation} closes its stream",
+    conversations.AbortTurn: "{turn} is aborted: {reason}",
+    conversations.Discard: "{turn} is discarded: {reason}",
+    conversations.CancelRun: "the run {run} is cancelled: {reason}",
+    lease.Granted: "{holder} gets the lease of {agent}: {reason}",
+    lease.Queued: "{holder} waits: {reason}",
+    lease.Preempted: "{holder} is {reason}",
+    session.StopWanted: "the human asks to stop the process",
+    session.Dumped: "the recovery dump is saved",
+    session.DumpFailed: "the recovery dump fails: {reason}",
+    session.Kill: "the process is killed: {reason}",
+    outbox.Untold: "{reason}",
+}
+
+
+def describe(record: Record) -> str | None:
+    match record:
+        case nudges.HumanActive():
+            return "the human glances at the terminal" if record.glance else "the human types"
+        case nudges.PaneSeen() if record.state not in ("idle", "working", "draft"):
+            return f"the pane's state is {record.state}"
+        case nudges.Nudge():
+            return f"{_NUDGES[record.kind]} sent: {record.reason}"
+        case nudges.Hold():
+            return f"{_NUDGES[record.kind]} held: {record.reason}"
+        case facts.TaskStarted():
+            return f"{record.task} starts, after waiting {spoken(record.waited_s)}"
+        case facts.RunFinished():
+            died = f", and {counted(record.agents_killed, 'agent')} died mid-work" if record.agents_killed else ""
+            return f"the process is {record.outcome}{died}"
+        case health.Avoiding():
+            return f"new sessions avoid {', '.join(record.backends) or 'no backend'}"
+        case Paused():
+            return f"resumes after a pause of {spoken(record.seconds)}"
+    return _WORDS[type(record)].format_map(vars(record)).strip() if type(record) in _WORDS else None
+
+
+def clock(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    return f"{minutes // 60:3d}:{minutes % 60:02d}:{second:02d}"
+
+
+def lines_of(entries: Iterable[Entry]) -> list[str]:
+    """A line for each entry that is worth one. A run of equal lines becomes one."""
+    runs: list[tuple[str, list[float]]] = []
+    for at, actor, record in entries:
+        if (words := describe(record)) is None or (actor == "outbox" and isinstance(record, Alert)):
+            continue
+        if not runs or runs[-1][0] != f"{actor}: {words}":
+            runs.append((f"{actor}: {words}", []))
+        runs[-1][1].append(at)
+    return [
+        f"{clock(times[0])}  {text}" + (f" ({len(times)} times, until {clock(times[-1]).strip()})" if times[1:] else "")
+        for text, times in runs
+    ]
+
+
+def of_actor(history: History, actor: str | None) -> Sequence[Entry]:
+    """What concerns this actor, or for None everything."""
+    return [entry for entry in history.entries if actor is None or entry[1] in (actor, *_SHARED_ACTORS)]
+
+
+def longest_wait(history: History) -> tuple[float, str, str, float | None] | None:
+    """When the task that waited longest came, its agent, its name, and when it started, if ever."""
+    starts = {started.task: (at, started.waited_s) for at, _, started in history.of(facts.TaskStarted)}
+    created = [(at, actor, record.task) for at, actor, record in history.of(facts.TaskCreated)]
+    if not created:
+        return None
+    at, actor, task = max(created, key=lambda new: starts[new[2]][1] if new[2] in starts else history.duration - new[0])
+    return at, actor, task, starts[task][0] if task in starts else None
+
+
+def telling_lines(history: History, metric: str) -> list[str]:
+    if metric in INVARIANTS and (violation := next(INVARIANTS[metric](history), None)):
+        actor = violation.actor if violation.actor.startswith("agent-") else None
+        lines = _around(history, actor, violation.at, before=7, after=0)
+        return [*lines, f"{clock(violation.at)}  {violation.actor}: VIOLATION: {violation.what}"]
+    if "interrupt" in metric and (first := next(history.of(facts.Interrupted), None)):
+        return _around(history, first[1], first[0], before=5, after=0)
+    if metric in METRICS and METRICS[metric].part == "fleet" and (wait := longest_wait(history)):
+        at, agent, task, started = wait
+        lines = _around(history, agent, at, before=5, after=4, until=started or history.duration)
+        if started is None:
+            return [*lines, f"{clock(history.duration)}  {agent}: the run ends, and {task} has never started"]
+        ending = (e for e in history.entries if isinstance(e[2], facts.TaskStarted) and e[2].task == task)
+        return list(dict.fromkeys([*lines, *lines_of(ending)]))
+    fleet = {actor for _, actor, _ in history.of(nudges.HumanActive)}
+    lines = lines_of(e for e in history.entries if e[1] not in fleet or isinstance(e[2], Alert))
+    if len(lines) > FEW:
+        lines = [*lines[: FEW // 2], f"      ...  {counted(len(lines) - FEW, 'more line')}", *lines[-FEW // 2 :]]
+    return [*lines, f"{clock(history.duration)}  the run ends"]
+
+
+def _around(history: History, actor: str | None, at: float, before: int, after: int, until: float = 1e18) -> list[str]:
+    """Some lines on each side of a moment, after the faults that had begun and the hold that was in force."""
+    entries = [entry for entry in of_actor(history, actor) if describe(entry[2])]
+    past = [entry for entry in entries if entry[0] <= at]
+    earlier, recent = past[:-before], past[-before:]
+    faults = [entry for entry in earlier if isinstance(entry[2], facts.FaultBegan | facts.FaultEnded)][-3:]
+    last = [entry for entry in past if isinstance(entry[2], nudges.Hold | nudges.Nudge)][-1:]
+    held = [entry for entry in last if isinstance(entry[2], nudges.Hold) and entry not in recent]
+    context = sorted([*faults, *held], key=lambda entry: entry[0])
+    return lines_of([*context, *recent]) + lines_of(entry for entry in entries if at < entry[0] <= until)[:after]
