@@ -1,0 +1,1 @@
+"""The real driver: tmux, NATS, SQLite, child processes and notifiers."""

@@ -1,0 +1,141 @@
+"""The loop of `calibrate watch`."""
+
+import fcntl
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from calibrate.config import Settings
+from calibrate.errors import InputError
+from calibrate.live import runs, tasks
+from calibrate.live.agent import Agent
+from calibrate.live.alerts import Alerts
+from calibrate.live.channels import channels_of
+from calibrate.live.clock import LiveClock
+from calibrate.live.health import StoredHealth
+from calibrate.live.journal import Journal
+from calibrate.live.lookout import Lookout, View
+from calibrate.live.receiver import CONNECTING, Receiver
+from calibrate.live.store import Store, StoreError, put
+from calibrate.live.tmux import TmuxError
+from calibrate.supervision.clock import pause
+from calibrate.supervision.events import Alert
+from calibrate.supervision.screen import Screen
+
+HEARTBEAT_S = 5.0
+# Between polls it naps this long, to notice a new task or the echo of a nudge.
+NAP_S = 0.04
+
+
+@contextmanager
+def sole_daemon(store: Path) -> Iterator[None]:
+    """Two daemons would nudge twice. The system frees the lock when its holder dies, however that happens."""
+    with open(os.open(f"{store}.lock", os.O_CREAT | os.O_RDWR, 0o600)) as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another `calibrate watch` already uses {store}") from None
+        yield
+
+
+class Daemon:
+    def __init__(self, settings: Settings, store: Store, say: Callable[[str], None], dry_run: bool) -> None:
+        earlier = store.daemon()
+        self._settings, self._store, self._say, self._dry_run = settings, store, say, dry_run
+        self._clock = LiveClock(earlier.get("now", 0))
+        self._journal, self._lookout, now = Journal(store), Lookout(settings.watch), self._clock()
+        self._alerts = Alerts({} if dry_run else channels_of(settings.alerts), self._journal, say)
+        self._health = None if dry_run else StoredHealth(settings, self._journal, self._alerts, now, recorded=True)
+        self._receiver = Receiver(settings, store.path) if settings.nats.url and not dry_run else None
+        self._agents = {
+            name: Agent(name, settings, self._journal, self._lookout, self._alerts, say, now, dry_run)
+            for name in settings.watch.panes
+        }
+        for name, agent in self._agents.items():
+            agent.was_stalled = not dry_run and earlier.get("agents", {}).get(name, {}).get("stalled", False)
+        self._problems: dict[str, str] = {}
+        self._summary: dict[str, Any] = {}
+        self._beat_at = self._chores_at = now
+        self._tasks_read, self._version = 0, -1
+
+    def run(self, stop: threading.Event) -> None:
+        if self._receiver:
+            self._receiver.start()
+        poll_at = woke_at = self._clock()
+        while not stop.is_set():
+            now = self._clock()
+            if paused := pause(now, woke_at):
+                self._say(f"resuming after a pause of {paused.seconds:,.0f} s")
+                for agent in self._agents.values():
+                    agent.resumed(paused, now)
+            woke_at = now
+            busy = self._take_tasks() | {name for name, agent in self._agents.items() if agent.submission}
+            if now >= poll_at or busy:
+                poll_at = now + self._settings.watch.poll
+                self._step(busy, now)
+            self._alerts.pump(now)
+            time.sleep(min(NAP_S, self._settings.watch.poll))
+        self._journal.flush()
+
+    def _take_tasks(self) -> set[str]:
+        """Hand each agent its new tasks, and name those that got one."""
+        woken = set()
+        with suppress(StoreError):  # The next write reports it.
+            if not self._dry_run and (version := self._store.version()) != self._version:
+                for number, task in tasks.pending(self._store, self._tasks_read):
+                    self._tasks_read = number
+                    if task.agent in self._agents:
+                        self._agents[task.agent].take(task)
+                        woken.add(task.agent)
+                self._version = version
+        return woken
+
+    def _step(self, busy: set[str], now: float) -> None:
+        problems = {}
+        try:
+            views = self._lookout.look(busy)
+        except TmuxError as error:
+            problems["tmux"], views = str(error), dict.fromkeys(self._agents, View(Screen("unknown"), why=str(error)))
+        for name, agent in self._agents.items():
+            try:
+                agent.step(views[name], self._clock())
+            except TmuxError as error:
+                problems["tmux"] = str(error)
+        try:
+            self._chores(now)
+        except StoreError as error:
+            problems["store"] = str(error)
+        receiver = self._receiver
+        found = {
+            "store": self._journal.problem or (receiver and receiver.store_problem),
+            "nats": receiver and receiver.problem,
+        }
+        self._report(problems | {path: problem for path, problem in found.items() if problem}, now)
+
+    def _chores(self, now: float) -> None:
+        if now >= self._chores_at and not self._journal.problem and self._health:
+            self._chores_at = now + HEARTBEAT_S
+            runs.close_abandoned(self._store)
+            self._alerts.adopt(now)
+        if self._health:
+            self._health.check_if_due(now)
+
+    def _report(self, problems: dict[str, str], now: float) -> None:
+        problems_now = {path: problem for path, problem in problems.items() if problem != CONNECTING}
+        for path in problems_now.keys() - self._problems.keys():
+            self._alerts.send(path, Alert("down", problems[path], "critical"), now)
+        for path in self._problems.keys() - problems_now.keys():
+            self._say(f"{path} works again")
+        self._problems = problems_now
+        problems |= {"alerts": self._alerts.problem} if self._alerts.problem else {}
+        summary = {"problems": problems, "agents": {name: agent.summary() for name, agent in self._agents.items()}}
+        if not self._journal.problem and (summary != self._summary or now >= self._beat_at):
+            self._summary, self._beat_at = summary, now + HEARTBEAT_S
+            about = {"process": runs.identity(os.getpid()), "poll": self._settings.watch.poll, "dry_run": self._dry_run}
+            about["nats"] = self._settings.nats.delivery if self._receiver else None
+            self._journal.add(put("daemon", {**summary, **about, "now": now, "wall": time.time()}))
+        self._journal.flush()

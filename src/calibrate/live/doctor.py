@@ -1,0 +1,118 @@
+"""A round trip over each path, alone. A path that is not configured is skipped, and never called ok."""
+
+import asyncio
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from nats.aio.msg import Msg
+
+from calibrate.config import NatsSettings, Settings
+from calibrate.errors import InputError
+from calibrate.live.bus import BusError, connected, credentials
+from calibrate.live.channels import channels_of
+from calibrate.live.lookout import Lookout
+from calibrate.live.store import Store, drop, put
+from calibrate.live.tmux import TmuxError
+from calibrate.supervision.delivery import ATTEMPT_S
+from calibrate.supervision.events import Alert
+from calibrate.supervision.outbox import Post, PostFailed
+
+
+@dataclass(frozen=True)
+class Check:
+    path: str
+    status: str  # ok, failed or skipped
+    detail: str
+
+
+Results = Iterator[tuple[str, str]]
+
+
+def examine(settings: Settings, store: Path) -> list[Check]:
+    paths: dict[str, Callable[[], Results]] = {
+        "credentials": lambda: _credentials(settings.nats),
+        "nats": lambda: _nats(settings.nats),
+        "tmux": lambda: _tmux(settings),
+        "store": lambda: _store(store),
+        "notifier": lambda: _notifier(settings),
+    }
+    checks = []
+    for path, results in paths.items():
+        try:
+            for status, detail in results():
+                checks.append(Check(path, status, detail))
+        except (BusError, TmuxError, InputError) as error:
+            checks.append(Check(path, "failed", str(error)))
+    return checks
+
+
+def _credentials(settings: NatsSettings) -> Results:
+    async def log_in() -> None:
+        async with connected(settings):
+            pass
+
+    if settings.url is None:
+        yield "skipped", "nats.url is not set"
+    else:
+        asyncio.run(log_in())
+        yield "ok", f"the server lets us in; {credentials(settings)[1]}"
+
+
+def _nats(settings: NatsSettings) -> Results:
+    name = f"doctor-{uuid.uuid4().hex[:8]}"
+
+    async def answer(message: Msg) -> None:
+        await message.respond(b"")
+
+    async def round_trip() -> None:
+        async with connected(settings) as bus:
+            if settings.delivery == "core":
+                await bus.subscribe(name, answer)
+                await bus.request(name, "ping", name)
+                return
+            consumer = await bus.consumer(name)
+            await bus.publish(name, "ping", name)
+            await (await consumer.fetch(1, ATTEMPT_S))[0].ack_sync()
+            await bus.forget(name)
+
+    if settings.url is None:
+        yield "skipped", "nats.url is not set, so tasks stay in the store"
+    else:
+        asyncio.run(round_trip())
+        yield "ok", f"a test task went there and back by {settings.delivery}"
+
+
+def _tmux(settings: Settings) -> Results:
+    if not settings.watch.panes:
+        yield "skipped", "watch.panes names no pane"
+        return
+    lookout = Lookout(settings.watch)
+    yield ("ok", "text went to the server and back") if lookout.tmux.echoes() else ("failed", "text came back changed")
+    for name, view in lookout.look().items():
+        yield "failed" if view.why else "ok", f"{name}: {view.why or f'its screen reads as {view.screen.state}'}"
+
+
+def _store(path: Path) -> Results:
+    with closing(Store(path)) as store:
+        store.write(put(key := f"doctor:{uuid.uuid4().hex}", True))
+        found = store.states(key)
+        store.write(drop(key))
+    yield ("ok", f"{path} was written and read") if found else ("failed", f"{path} did not keep what was written")
+    if path.stat().st_mode & 0o077:
+        yield "failed", f"others can read {path}; run chmod 600 on it"
+
+
+def _notifier(settings: Settings) -> Results:
+    alert = Alert("doctor", "a test message from calibrate doctor", "notice")
+    if not (channels := channels_of(settings.alerts)):
+        yield "skipped", "no webhook or Telegram chat is set, so alerts go to stderr alone"
+    for name, channel in channels.items():
+        answer = channel(Post(name, alert.reason, (alert,)))
+        yield (
+            ("failed", f"{name}: {answer.reason}")
+            if isinstance(answer, PostFailed)
+            else ("ok", f"{name} took a test message")
+        )

@@ -1,0 +1,58 @@
+"""Who would get the keys that go to a pane. tmux names only the leader of a job, which may be a wrapper script."""
+
+import fcntl
+import os
+import subprocess
+import termios
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path, PurePath
+
+import psutil
+
+_INTERPRETERS = ("node", "bun", "deno", "python", "ruby", "perl", "sh", "bash", "dash", "zsh", "fish")
+
+
+class AgentFinder:
+    def __init__(self, commands: Collection[str]) -> None:
+        self._commands = commands
+        self._found: dict[int, psutil.Process] = {}  # Searching a pane's descendants means listing every process.
+
+    def runs_under(self, pid: int) -> bool:
+        """Whether this process, or a descendant, is an agent in the foreground of its terminal."""
+        with suppress(psutil.Error):
+            if (known := self._found.pop(pid, None)) is None or not self._is_agent(known):
+                root = psutil.Process(pid)
+                known = (
+                    root if self._is_agent(root) else next(filter(self._is_agent, root.children(recursive=True)), None)
+                )
+            if known:
+                self._found[pid] = known
+        return pid in self._found
+
+    def _is_agent(self, process: psutil.Process) -> bool:
+        try:
+            words = [PurePath(word).name for word in process.cmdline()[:4] if not word.startswith("-")]
+            names = {process.name(), *words[: 2 if words and words[0].startswith(_INTERPRETERS) else 1]}
+            if (
+                names.isdisjoint(self._commands)
+                or not process.is_running()
+                or process.status() in ("zombie", "stopped")
+            ):
+                return False
+            return os.getpgid(process.pid) == _foreground_group(process.pid)
+        except (psutil.Error, OSError, subprocess.CalledProcessError):
+            return False
+
+
+def _foreground_group(pid: int) -> int:
+    if psutil.LINUX:
+        return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[5])
+    return int(subprocess.check_output(["ps", "-o", "tpgid=", "-p", str(pid)]))
+
+
+def has_unread_input(tty: str) -> bool:
+    """The terminal echoes a line by itself, so the screen cannot tell whether a program has read it."""
+    with suppress(OSError), open(os.open(tty, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb") as terminal:
+        return any(fcntl.ioctl(terminal, termios.FIONREAD, bytes(4)))
+    return False

@@ -1,0 +1,124 @@
+"""Calls to tmux. Text goes in through a buffer on standard input, so neither tmux nor a shell ever parses it."""
+
+import subprocess
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_FORMAT = (
+    "#{pane_id} #{pane_pid} #{pane_dead} #{pane_in_mode} #{pane_input_off} #{pane_width} #{pane_height} "
+    "#{cursor_flag} #{cursor_y} "
+    "#{history_size} #{window_active} #{pane_active} #{session_activity} #{session_created} #{window_activity} "
+    "#{window_index} #{pane_index} #{pane_tty} #{session_name} #{window_name} #{pane_current_command}"
+).replace(" ", "\x1f")
+_CAPTURES_AT_ONCE = 25  # tmux takes about 16 kB of arguments.
+
+
+class TmuxError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class PaneInfo:
+    """`activity` moves only when a human acts in the pane's session, and `output_at` when its window gets output."""
+
+    id: str
+    pid: int
+    dead: bool
+    blocked: bool
+    width: int
+    height: int
+    cursor_row: int | None
+    scrolled: int
+    active: bool
+    activity: int
+    created: int
+    output_at: int
+    tty: str
+    command: str
+    targets: tuple[str, ...]
+
+
+def _info(line: str) -> PaneInfo | None:
+    fields = line.replace("\\037", "\x1f").split("\x1f")  # Some versions of tmux spell the separator out.
+    if len(fields) != _FORMAT.count("#"):
+        return None
+    id, *numbers, tty, session, window_name, command = fields
+    pid, dead, mode, off, width, height, cursor, row, scrolled, *rest = (int(number or 0) for number in numbers)
+    window_active, active, activity, created, output_at, window, index = rest
+    windows = (f"{session}:{window}", f"{session}:{window_name}")
+    targets = (id, session, f"{session}:", *windows, *(f"{each}.{index}" for each in windows))
+    shown = bool(window_active and active)
+    return PaneInfo(
+        id,
+        pid,
+        bool(dead),
+        bool(mode or off),
+        width,
+        height,
+        row if cursor else None,
+        scrolled,
+        shown,
+        activity,
+        created,
+        output_at,
+        tty,
+        command,
+        targets,
+    )
+
+
+class Tmux:
+    def __init__(self, socket: str | None) -> None:
+        self._command = ["tmux", "-u", *(["-S", socket] if socket else [])]
+
+    def panes(self) -> list[PaneInfo]:
+        """Every pane. We match targets ourselves, since tmux takes `cto` for `cto-backup`."""
+        return list(filter(None, map(_info, self._call("list-panes", "-a", "-F", _FORMAT).split("\n"))))
+
+    def capture(self, ids: Sequence[str]) -> dict[str, tuple[PaneInfo, str]]:
+        """Each pane's screen, with its cursor of the same instant. A pane that has just gone is left out."""
+        captures, mark = {}, uuid.uuid4().hex
+        while ids:
+            batch = ids[:_CAPTURES_AT_ONCE]
+            steps = [
+                ("display", "-p", "-t", id, mark + _FORMAT, ";", "capture-pane", "-p", "-e", "-t", id, ";")
+                for id in batch
+            ]
+            parts = self._call(*(word for step in steps for word in step), check=False).split(mark)[1:]
+            for id, (head, _, screen) in zip(batch, (part.partition("\n") for part in parts), strict=False):
+                if screen and (pane := _info(head)) and pane.id == id:
+                    captures[id] = pane, screen.removesuffix("\n")
+            ids = ids[max(len(parts), 1) :]  # A missing pane ends the chain.
+        return captures
+
+    def paste(self, pane: PaneInfo, text: str) -> bool:
+        """Whether tmux took it. A lone carriage return is Enter: unlike a key, a paste reaches no synchronized pane."""
+        buffer, id = f"calibrate-{uuid.uuid4().hex}", pane.id
+        command = "".join(letter if letter.isalnum() or letter in "._-" else "*" for letter in pane.command)
+        # Pasting into a dead pane crashes tmux 3.3, so the test and the paste must be one command.
+        unsafe = "#{pane_dead}#{pane_in_mode}#{pane_input_off}"
+        safe = f"#{{&&:#{{==:{unsafe},000}},#{{m:{command},#{{pane_current_command}}}}}}"
+        paste = f"paste-buffer {'' if text == chr(13) else '-p'} -d -b {buffer} -t {id} ; display -p sent"
+        load = ("load-buffer", "-b", buffer, "-", ";")
+        if self._call(*load, "if-shell", "-F", "-t", id, safe, paste, text=text, check=False).strip() == "sent":
+            return True
+        self._call("delete-buffer", "-b", buffer, check=False)
+        return False
+
+    def echoes(self) -> bool:
+        """Whether text comes back from the server as it went in."""
+        name = f"calibrate-{uuid.uuid4().hex}"
+        steps = ("load-buffer", "-b", name, "-", ";", "show-buffer", "-b", name, ";", "delete-buffer", "-b", name)
+        return self._call(*steps, text=name) == name
+
+    def _call(self, *arguments: str, text: str = "", check: bool = True) -> str:
+        try:
+            done = subprocess.run([*self._command, *arguments], input=text.encode(), capture_output=True, timeout=5)
+        except FileNotFoundError:
+            raise TmuxError("tmux is not installed") from None
+        except subprocess.TimeoutExpired:
+            raise TmuxError("tmux does not answer") from None
+        if check and done.returncode:
+            raise TmuxError(f"tmux: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout.decode(errors="replace")
