@@ -1,0 +1,109 @@
+"""The options that several commands share, and turning them into what the commands need."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from calibrate.cli.terminal import progress, warn
+from calibrate.errors import InputError, did_you_mean
+from calibrate.text import quoted
+
+if TYPE_CHECKING:
+    from datetime import tzinfo
+
+    from calibrate.config.loader import Config
+    from calibrate.logs.tables import Logs
+
+DEFAULT_CONFIG = Path("fleet.toml")
+
+
+class Form(StrEnum):
+    table = "table"
+    json = "json"
+    markdown = "markdown"
+
+
+class Order(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+
+
+LogPaths = Annotated[
+    list[Path], typer.Argument(metavar="LOG...", help="Log files, or folders of them.", show_default=False)
+]
+ConfigPath = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="A TOML or env file. Default: fleet.toml, or else the defaults."),
+]
+Format = Annotated[Form, typer.Option("--format", case_sensitive=False, help="The form of the result.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The seed of any simulation.")]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report, with pictures, as one page.")]
+Columns = Annotated[
+    list[str] | None, typer.Option("--column", metavar="OURS=THEIRS", help="Name a column of a log. Repeatable.")
+]
+Zone = Annotated[
+    str | None, typer.Option("--timezone", metavar="ZONE", help="The zone of times that have none. Default: UTC.")
+]
+DateOrder = Annotated[
+    Order | None, typer.Option(case_sensitive=False, help="Whether 03/04 has the day or the month first.")
+]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Simulate on this Dask cluster.")]
+Seeds = Annotated[
+    int | None,
+    typer.Option(min=1, max=1_000_000, metavar="N", help="Seeds for each scenario. Default: its own number."),
+]
+
+
+def config_path(given: Path | None) -> Path | None:
+    return given or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)
+
+
+def config_from(given: Path | None) -> "Config":
+    from calibrate.config.loader import load_config
+    from calibrate.config.variables import is_env_file
+
+    config = load_config(path := config_path(given))
+    if path and is_env_file(path) and "supervisor" not in config.sources:
+        return config.with_value("supervisor", "own", "implied, as no TOML file was given")
+    return config
+
+
+def zone_from(name: str | None) -> "tzinfo | None":
+    from datetime import datetime
+    from zoneinfo import ZoneInfo, available_timezones
+
+    if name is None:
+        return None
+    known = {zone.lower(): zone for zone in available_timezones()}
+    if name.lower() in known:
+        return ZoneInfo(known[name.lower()])
+    try:
+        return datetime.strptime(name.upper().removeprefix("UTC"), "%z").tzinfo
+    except ValueError:
+        nearest = did_you_mean(name, known.values())
+        raise InputError(
+            f"--timezone: {quoted(name)} is neither a zone's name nor an offset like +02:00{nearest}"
+        ) from None
+
+
+def logs_from(paths: list[Path], columns: list[str] | None, zone: str | None, order: Order | None) -> "Logs":
+    """The logs, after telling the user what there is to know about them."""
+    from calibrate.logs.columns import SYNONYMS
+    from calibrate.logs.reader import read_logs
+    from calibrate.logs.tables import ReadOptions
+
+    mapping = {}
+    for entry in columns or ():
+        ours, _, theirs = (part.strip() for part in entry.partition("="))
+        if not theirs:
+            raise InputError(f"--column: expected OURS=THEIRS, such as timestamp=seen_at, not {quoted(entry)}")
+        if ours.lower() not in SYNONYMS:
+            raise InputError(f"--column: {quoted(ours)} is not one of our columns{did_you_mean(ours, SYNONYMS)}")
+        mapping[ours.lower()] = theirs
+    with progress("Reading") as advance:
+        logs = read_logs(paths, ReadOptions(mapping, zone_from(zone), order and order.value, advance))
+    for note in logs.notes:
+        warn(note)
+    return logs

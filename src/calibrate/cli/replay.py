@@ -1,0 +1,76 @@
+"""`calibrate replay`."""
+
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+
+from calibrate.cli import options
+from calibrate.cli.terminal import progress, say
+from calibrate.errors import InputError, did_you_mean
+from calibrate.text import quoted
+
+# Below this many simulated agent-hours, starting other processes costs more than it saves.
+_WORTH_A_POOL = 20_000
+
+
+def replay(
+    scenario: Annotated[
+        str | None, typer.Argument(metavar="SCENARIO", help="A file, or a built-in name. Leave it out to list those.")
+    ] = None,
+    config: options.ConfigPath = None,
+    incident: Annotated[bool, typer.Option("--incident", help="Use the settings that caused the incident.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Find what is enough to cause the failure.")] = False,
+    html: options.Html = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Show this agent's timeline.")] = None,
+    lines: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Lines of timeline; 0 shows all, for every agent.")
+    ] = 25,
+    form: options.Format = options.Form.table,
+    seed: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Run this seed alone, or --seeds from it.")
+    ] = None,
+    seeds: options.Seeds = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Run a scenario and show what happened. Exits 1 if it misses an expectation."""
+    from calibrate.advice.explain import sufficient_causes, waiting_by_cause
+    from calibrate.config.files import replace_text
+    from calibrate.report.document import Report, Table
+    from calibrate.report.replay import replay_report
+    from calibrate.sim.scenario import built_in_files, load_scenario
+    from calibrate.sim.simulate import simulate
+    from calibrate.sim.sweep import Sweep, executor_for
+
+    if scenario is None:
+        titles = {name: load_scenario(path).title for name, path in built_in_files().items()}
+        print(
+            Report(
+                "Built-in scenarios", [Table(("name", "title"), list(titles.items()))], {"scenarios": titles}
+            ).render(form)
+        )
+        return
+    loaded = load_scenario(scenario)
+    if incident and config:
+        raise InputError("--incident and --config each give the settings; use one of them")
+    if (settings := loaded.incident_settings if incident else options.config_from(config).credited) is None:
+        raise InputError(f"{loaded.source}: has no [incident], as no setting caused it; run it without --incident")
+    if agent and agent not in loaded.world.agent_names:
+        raise InputError(f"--agent: this world has no {quoted(agent)}{did_you_mean(agent, loaded.world.agent_names)}")
+    count = seeds or (loaded.seeds if seed is None else 1)
+    large = explain or count * max(loaded.world.agents, 1) * loaded.duration / 3600 > _WORTH_A_POOL
+    with executor_for(scheduler) if scheduler or large else nullcontext() as executor, progress("Replaying") as advance:
+        sweep = Sweep(executor, seed, count, advance)
+        trial = sweep.trial(loaded, settings)
+        history = simulate(loaded, settings, trial.telling_seed, timeline=True).history
+        causes = sufficient_causes(trial, sweep) if explain and trial.misses else None
+    waiting = waiting_by_cause(history) if explain else None
+    report = replay_report(trial, history, agent=agent, most_lines=lines, waiting=waiting, causes=causes)
+    print(report.render(form), flush=True)
+    if html:
+        from calibrate.report.html import page
+        from calibrate.report.run_figures import run_pictures
+
+        replace_text(html, page(report, run_pictures(history)))
+        say(f"Wrote {html}")
+    raise typer.Exit(bool(trial.misses))
