@@ -1,0 +1,90 @@
+"""A chaos search as a test, and its finding as a scenario file."""
+
+import hashlib
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pytest
+import tomlkit
+
+from calibrate.advice.coverage import keys_of
+from calibrate.config import Settings
+from calibrate.config.files import replace_text
+from calibrate.config.keys import DEFAULTS, differences, stored
+from calibrate.errors import InputError, did_you_mean
+from calibrate.history.invariants import INVARIANTS
+from calibrate.sim.scenario import scenario_from
+from pytest_calibrate.bench import Bench, short
+from pytest_calibrate.components import NOT_SHOWN_BY_THEIRS, substituted
+from pytest_calibrate.search import CRASH, Search
+from pytest_calibrate.strategies import Tables
+
+
+def require_clean(
+    bench: Bench,
+    *,
+    examples: int | None = None,
+    seed: int | None = None,
+    settings: Settings | None = None,
+    invariants: Sequence[str] | None = None,
+    **components: Any,
+) -> None:
+    """`components` are the fields of `Components`."""
+    option, theirs = bench.request.config.getoption, replace(bench.components, **components)
+    if invariants is None:
+        invariants = [name for name in INVARIANTS if name not in NOT_SHOWN_BY_THEIRS or not theirs.watchdog]
+    if not invariants or isinstance(invariants, str):
+        raise InputError("invariants is a list of one or more names")
+    for name in (name for name in invariants if name not in INVARIANTS):
+        raise InputError(f"unknown invariant {name}{did_you_mean(name, INVARIANTS)}")
+    with substituted(theirs) as substitutes:
+        search = Search(settings or bench.config.credited, invariants, substitutes)
+        found = search.run(examples or option("--chaos-examples"), option("--chaos-seed") if seed is None else seed)
+        broken = search.broken(found) if found else []
+    bench.request.node.user_properties += [("fleet_config", bench.config_name)]
+    bench.request.node.user_properties += [("examples", search.examples), *sorted(search.reached.items())]
+    if found is None:
+        if search.unreached:
+            pytest.fail(f"The search proves too little, as it never saw: {'; '.join(search.unreached)}", pytrace=False)
+        return
+    text = _as_toml(found, broken, search)
+    folder = bench.request.config.invocation_params.dir / option("--chaos-output")
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{broken[0]}_{hashlib.sha256(text.encode()).hexdigest()[:6]}.toml"
+    replace_text(path, text)
+    saved = f"The smallest such world is in {shlex.quote(short(path))}. Move it into scenarios/ to keep it as a test."
+    print(f"{saved}\n\n{text}")
+    # After a crash, this raises it again with its traceback.
+    replay = bench.replay(short(path), settings=settings, **components)
+    pytest.fail(f"{replay.explanation}\n\n{saved}", pytrace=False)
+
+
+def _as_toml(tables: Tables, broken: Sequence[str], search: Search) -> str:
+    document = {"title": f"Found by a chaos search: {broken[0].replace('_', ' ')}", **tables}
+    document["world"] = {key: _inline(value) for key, value in tables["world"].items()}
+    if not tables["faults"]:
+        del document["faults"]
+    relevant = keys_of(scenario_from(tables).world.parts)
+    changed = {key: value for key, value in differences(search.settings).items() if key in relevant}
+    if changed and not search.substitutes and not Search(DEFAULTS, search.invariants).broken(tables):
+        incident: dict[str, Tables] = {}
+        for key, value in changed.items():
+            section, name = key.split(".")
+            incident.setdefault(section, {})[name] = stored(key, value)
+        document["incident"] = {section: _inline(values) for section, values in incident.items()}
+    document["expect"] = {name: _inline({"max": 0}) for name in (search.invariants if CRASH in broken else broken)}
+    return tomlkit.dumps(document)
+
+
+def _inline(value: Any) -> Any:
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({key: _inline(item) for key, item in value.items()})
+        return table
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(map(_inline, value))
+        return array
+    return value

@@ -1,0 +1,133 @@
+"""Options, collection and fixtures. Every pytest run loads this module, so it imports the rest only on use."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from calibrate.config import Settings
+    from pytest_calibrate.bench import Bench, Replay
+    from pytest_calibrate.components import Components
+    from pytest_calibrate.rig import Rig
+
+EXAMPLES_PER_TEST = 1000
+
+
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+_positive.__name__ = "positive number"  # As argparse names it in an error.
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("calibrate").addoption
+    add(
+        "--fleet-config",
+        metavar="FILE",
+        action="append",
+        help="The config under test. Default: the nearest fleet.toml.",
+    )
+    add("--chaos-examples", metavar="N", type=_positive, default=200, help="Length of the chaos search. Default: 200.")
+    add("--chaos-seed", metavar="N", type=int, default=0, help="Seed of the chaos search. Default: 0.")
+    add("--chaos-output", metavar="FOLDER", default="chaos-findings", help="Where findings are written.")
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if given := session.config.getoption("--fleet-config"):
+        from calibrate.errors import InputError
+        from pytest_calibrate.bench import config_in
+
+        try:
+            if len(given) > 1 or not given[0]:
+                raise InputError("give one file; `calibrate check` can layer several")
+            config_in(session.config.invocation_params.dir / given[0])
+        except InputError as error:
+            pytest.exit(f"--fleet-config: {error}", returncode=2)
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    reports = (report for outcome in ("passed", "failed") for report in terminalreporter.stats.get(outcome, ()))
+    if configs := {value for report in reports for name, value in report.user_properties if name == "fleet_config"}:
+        terminalreporter.write_line(f"calibrate tested: {'; '.join(sorted(configs))}")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.suffix != ".toml":
+        return None
+    root = parent.config.rootpath.parent
+    folders = file_path.relative_to(root).parts if file_path.is_relative_to(root) else file_path.parts
+    if "scenarios" not in folders and not parent.session.isinitpath(file_path):
+        return None
+    from calibrate.sim.spotting import is_scenario_file
+
+    if not is_scenario_file(file_path):
+        return None
+    from pytest_calibrate.collect import ScenarioFile
+
+    return ScenarioFile.from_parent(parent, path=file_path)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "built_in_scenario" in metafunc.fixturenames:
+        from pytest_calibrate.collect import built_in_cases
+
+        cases = built_in_cases()
+        metafunc.parametrize("built_in_scenario", cases.values(), ids=list(cases))
+    if "chaos_share" in metafunc.fixturenames:
+        # A long campaign is several tests, so that pytest-xdist can spread it.
+        total, first = metafunc.config.getoption("--chaos-examples"), metafunc.config.getoption("--chaos-seed")
+        shares = [
+            (first + n, min(left, EXAMPLES_PER_TEST)) for n, left in enumerate(range(total, 0, -EXAMPLES_PER_TEST))
+        ]
+        metafunc.parametrize("chaos_share", shares, ids=[f"seed{seed}" for seed, _ in shares])
+
+
+@pytest.fixture
+def fleet_components() -> "Components":
+    """Override this in a conftest.py to put your own watchdog, gate or monitor into every scenario."""
+    from pytest_calibrate.components import Components
+
+    return Components()
+
+
+@pytest.fixture
+def calibrate_bench(request: pytest.FixtureRequest, fleet_components: "Components") -> "Bench":
+    """The config and the components under test, for the fixtures below."""
+    from pytest_calibrate.bench import Bench
+
+    return Bench(request, fleet_components)
+
+
+@pytest.fixture
+def fleet_settings(calibrate_bench: "Bench") -> "Settings":
+    """The settings under test."""
+    return calibrate_bench.config.credited
+
+
+@pytest.fixture
+def fleet_replay(calibrate_bench: "Bench") -> Callable[..., "Replay"]:
+    """Runs a scenario, given by its name, its path or its tables."""
+    return calibrate_bench.replay
+
+
+@pytest.fixture
+def fleet_chaos(calibrate_bench: "Bench") -> Callable[..., Any]:
+    """Searches for a world in which an invariant breaks, and fails the test with the smallest one."""
+    from pytest_calibrate.chaos import require_clean
+
+    return partial(require_clean, calibrate_bench)
+
+
+@pytest.fixture
+def live_rig() -> Iterator["Rig"]:
+    """A private tmux server, NATS server and chat service, each started when it is first used."""
+    from pytest_calibrate.rig import Rig
+
+    with Rig() as rig:
+        yield rig

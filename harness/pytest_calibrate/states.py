@@ -1,0 +1,62 @@
+"""The states that a chaos search must reach. Were one never reached, a clean search would say nothing about it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from calibrate.config import Settings
+from calibrate.history.facts import TaskStarted
+from calibrate.supervision.conversations import AbortTurn
+from calibrate.supervision.delivery import Acknowledge, SendFailed
+from calibrate.supervision.events import Alert, Ignored, Paused, Record
+from calibrate.supervision.health import Avoiding
+from calibrate.supervision.lease import Preempted
+from calibrate.supervision.nudges import Hold
+from calibrate.supervision.outbox import Untold
+from calibrate.supervision.session import DumpFailed, Kill
+
+
+@dataclass(frozen=True)
+class State:
+    """Reached by a record of this kind whose text has `mark` in it. `focus` is what makes that likely."""
+
+    kind: type[Record]
+    mark: str
+    focus: tuple[str, ...]
+    possible: Callable[[Settings], object] = lambda settings: True
+    in_watchdog: bool = False
+
+
+STATES = {
+    "a task started": State(TaskStarted, "", ()),
+    "the gate held a nudge": State(
+        Hold, "'gate'", ("human_hovering",), lambda s: s.gate.timeout >= 20 and s.gate.count_glances, True
+    ),
+    "a wakeup met a dialog": State(Hold, "'wakeup', cause='dialog'", ("dialog",), in_watchdog=True),
+    "the maximum hold ran out": State(
+        Alert,
+        "'max_hold'",
+        ("human_hovering", "nats_down"),
+        lambda s: (
+            s.gate.max_hold
+            and s.gate.max_hold <= 3000
+            and s.gate.timeout > 20
+            and s.gate.count_glances
+            and s.watchdog.reminder_interval
+        ),
+        True,
+    ),
+    "a stall was reported": State(Alert, "'stalled'", ("dialog",), lambda s: s.watchdog.stall_after <= 1800, True),
+    "nudges backed off": State(Alert, "'unanswered'", ("agent_deaf",), lambda s: s.watchdog.backoff_after <= 10, True),
+    "a send failed": State(SendFailed, "", ("credentials_rotated",)),
+    "a duplicate was dropped": State(Acknowledge, "duplicate", ("nats_duplicates",)),
+    "the supervisor resumed": State(Paused, "", ("supervisor_pause",)),
+    "an alert was refused": State(Untold, "", ("alerts_refused", "dialog")),
+    "a cooldown held an alert": State(
+        Ignored, "cooldown", ("backend_hung",), lambda s: s.health.cooldown > s.health.check_interval
+    ),
+    "a backend was avoided": State(Avoiding, "", ("backend_hung",), lambda s: s.health.backend_critical < 0.5),
+    "a turn was preempted": State(Preempted, "", ("turns",)),
+    "a turn was stopped": State(AbortTurn, "", ("stop",)),
+    "a process was killed": State(Kill, "", ("runs",)),
+    "a dump failed": State(DumpFailed, "", ("dump_fails",)),
+}

@@ -1,0 +1,144 @@
+"""Hypothesis strategies for scenarios, as the tables of a scenario file. Each choice lists the plainest first."""
+
+from collections.abc import Collection
+from typing import Any, get_args
+
+from hypothesis import strategies as st
+
+from calibrate.sim.spec import INSTANT_FAULTS, FaultKind, World
+
+Tables = dict[str, Any]
+KINDS: tuple[str, ...] = get_args(FaultKind)
+# Every fault has healed after 3 h, which leaves time for the liveness bound. Health cooldowns need a longer run.
+_DURATION, _DURATION_WITH_TRAFFIC = "5h", "14h"
+_PART_FOR = {
+    "backend_slow": "traffic",
+    "backend_hung": "traffic",
+    "stop": "turns",
+    "stream_closed": "turns",
+    "dump_fails": "runs",
+}
+
+
+def _one(*values: Any) -> st.SearchStrategy[Any]:
+    return st.sampled_from(values)
+
+
+def _uniform(low: str, high: str) -> Tables:
+    return {"dist": "uniform", "low": low, "high": high}
+
+
+def _exponential(mean: str) -> Tables:
+    return {"dist": "exponential", "mean": mean}
+
+
+def _minutes(least: int, most: int) -> st.SearchStrategy[str]:
+    return st.integers(least, most).map("{}m".format)
+
+
+def _tables(required: Tables | None = None, **optional: st.SearchStrategy[Any]) -> st.SearchStrategy[Tables]:
+    return st.fixed_dictionaries(required or {}, optional=optional)
+
+
+_FLEETS = _tables(
+    {
+        "agents": st.integers(1, 3),
+        "checkins": _one(_uniform("8m", "12m"), _exponential("10m"), _uniform("60s", "110s"), _exponential("2m"), "3h"),
+    },
+    checkin_kind=_one("typing"),
+    conversations=_tables(share=_one(0.9), messages=_one(30), replies=_one(False), typing=_one("40s")),
+    anxiety=_tables(factor=_one(0.1)),
+    tasks=_one(_exponential("10m"), "45m", _exponential("2h")),
+    work=_one("5s", "20m"),
+    task_system=_one(False),
+)
+_TRAFFIC = _tables(
+    {
+        "backends": _one(
+            [{"name": "a"}, {"name": "b"}], [{"name": "a"}], [{"name": "a"}, {"name": "b", "timeout_rate": 0.2}]
+        )
+    },
+    run_types=_one([{"name": "work"}, {"name": "monitoring", "share": 0.3}]),
+    routing=_one(False),
+)
+_TURNS = st.lists(
+    _tables(
+        {"at": st.integers(0, 12).map(lambda steps: f"{steps * 10}s")},
+        agent=_one("other"),
+        conversation=_one("second"),
+        background=_one(True),
+        from_human=_one(False),
+        behaviour=_one("repeat", "oscillate", "fail", "wander", "stalled_stream", "edit_and_test", "retrying"),
+        flaky=_one(0.4),
+        workflows=_one(["RUNNING"], ["CREATED", "PLANNING", "WAITING", "PAUSED", "COMPLETED"]),
+        scheduled_workflows=_one(1),
+    ),
+    min_size=1,
+    max_size=5,
+)
+_RUNS = st.lists(
+    _tables(
+        {
+            "work": _one(["20m"], ["5m", "40m"]),
+            "behaviour": _one("quiet", "loop", "long_tool", "productive"),
+            "operator": _one("stops", "waits"),
+        },
+        at=_minutes(0, 60),
+        trouble_lasts=_one("30m"),
+    ),
+    min_size=1,
+    max_size=2,
+)
+_RATE = {"rate": _one(0.5, 0.1)}
+_DETAILS: dict[str, dict[str, st.SearchStrategy[Any]]] = {
+    "env_var": {"sets": _one(["NATS_SECRET"])},
+    "nats_loss": _RATE,
+    "nats_duplicates": _RATE,
+    "lost_acks": _RATE,
+    "agent_deaf": _RATE,
+    "nats_delay": {"delay": _one("3m", "1s")},
+    "clock_step": {"back": _one("5s", "1d")},
+    "human_hovering": {"every": _one("100s")},
+    "alerts_refused": {"status": _one(403, 429, 500), **_RATE},
+}
+
+
+@st.composite
+def _fault(draw: st.DrawFn, kind: str, world: World) -> Tables:
+    fault = {"kind": kind, **draw(_tables({}, **_DETAILS.get(kind, {})))}
+    if _PART_FOR.get(kind) == "turns":
+        fault["at"] = f"{draw(st.integers(0, 40)) * 5}s"
+    else:
+        fault["at"] = draw(st.one_of(_one("0m"), _minutes(0, 120)))
+    if kind not in INSTANT_FAULTS:
+        fault["lasts"] = draw(st.one_of(_one("1h"), _one("5s", "40s"), _minutes(1, 60)))
+    if kind.startswith("backend"):
+        fault["lasts"], fault["rate"] = draw(_one("10h", "1h")), draw(_one(0.6, 0.34))
+    if (targets := world.targets(kind)) and draw(st.booleans()):
+        fault["target"] = draw(_one(*targets))
+    return fault
+
+
+@st.composite
+def scenarios(draw: st.DrawFn, forced: Collection[str] = ()) -> Tables:
+    """Each example switches on only a few kinds of fault, so that none is always masked by another.
+
+    `forced` names kinds of fault, and parts of a world, that every example must have.
+    """
+    kinds = [kind for kind in KINDS if kind in forced] + draw(st.lists(_one(*KINDS), max_size=5, unique=True))
+    needed = {*forced, *(_PART_FOR.get(kind) for kind in kinds)}
+    tables = draw(_FLEETS)
+    for part, strategy in (("traffic", _TRAFFIC), ("turns", _TURNS), ("runs", _RUNS)):
+        if draw(_one(False, False, False, True)) or part in needed:
+            tables[part] = draw(strategy)
+    world = World.model_validate(tables)
+    possible = [kind for kind in kinds if world.targets(kind) != []]
+    faults = [fault for kind in possible for fault in draw(st.lists(_fault(kind, world), min_size=1, max_size=2))]
+    duration = _DURATION_WITH_TRAFFIC if "traffic" in tables else _DURATION
+    return {
+        "duration": duration,
+        "seeds": 1,
+        "first_seed": draw(st.integers(0, 9999)),
+        "world": tables,
+        "faults": faults,
+    }
