@@ -1,0 +1,59 @@
+"""What the benchmarks share: the public logs, timing a command, and writing a page of results."""
+
+import os
+import platform
+import subprocess
+import sys
+import textwrap
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tabulate import tabulate
+
+from calibrate.sim.sweep import cores
+
+ROOT = Path(__file__).parent.parent
+CALIBRATE = [sys.executable, "-m", "calibrate"]
+
+
+def public_logs() -> Path:
+    if not os.environ.get("CALIBRATE_DATA"):
+        print("skipped: CALIBRATE_DATA, the folder of public logs, is not set")
+        sys.exit(0)
+    return Path(os.environ["CALIBRATE_DATA"])
+
+
+@dataclass(frozen=True, order=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def cost_of(command: Sequence[str | Path], repeats: int = 3) -> Cost:
+    """Wall time and peak memory of the fastest of some runs."""
+
+    def once() -> Cost:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=ROOT)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+    return min(once() for _ in range(repeats))
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    return tabulate(rows, header, "github", disable_numparse=True)
+
+
+def publish(name: str, title: str, *paragraphs: str) -> None:
+    machine = f"{cores()} cores ({platform.machine()}), {platform.system()}, Python {platform.python_version()}"
+    paragraphs = (f"# {title}", f"Written by `make results-{name}` on {machine}.", *paragraphs)
+    wrap = textwrap.TextWrapper(120, break_on_hyphens=False).fill
+    text = "\n\n".join(each if each.startswith("|") else wrap(each) for each in paragraphs) + "\n"
+    (ROOT / "results" / f"{name}.md").write_text(text)
+    print(text)
