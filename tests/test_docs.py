@@ -1,0 +1,88 @@
+"""The manual's examples run, and its reference tables are whole."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from typing import get_args
+
+import pytest
+
+from calibrate.config import load
+from calibrate.config.keys import DEFAULTS, KEYS, shown, value_of
+from calibrate.history.catalog import METRICS
+from calibrate.history.invariants import INVARIANTS
+from calibrate.sim.spec import FaultKind, RunSpec, TurnSpec, World
+from tests.support import EXAMPLES, ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("results/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+
+
+@pytest.mark.parametrize(
+    ("code", "output"),
+    list(zip(*(blocks("docs/embedding.md", kind) for kind in ("python", "text")), strict=True)),
+    ids=["plain", "asyncio"],
+)
+def test_the_embedding_examples_print_what_is_shown(code, output):
+    assert (
+        subprocess.check_output([sys.executable, "-S", "-c", code], cwd=ROOT / "src", text=True, timeout=60) == output
+    )
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md", "docs/check.md"])
+def test_the_commands_run(cli, tmp_path, page):
+    for folder in (EXAMPLES, ROOT / "scenarios"):
+        shutil.copytree(folder, tmp_path / folder.name)
+    commands = [
+        shlex.split(line, comments=True)
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+        if line.startswith("calibrate")
+    ]
+    assert commands
+    for command in commands:
+        assert cli(*command[1:]).code == ("--incident" in command), command
+
+
+def test_the_scenario_guide_works(pytester):
+    pytester.mkdir("scenarios").joinpath("guide.toml").write_text(blocks("docs/scenarios.md", "toml")[0])
+    pytester.makepyfile(test_guide=blocks("docs/scenarios.md", "python")[0])
+    pytester.runpytest_subprocess().assert_outcomes(passed=3)
+
+
+@pytest.mark.parametrize("page", ["docs/settings.md", "docs/live.md"])
+def test_the_configs_load(write, page):
+    assert load(write("fleet.toml", blocks(page, "toml")[0])) != DEFAULTS
+
+
+def test_every_setting_is_listed_with_its_default():
+    rows = {
+        line.split("`")[1]: line
+        for line in (ROOT / "docs/settings.md").read_text().splitlines()
+        if line.startswith("| `")
+    }
+    for name, key in KEYS.items():
+        assert key.meaning in rows[name]
+        assert key.kind == "pattern" or shown(name, value_of(DEFAULTS, name)) in rows[name]
+
+
+def test_every_part_of_a_scenario_is_listed():
+    names = [
+        *METRICS,
+        *INVARIANTS,
+        *get_args(FaultKind),
+        *World.model_fields,
+        *TurnSpec.model_fields,
+        *RunSpec.model_fields,
+    ]
+    assert [name for name in names if f"`{name}`" not in (ROOT / "docs/scenarios.md").read_text()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    assert [link for link in re.findall(r"\]\(([^)#]+)", page.read_text()) if not (page.parent / link).exists()] == []
