@@ -95,8 +95,8 @@ BUGS = [
     bug(
         "Only the overall rate alerts",
         "health",
-        'row.group != "task"',
-        'row.group == "overall"',
+        "if row.alerts:",
+        'if row.alerts and row.group == "overall":',
         "slow_backend",
         "hung_monitoring",
     ),

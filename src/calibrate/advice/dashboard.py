@@ -45,7 +45,7 @@ class Dashboard:
 
 def _alerting(rows: Sequence[Rate]) -> dict[tuple[str, str], str]:
     """The level of each row that would alert, by its group and name."""
-    return {(r.group, r.name): r.level for r in rows if r.group != "task" and r.level in ("warning", "critical")}
+    return {(r.group, r.name): r.level for r in rows if r.alerts}
 
 
 def dashboard(logs: Logs, settings: Settings, now: float) -> Dashboard:

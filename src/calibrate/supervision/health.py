@@ -93,8 +93,7 @@ class Health:
         self._rows = rates(self._sessions, self._settings)
         decisions: list[Record] = []
         for row in self._rows:
-            # Tasks are many, so some would always be above a threshold by chance: they inform and do not alert.
-            if row.level in ("warning", "critical") and row.group != "task":
+            if row.alerts:
                 alert = Alert(f"{row.group}:{row.name}:{row.level}", str(row), row.level)
                 decisions += self._unless_cooling(alert, now, self._settings.cooldown)
         levels = {row.name: row.level for row in self._rows if row.group == "backend"}

@@ -35,6 +35,11 @@ class Rate:
     def rate(self) -> float:
         return self.timeouts / self.sessions
 
+    @property
+    def alerts(self) -> bool:
+        """Tasks are many, so some would always be above a threshold by chance: they inform and do not alert."""
+        return self.level in ("warning", "critical") and self.group != "task"
+
     def __str__(self) -> str:
         subject = "the fleet" if self.group == "overall" else f"{self.group.replace('_', ' ')} {self.name}"
         return f"{subject} timed out in {self.timeouts} of {self.sessions} sessions ({percent(self.rate)})"
