@@ -10,6 +10,7 @@ from calibrate.config import NatsSettings
 from calibrate.live import bus as real
 from calibrate.sim import bus as simulated
 from calibrate.sim.engine import Engine
+from calibrate.supervision.delivery import BusError
 
 ACK_WAIT_S, WINDOW_S = 1.5, 2.0
 
@@ -23,7 +24,7 @@ class Simulated:
     def log_in(self, password):
         try:
             self.bus.connect(password)
-        except simulated.BusError as error:
+        except BusError as error:
             return "refused" if error.refused else "down"
         return "in"
 
@@ -55,7 +56,7 @@ class Real:
         connection = real.connected(NatsSettings(url=self.server.url, user=USER), ACK_WAIT_S, WINDOW_S)
         try:
             self.bus, self.consumers = self.run(self.stack.enter_async_context(connection)), {}
-        except real.BusError as error:
+        except BusError as error:
             return "refused" if error.refused else "down"
         return "in"
 

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Container
 
 from calibrate.config import NatsSettings
-from calibrate.live.bus import BusError, connected
+from calibrate.live.bus import connected
+from calibrate.supervision.delivery import BusError
 from calibrate.text import counted
 
 

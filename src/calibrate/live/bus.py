@@ -15,19 +15,11 @@ from nats.js.errors import NoStreamResponseError, NotFoundError, ServiceUnavaila
 
 from calibrate.config import NatsSettings
 from calibrate.supervision.credentials import MissingPassword, password_variable
-from calibrate.supervision.delivery import ACK_WAIT_S, ATTEMPT_S, DUPLICATE_WINDOW_S
+from calibrate.supervision.delivery import ACK_WAIT_S, ATTEMPT_S, DUPLICATE_WINDOW_S, BusError
 
 STREAM = "CALIBRATE"
 MOST_TASKS = 100_000
 ID_HEADER = "Nats-Msg-Id"
-
-
-class BusError(Exception):
-    """Unless it is `refused`, another try may work."""
-
-    def __init__(self, reason: str, refused: bool = False) -> None:
-        super().__init__(reason)
-        self.refused = refused
 
 
 def credentials(settings: NatsSettings) -> tuple[dict[str, Any], str]:

@@ -11,12 +11,12 @@ from nats.aio.msg import Msg
 
 from calibrate.config import NatsSettings, Settings
 from calibrate.errors import InputError
-from calibrate.live.bus import BusError, connected, credentials
+from calibrate.live.bus import connected, credentials
 from calibrate.live.channels import channels_of
 from calibrate.live.lookout import Lookout
 from calibrate.live.store import Store, drop, put
 from calibrate.live.tmux import TmuxError
-from calibrate.supervision.delivery import ATTEMPT_S
+from calibrate.supervision.delivery import ATTEMPT_S, BusError
 from calibrate.supervision.events import Alert
 from calibrate.supervision.outbox import Post, PostFailed
 

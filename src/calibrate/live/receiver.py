@@ -15,9 +15,9 @@ from nats.js import JetStreamContext
 from calibrate.config import Settings
 from calibrate.config.values import NAME
 from calibrate.live import tasks
-from calibrate.live.bus import ID_HEADER, Bus, BusError, connected
+from calibrate.live.bus import ID_HEADER, Bus, connected
 from calibrate.live.store import Store, StoreError
-from calibrate.supervision.delivery import ATTEMPT_S, Keep, receive
+from calibrate.supervision.delivery import ATTEMPT_S, BusError, Keep, receive
 
 RECONNECT_S = 1.0
 FETCH_S = 20.0

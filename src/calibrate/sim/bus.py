@@ -9,16 +9,10 @@ from dataclasses import dataclass
 from math import inf
 
 from calibrate.sim.engine import Engine
-from calibrate.supervision.delivery import ACK_WAIT_S, DUPLICATE_WINDOW_S
+from calibrate.supervision.delivery import ACK_WAIT_S, DUPLICATE_WINDOW_S, BusError
 
 # A killed server forgets acknowledgements that it confirmed this recently.
 ACK_FLUSH_S = 0.1
-
-
-class BusError(Exception):
-    def __init__(self, reason: str, refused: bool = False) -> None:
-        super().__init__(reason)
-        self.refused = refused
 
 
 @dataclass(slots=True, eq=False)

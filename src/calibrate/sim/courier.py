@@ -4,12 +4,12 @@ from collections.abc import Callable
 from math import inf
 
 from calibrate.history.meters import FleetMeter
-from calibrate.sim.bus import Bus, BusError, Message
+from calibrate.sim.bus import Bus, Message
 from calibrate.sim.distributions import Sampler
 from calibrate.sim.host import Host
 from calibrate.sim.stage import Stage
 from calibrate.supervision.credentials import MissingPassword, password_variable
-from calibrate.supervision.delivery import Confirmed, Keep, Publish, Published, PublishFailed, Sender, receive
+from calibrate.supervision.delivery import BusError, Confirmed, Keep, Publish, Published, PublishFailed, Sender, receive
 from calibrate.supervision.events import TICK, Alert, Record
 
 PASSWORD = "simulated"

@@ -11,6 +11,14 @@ RETRY_S = 0.25
 ACK_WAIT_S, DUPLICATE_WINDOW_S = 10.0, 120.0
 
 
+class BusError(Exception):
+    """The bus, real or simulated, failed. Unless it is `refused`, another try may work."""
+
+    def __init__(self, reason: str, refused: bool = False) -> None:
+        super().__init__(reason)
+        self.refused = refused
+
+
 class Publish(Record):
     """Publish the task under this message id, then report `Published` or `PublishFailed`."""
 
