@@ -65,9 +65,7 @@ def config_from(given: Path | None) -> "Config":
     from calibrate.config.variables import is_env_file
 
     config = load_config(path := config_path(given))
-    if path and is_env_file(path) and "supervisor" not in config.sources:
-        return config.with_value("supervisor", "own", "implied, as no TOML file was given")
-    return config
+    return config.without_toml() if path and is_env_file(path) else config
 
 
 def zone_from(name: str | None) -> "tzinfo | None":

@@ -38,7 +38,7 @@ def load_deployments(paths: Sequence[Path]) -> tuple[list[Deployment], list[str]
     tomls = {path: TomlFile(path) for path in paths if not is_manifest(path) and not is_env_file(path)}
     env_files = {path: read_env_file(path) for path in paths if is_env_file(path)}
     containers = read_containers([path for path in paths if is_manifest(path)])
-    base = Config() if tomls else Config().with_value("supervisor", "own", "implied, as no TOML file was given")
+    base = Config() if tomls else Config().without_toml()
     for file in tomls.values():
         base = base.with_bindings(file)
 

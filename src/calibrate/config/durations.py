@@ -38,12 +38,17 @@ def parse_duration(value: object, unit_s: float = 1.0) -> float:
     return float(seconds)
 
 
+def plain_number(number: float) -> str:
+    """With no exponent and no trailing zeros."""
+    return f"{number:f}".rstrip("0").rstrip(".")
+
+
 def exact(seconds: float) -> str:
     """The duration as a config file would hold it: `parse_duration` gives it back."""
     for unit, size, least in (("h", HOUR, HOUR), ("m", MINUTE, 5 * MINUTE)):
         if seconds >= least and seconds % size == 0:
             return f"{seconds / size:.0f}{unit}"
-    return f"{seconds:f}".rstrip("0").rstrip(".") + "s"
+    return plain_number(seconds) + "s"
 
 
 def spoken(seconds: float) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import reduce
 from typing import Any
 
-from calibrate.config.durations import HOUR, exact
+from calibrate.config.durations import HOUR, exact, plain_number
 from calibrate.config.settings import Settings
 
 DEFAULTS = Settings()
@@ -72,7 +72,7 @@ def stored(key: str, value: Any) -> Any:
     if KEYS[key].kind == "durations":
         return {name: exact(seconds) for name, seconds in value.items()}
     if KEYS[key].is_duration and key.startswith(_COUNTED_IN_SECONDS) and value < HOUR:
-        return f"{value:f}".rstrip("0").rstrip(".") + "s"
+        return plain_number(value) + "s"
     if KEYS[key].is_duration:
         return exact(value)
     return list(value) if isinstance(value, tuple) else value

@@ -45,6 +45,12 @@ class Config:
     def with_value(self, key: str, value: Any, source: str) -> "Config":
         return replace(self, settings=with_values(self.settings, {key: value}), sources={**self.sources, key: source})
 
+    def without_toml(self) -> "Config":
+        """Variables alone belong to a team's own supervisor, unless they say otherwise."""
+        if "supervisor" in self.sources:
+            return self
+        return self.with_value("supervisor", "own", "implied, as no TOML file was given")
+
     def with_table(self, file: TomlFile, table: Mapping[str, Any], under: tuple[str, ...] = ()) -> "Config":
         config = self
         for path, raw in _leaves(table):

@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 from dotenv.parser import parse_stream
 
-from calibrate.config.durations import UNITS
+from calibrate.config.durations import UNITS, plain_number
 from calibrate.config.files import TomlFile, read_text, replace_text
 from calibrate.config.keys import KEYS, shown, stored
 from calibrate.config.loader import Config
@@ -66,7 +66,7 @@ def _edited_env(text: str, values: Mapping[str, Any], bindings: Mapping[str, Bin
         key, value = bindings[name].key, values[bindings[name].key]
         if value is None or not KEYS[key].is_duration:
             return shown(key, value)
-        return f"{value / UNITS[bindings[name].unit]:f}".rstrip("0").rstrip(".")
+        return plain_number(value / UNITS[bindings[name].unit])
 
     missing = {binding.key: name for name, binding in bindings.items() if binding.key in values}
     edited = ""
