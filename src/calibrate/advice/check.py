@@ -87,10 +87,10 @@ class Checker:
             relevant = {name: value_of(settings, name) for name in coverage.keys_of(scenario.world.parts)}
             return id(scenario), with_values(DEFAULTS, relevant)
 
-        missing = [scenario for scenario in scenarios if key(scenario) not in self._done]
-        for trial in self.sweep.trials([(scenario, settings) for scenario in missing]):
-            self._done[key(trial.scenario)] = trial
-        return [replace(self._done[key(scenario)], settings=settings) for scenario in scenarios]
+        keys = [key(scenario) for scenario in scenarios]
+        missing = {k: (scenario, settings) for k, scenario in zip(keys, scenarios, strict=True) if k not in self._done}
+        self._done.update(zip(missing, self.sweep.trials(list(missing.values())), strict=True))
+        return [replace(self._done[k], settings=settings) for k in keys]
 
     def _misses(self, trials: Sequence[Trial], config: Config) -> Iterator[Finding]:
         settings = config.credited

@@ -7,7 +7,7 @@ import numpy as np
 from calibrate.advice.drift import drift
 from calibrate.advice.gate_range import HEADROOM, GateRange, gate_range, safe_top
 from calibrate.advice.habits import observed_scenarios
-from calibrate.advice.hold import ALONE_FROM, Holds, doubled, grouped, worst_group
+from calibrate.advice.hold import ALONE_FROM, Holds, doubled, grouped, worst_group, worst_hold
 from calibrate.advice.result import EARLIER_SHARE, MIN_SAMPLES, Advice, Comparison, Section, round_down, round_up
 from calibrate.config import Settings
 from calibrate.config.durations import DAY, HOUR, MINUTE, spoken
@@ -41,7 +41,7 @@ def advise_gate(checkins: Checkins, settings: Settings, seed: int = 0) -> Sectio
     # The earlier part proposes. The whole log may only make that safer.
     gate = round_down(HEADROOM * safe_top(earlier, max_wait, at_most=safe.top)) if len(earlier) else safe.value
     judged = grouped(later)
-    if _worst_hold(judged, gate, max_wait) > max_wait:
+    if worst_hold(judged, gate, max_wait) > max_wait:
         section.warnings.append(
             f"a gate of {spoken(gate)} failed on the later part, so the advice is fitted to that part"
         )
@@ -69,10 +69,6 @@ def advise_gate(checkins: Checkins, settings: Settings, seed: int = 0) -> Sectio
     judged_by = f"the worst agent, {checkins.names[group - 1]}" if group else f"agents under {ALONE_FROM} gaps, pooled"
     section.evidence = GateEvidence(attended, safe, settings.gate.timeout, gate, max_wait, judged_by)
     return section
-
-
-def _worst_hold(judged: Attended, gate: float, max_wait: float) -> float:
-    return Holds(worst_group(judged, gate, max_wait), gate).quantile()
 
 
 def _too_little(checkins: Checkins, attended: Attended, settings: Settings) -> Section:

@@ -72,6 +72,11 @@ def worst_group(judged: Attended, gate: float, wait: float) -> Attended:
     return judged[judged.agent == badness.argmax()]
 
 
+def worst_hold(judged: Attended, gate: float, wait: float) -> float:
+    """The p95 hold of the worst group."""
+    return Holds(worst_group(judged, gate, wait), gate).quantile()
+
+
 def doubled(attended: Attended) -> Attended:
     """The log of a human who looks in twice as often: each stretch under a copy of itself, shifted round.
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from calibrate.advice.deadlines import PER_BACKEND, advise_deadlines, hits_deadl
 from calibrate.advice.findings import Finding, Severity
 from calibrate.advice.gate_range import gate_range
 from calibrate.advice.habits import observed_scenarios
-from calibrate.advice.hold import Holds, grouped, worst_group
+from calibrate.advice.hold import grouped, worst_group, worst_hold
 from calibrate.advice.recorded import recorded_runs
 from calibrate.advice.result import MIN_SAMPLES
 from calibrate.advice.turns import SETTINGS_OF, advise_turns, turns_hit
@@ -69,7 +70,7 @@ class Observed:
 
     def _gate(self) -> Iterator[Finding]:
         gate, max_wait = self._settings.gate.timeout, self._settings.objectives.max_wait
-        hold = Holds(worst_group(grouped(self._attended), gate, max_wait), gate).quantile()
+        hold = worst_hold(grouped(self._attended), gate, max_wait)
         if hold > max_wait:
             value = shown("gate.timeout", gate_range(self._attended, max_wait).value)
             message = (
@@ -104,6 +105,10 @@ class Observed:
             message = f"{share} of your runs were cut off, so the log cannot show that the deadline is long enough."
             yield self._finding("warning", key, message)
 
+    @cached_property
+    def _turn_advice(self) -> dict[str, object]:
+        return {each.key: each.value for each in advise_turns(self._runs, self._settings).advice}
+
     def _turns(self) -> Iterator[Finding]:
         results = [backtest_run(run, self._settings) for run in self._runs]
         own = self._settings.supervisor == "own"
@@ -112,7 +117,7 @@ class Observed:
             hit = turns_hit(results, action, detector) or 0
             keys = [key for key in keys if key in self._config.sources or not own]
             if hit > self._settings.objectives.max_cut_off and keys:
-                advice = {each.key: each.value for each in advise_turns(self._runs, self._settings).advice}
+                advice = self._turn_advice
                 key = next((key for key in keys if advice.get(key) != value_of(self._settings, key)), keys[0])
                 message = (
                     f"{key} = {shown(key, value_of(self._settings, key))} {verb} "

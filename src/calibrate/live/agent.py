@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from itertools import islice
+from functools import lru_cache
 from typing import Any
 
 from calibrate.config import Settings
@@ -51,6 +51,7 @@ class Agent:
         self._view = View(Screen("unknown"))
         self._human_at: int | None = None
         self._held = ""
+        self._nudges_with = lru_cache(1)(self._nudge_lines)  # Asked at each poll, and a task can be long.
 
     def take(self, task: Task) -> None:
         self._tasks[task.id] = task
@@ -78,9 +79,12 @@ class Agent:
     @property
     def _ours(self) -> set[str]:
         """The nudges that may be left in the prompt. Tasks go out oldest first."""
+        return self._nudges_with(next(iter(self._tasks.values()), None))
+
+    def _nudge_lines(self, task: Task | None) -> set[str]:
         watch = self._settings.watch
         lines = [watch.idle_text, watch.reminder_text]
-        for task in islice(self._tasks.values(), 1):
+        if task:
             files = (tasks.file_of(self._journal.store, task), None)
             lines += [tasks.wakeup_line(watch.wakeup_text, task, file) for file in files]
         return set(map(squeezed, lines))
