@@ -22,6 +22,7 @@ from calibrate.config.loader import Config
 from calibrate.errors import InputError
 from calibrate.logs.tables import Logs
 from calibrate.sim.scenario import Scenario
+from calibrate.supervision.session import deadline_of
 from calibrate.text import percent
 
 
@@ -82,7 +83,7 @@ class Observed:
     def _deadline(self) -> Iterator[Finding]:
         """A run that was already cut off counts against any deadline: nothing shows that it would have fitted."""
         session = self._settings.session
-        limited = [s for s in self._sessions if session.backend_deadlines.get(s.backend, session.deadline)]
+        limited = [s for s in self._sessions if deadline_of(session, s.backend)]
         finished = [s for s in limited if s.outcome != "timeout"]
         hit = [s for s in finished if hits_deadline(s, self._settings)]
         unknown = len(limited) - len(finished)

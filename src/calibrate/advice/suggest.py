@@ -14,6 +14,7 @@ from calibrate.config import Settings
 from calibrate.config.keys import value_of
 from calibrate.logs.tables import Logs
 from calibrate.supervision.progress import STREAKS
+from calibrate.supervision.session import deadline_of
 
 INFORMED_BY = {
     "30 or more check-ins, as Claude Code and Codex transcripts hold": [
@@ -72,8 +73,7 @@ class Suggestion:
 
     def current(self, key: str) -> Any:
         if key.startswith(PER_BACKEND):
-            session = self.settings.session
-            return session.backend_deadlines.get(key.removeprefix(PER_BACKEND + "."), session.deadline)
+            return deadline_of(self.settings.session, key.removeprefix(PER_BACKEND + "."))
         return value_of(self.settings, key)
 
     @property

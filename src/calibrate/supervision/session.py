@@ -73,11 +73,15 @@ class Ended(Record):
     repeats: int
 
 
+def deadline_of(settings: SessionSettings, backend: str) -> float | None:
+    return settings.backend_deadlines.get(backend, settings.deadline)
+
+
 class SessionGuard:
     def __init__(self, session: SessionSettings, progress: ProgressSettings, now: float, backend: str = "") -> None:
         self.monitor: MonitorLike = ProgressMonitor(progress)
         self._settings = session
-        self._deadline_s = session.backend_deadlines.get(backend, session.deadline)
+        self._deadline_s = deadline_of(session, backend)
         self._deadline = after(now, self._deadline_s)
         self._quiet_since = now
         self._tools: dict[str, str] = {}
