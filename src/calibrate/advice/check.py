@@ -110,7 +110,7 @@ class Checker:
             message += f" It also fails {', '.join(also)}." if also else ""
             message += f" It passes with {spelled(change)}." if change else " No value that was tried passes."
             severity: Severity = "warning" if scenario.advisory else "error"
-            yield Finding(severity, config.sources.get(key, "default"), key, message)
+            yield Finding(severity, config.source_of(key), key, message)
 
     def _compare(
         self, scenarios: Sequence[Scenario], lost: Sequence[Scenario], config: Config, old: Settings
@@ -138,5 +138,5 @@ class Checker:
             message += (
                 f" That is the price of passing {bought[0]}." if bought else f" It passes with {spelled(change)}."
             )
-            findings.append(Finding("warning" if bought else "error", config.sources.get(key, "default"), key, message))
+            findings.append(Finding("warning" if bought else "error", config.source_of(key), key, message))
         return [change for scenario in everything for change in changes(scenario, new)], findings

@@ -88,7 +88,7 @@ def gaps_in_cover(scenarios: Sequence[Scenario], config: Config) -> Iterator[Fin
         )
         consequence = _CONSEQUENCES.get(key, "one kind of failure goes unnoticed for longer")
         message = f"Missing safeguard: {key} {state}, and {consequence}. Ours is {shown(key, value_of(DEFAULTS, key))}."
-        yield Finding("warning", config.sources.get(key, "default"), key, message)
+        yield Finding("warning", config.source_of(key), key, message)
 
 
 def assumed(config: Config) -> list[str]:

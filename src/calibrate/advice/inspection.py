@@ -61,7 +61,7 @@ def wrong_units(deployment: Deployment) -> Iterator[tuple[Finding, float]]:
 def password(deployment: Deployment) -> Iterator[Finding]:
     config, environment = deployment.config, deployment.environment
     nats, key = config.settings.nats, "nats.password_env"
-    source = config.sources.get(key, config.sources.get("nats.url", "default"))
+    source = config.sources.get(key, config.source_of("nats.url"))
     if nats.url is None:
         yield Finding("note", "default", "nats.url", "NATS is not configured, so its password was not checked.")
     elif "@" in nats.url:

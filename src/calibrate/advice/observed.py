@@ -67,7 +67,7 @@ class Observed:
             yield from {"gate": self._gate, "deadlines": self._deadline, "turns": self._turns}[name]()
 
     def _finding(self, severity: Severity, key: str, message: str) -> Finding:
-        return Finding(severity, self._config.sources.get(key, "default"), key, message)
+        return Finding(severity, self._config.source_of(key), key, message)
 
     def _gate(self) -> Iterator[Finding]:
         gate, max_wait = self._settings.gate.timeout, self._settings.objectives.max_wait

@@ -42,6 +42,9 @@ class Config:
         lacking = {key: value for key, value in WITHOUT_SAFEGUARD.items() if key not in self.sources}
         return with_values(self.settings, lacking) if self.settings.supervisor == "own" else self.settings
 
+    def source_of(self, key: str) -> str:
+        return self.sources.get(key, "default")
+
     def with_value(self, key: str, value: Any, source: str) -> "Config":
         return replace(self, settings=with_values(self.settings, {key: value}), sources={**self.sources, key: source})
 

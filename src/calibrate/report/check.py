@@ -41,7 +41,7 @@ def _container(judgement: Judgement) -> dict[str, Any]:
     def entry(key: str) -> dict[str, Any]:
         value = value_of(config.credited, key)
         hidden = KEYS[key].kind == "secret" and value is not None
-        return {"value": shown(key, value) if hidden else value, "source": config.sources.get(key, "default")}
+        return {"value": shown(key, value) if hidden else value, "source": config.source_of(key)}
 
     return {
         "name": judgement.deployment.name,
