@@ -12,7 +12,7 @@ from calibrate.advice.result import EARLIER_SHARE, MIN_SAMPLES, Advice, Comparis
 from calibrate.config import Settings
 from calibrate.config.durations import DAY, HOUR, MINUTE, spoken
 from calibrate.config.keys import DEFAULTS, with_values
-from calibrate.logs.checkins import Attended, Checkins
+from calibrate.logs.checkins import ABSENCE_S, Attended, Checkins
 from calibrate.sim.trial import run_trial
 from calibrate.text import counted, percent
 
@@ -51,6 +51,7 @@ def advise_gate(checkins: Checkins, settings: Settings, seed: int = 0) -> Sectio
         attended_for_fit = attended
     worst = worst_group(grouped(attended_for_fit), safe.top + 1, max_wait)
     busier = doubled(worst)
+    busier_holds = Holds(busier, gate)
     section.advice = [
         Advice(
             _KEYS[0],
@@ -61,10 +62,10 @@ def advise_gate(checkins: Checkins, settings: Settings, seed: int = 0) -> Sectio
             min(safe.bottom, gate),
             max(safe.top, gate),
         ),
-        *_reminder(busier, gate, len(attended), settings),
+        *_reminder(busier_holds, len(attended), settings),
     ]
     _prove(section, worst_group(judged, gate, max_wait), safe, settings, seed)
-    section.advice += _safeguards(checkins, busier, gate, len(attended), settings)
+    section.advice += _safeguards(checkins, busier_holds, len(attended), settings)
     group = int(worst.agent[0])
     judged_by = f"the worst agent, {checkins.names[group - 1]}" if group else f"agents under {ALONE_FROM} gaps, pooled"
     section.evidence = GateEvidence(attended, safe, settings.gate.timeout, gate, max_wait, judged_by)
@@ -73,7 +74,7 @@ def advise_gate(checkins: Checkins, settings: Settings, seed: int = 0) -> Sectio
 
 def _too_little(checkins: Checkins, attended: Attended, settings: Settings) -> Section:
     counting = len(checkins) if settings.gate.count_glances else int((~checkins.glance).sum())
-    spread_out = len(checkins) and float(np.ptp(checkins.time)) > MIN_SAMPLES * 2 * HOUR
+    spread_out = len(checkins) and float(np.ptp(checkins.time)) > MIN_SAMPLES * ABSENCE_S
     if not len(attended) and spread_out and (absences := counting - len(checkins.names)) >= MIN_SAMPLES:
         reason = "Check-ins are always over 2 h apart, so the log shows no attended time; keep the current value."
         values = (settings.gate.timeout, settings.watchdog.reminder_interval)
@@ -115,10 +116,10 @@ def _glances_are_the_cause(checkins: Checkins, settings: Settings) -> bool:
     return len(typing) < MIN_SAMPLES or not gate_range(typing, settings.objectives.max_wait).is_empty
 
 
-def _reminder(busier: Attended, gate: float, samples: int, settings: Settings) -> list[Advice]:
+def _reminder(busier: Holds, samples: int, settings: Settings) -> list[Advice]:
     if (objective := settings.objectives.max_backup_wait) is None:
         return []
-    hold = Holds(busier, gate).quantile()
+    hold = busier.quantile()
     top = max(objective - hold, objective / 10, 10)
     value = round_down(HEADROOM * top)
     reason = (
@@ -159,14 +160,14 @@ def _prove(section: Section, later: Attended, safe: GateRange, settings: Setting
             section.proof = [replace(line, proposed=None) for line in section.proof]
 
 
-def _safeguards(checkins: Checkins, busier: Attended, gate: float, samples: int, settings: Settings) -> list[Advice]:
+def _safeguards(checkins: Checkins, busier: Holds, samples: int, settings: Settings) -> list[Advice]:
     """A team's own supervisor gains no safeguard from a line in a file, so for it these are never written."""
-    holds, ours = Holds(busier, gate), settings.supervisor == "calibrate"
-    rare = min(max(round_up(holds.quantile(0.99)), 5 * MINUTE), HOUR)
+    ours = settings.supervisor == "calibrate"
+    rare = min(max(round_up(busier.quantile(0.99)), 5 * MINUTE), HOUR)
     max_hold = min(max(settings.gate.max_hold or DEFAULTS.gate.max_hold or 0, rare), HOUR)
     hold_reason = f"From {spoken(rare)} it seldom overrides the gate, and it frees work when a human hovers."
     bypass_reason = (
-        f"Without it each wakeup waits at the gate too: {spoken(holds.quantile())} at p95 if check-ins double."
+        f"Without it each wakeup waits at the gate too: {spoken(busier.quantile())} at p95 if check-ins double."
     )
     advice = [
         Advice("gate.max_hold", "measured", samples, hold_reason, max_hold, rare, HOUR, ours),

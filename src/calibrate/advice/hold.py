@@ -14,7 +14,7 @@ _PLENTY = 50_000
 
 
 class Holds:
-    """The spells in which a gate is shut. Within one, the hold falls steadily from `longest` to `shortest`.
+    """The spells in which a gate is shut. Within one, the hold falls steadily from its longest.
 
     A stretch runs from its first check-in to its last, so its final spell is seen only down to a hold of one gate.
     """

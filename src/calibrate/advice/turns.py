@@ -110,11 +110,9 @@ def turns_hit(results: Sequence[Backtested], action: str, detector: str | None =
 
 def _prove(section: Section, later: Sequence[RecordedRun], current: Settings, proposed: Settings) -> None:
     no_deadline = {"session.deadline": None}  # It has a proof of its own.
+    configs = [with_values(each, no_deadline) for each in (current, proposed)]
     good, bad = (
-        [
-            [backtest_run(run, with_values(each, no_deadline)) for run in later if run.healthy == healthy]
-            for each in (current, proposed)
-        ]
+        [[backtest_run(run, each) for run in later if run.healthy == healthy] for each in configs]
         for healthy in (True, False)
     )
     section.proof = [Comparison("good turns cut off", "cut_share", *(turns_hit(runs, "stop") for runs in good))]

@@ -39,7 +39,8 @@ class StoredHealth:
         )
         for number, at, data in rows:
             self._read_up_to = number
-            names = (json.loads(data).get(name) or "" for name in ("outcome", "backend", "run_type", "task"))
+            session = json.loads(data)
+            names = (session.get(name) or "" for name in ("outcome", "backend", "run_type", "task"))
             self._root.handle(SessionEnded(datetime.fromisoformat(at).timestamp() + behind, *names), now)
         for key, until in store.states("cooling:").items():
             if until < now:
