@@ -8,8 +8,8 @@ from random import Random
 from benchmarks.common import publish, table
 from calibrate.advice.check import Checker, Judgement
 from calibrate.advice.coverage import keys_of
-from calibrate.config.deployment import Deployment, load_deployments
 from calibrate.config.keys import DEFAULTS, KEYS, value_of
+from calibrate.config.sources.deployment import Deployment, load_deployments
 from calibrate.sim.scenario import built_in_files, load_scenario
 from calibrate.sim.sweep import Sweep, executor_for
 

@@ -9,8 +9,8 @@ from typing import Any
 import pytest
 
 from calibrate.config import Settings
-from calibrate.config.deployment import load_deployments
 from calibrate.config.loader import Config
+from calibrate.config.sources.deployment import load_deployments
 from calibrate.errors import InputError
 from calibrate.history.metrics import Metrics
 from calibrate.report.replay import failure_message, replay_command

@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 from calibrate.errors import InputError
-from calibrate.logs import bulk
+from calibrate.logs.formats import bulk
 from calibrate.logs.lines import MAX_LINE
 from calibrate.logs.reader import read_logs
 from calibrate.logs.tables import ReadOptions, Session

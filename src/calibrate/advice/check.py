@@ -9,9 +9,9 @@ from calibrate.advice.blame import remedy, spelled
 from calibrate.advice.findings import Finding, Severity
 from calibrate.advice.regression import Change, compare
 from calibrate.config import Settings
-from calibrate.config.deployment import Deployment
 from calibrate.config.keys import DEFAULTS, value_of, with_values
 from calibrate.config.loader import Config
+from calibrate.config.sources.deployment import Deployment
 from calibrate.sim.scenario import Scenario
 from calibrate.sim.sweep import Sweep
 from calibrate.sim.trial import Trial

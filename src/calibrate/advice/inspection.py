@@ -6,10 +6,10 @@ from difflib import SequenceMatcher
 from math import inf
 
 from calibrate.advice.findings import SECTIONS, Finding
-from calibrate.config.deployment import Deployment, near_misses
 from calibrate.config.durations import DAY, UNITS, spoken
 from calibrate.config.keys import KEYS, section_of
-from calibrate.config.variables import BINDINGS
+from calibrate.config.sources.deployment import Deployment, near_misses
+from calibrate.config.sources.variables import BINDINGS
 from calibrate.supervision.credentials import MissingPassword, password_variable
 
 IMPLAUSIBLY_SHORT_S = 10.0

@@ -12,7 +12,7 @@ from calibrate.errors import InputError, did_you_mean
 from calibrate.text import quoted
 
 if TYPE_CHECKING:
-    from calibrate.config.deployment import Deployment
+    from calibrate.config.sources.deployment import Deployment
     from calibrate.sim.scenario import Scenario
 
 
@@ -55,8 +55,8 @@ def check(
 ) -> None:
     """Judge a config before it is deployed. Exits 1 if it fails."""
     from calibrate.advice.check import Checker
-    from calibrate.config.deployment import load_deployments
     from calibrate.config.files import replace_text
+    from calibrate.config.sources.deployment import load_deployments
     from calibrate.report import check as reports
     from calibrate.sim.scenario import built_in_files, load_scenario
     from calibrate.sim.sweep import Sweep, executor_for

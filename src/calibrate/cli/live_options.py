@@ -29,7 +29,7 @@ def store_path(given: Path | None) -> Path:
 
 def settings_from(given: Path | None) -> "Settings":
     """The config, with the variables of this process laid over it."""
-    from calibrate.config.variables import Variable
+    from calibrate.config.sources.variables import Variable
 
     config = options.config_from(given)
     variables = {

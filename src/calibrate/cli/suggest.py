@@ -29,7 +29,7 @@ def suggest(
     """Recommend settings from logs, and prove them by replay."""
     from calibrate.advice.suggest import suggest as advise
     from calibrate.config.files import replace_text
-    from calibrate.config.variables import is_env_file
+    from calibrate.config.sources.variables import is_env_file
     from calibrate.config.writer import read_target
     from calibrate.report.suggestion import suggestion_report
 
@@ -57,7 +57,7 @@ def suggest(
 
 def _write(path: Path, values: dict[str, Any], base: "Config") -> None:
     from calibrate.config.keys import KEYS, shown
-    from calibrate.config.variables import is_env_file
+    from calibrate.config.sources.variables import is_env_file
     from calibrate.config.writer import write_values
 
     if not values:

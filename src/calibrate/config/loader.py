@@ -9,8 +9,8 @@ from calibrate.config.durations import UNITS
 from calibrate.config.files import TomlFile
 from calibrate.config.keys import DEFAULTS, KEYS, section_of, shown, value_of, with_values
 from calibrate.config.settings import Settings
+from calibrate.config.sources.variables import BINDINGS, Binding, Environment, is_env_file, read_env_file
 from calibrate.config.values import parse_value
-from calibrate.config.variables import BINDINGS, Binding, Environment, is_env_file, read_env_file
 from calibrate.errors import InputError, did_you_mean
 from calibrate.text import quoted
 

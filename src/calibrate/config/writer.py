@@ -13,7 +13,7 @@ from calibrate.config.durations import UNITS, plain_number
 from calibrate.config.files import TomlFile, read_text, replace_text
 from calibrate.config.keys import KEYS, shown, stored
 from calibrate.config.loader import Config
-from calibrate.config.variables import Binding, is_env_file, read_env_file
+from calibrate.config.sources.variables import Binding, is_env_file, read_env_file
 from calibrate.errors import InputError
 
 

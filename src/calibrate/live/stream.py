@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from calibrate.errors import InputError
-from calibrate.logs.codex import exit_failed
+from calibrate.logs.formats.codex import exit_failed
 from calibrate.logs.lines import parse_object
 from calibrate.logs.tables import fingerprint
 from calibrate.supervision.events import Record

@@ -5,10 +5,10 @@ from itertools import islice
 from pathlib import Path
 
 from calibrate.errors import InputError
-from calibrate.logs.bulk import read_parquet
-from calibrate.logs.delimited import read_delimited
-from calibrate.logs.events import read_events
-from calibrate.logs.jsonl import read_jsonl
+from calibrate.logs.formats.bulk import read_parquet
+from calibrate.logs.formats.delimited import read_delimited
+from calibrate.logs.formats.jsonl import read_jsonl
+from calibrate.logs.formats.sqlite import read_events
 from calibrate.logs.lines import read_lines
 from calibrate.logs.tables import Collector, Logs, NotALog, ReadOptions
 from calibrate.text import counted

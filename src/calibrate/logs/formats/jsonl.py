@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from calibrate.errors import InputError
-from calibrate.logs.claude_code import ClaudeCode, is_claude_code
-from calibrate.logs.codex import Codex, is_codex
 from calibrate.logs.columns import layout_of, normal
+from calibrate.logs.formats.claude_code import ClaudeCode, is_claude_code
+from calibrate.logs.formats.codex import Codex, is_codex
 from calibrate.logs.lines import read_objects
 from calibrate.logs.rows import Cells, note_missing_columns, read_rows
 from calibrate.logs.tables import Collector, NotALog

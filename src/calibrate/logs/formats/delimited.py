@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from calibrate.errors import InputError
-from calibrate.logs import bulk
 from calibrate.logs.columns import Layout, layout_of
+from calibrate.logs.formats import bulk
 from calibrate.logs.lines import MAX_LINE, read_lines
 from calibrate.logs.rows import Cells, note_missing_columns, read_rows
 from calibrate.logs.tables import Collector, NotALog

@@ -10,7 +10,7 @@ from typing import Any, cast
 import yaml
 
 from calibrate.config.files import read_text
-from calibrate.config.variables import Variable, expanded, read_env_file
+from calibrate.config.sources.variables import Variable, expanded, read_env_file
 from calibrate.errors import InputError
 
 _POD_PATHS = ((), ("template", "spec"), ("jobTemplate", "spec", "template", "spec"))

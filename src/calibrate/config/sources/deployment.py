@@ -9,8 +9,8 @@ from pathlib import Path
 from calibrate.config.files import TomlFile, read_text
 from calibrate.config.keys import DEFAULTS, KEYS
 from calibrate.config.loader import Config
-from calibrate.config.manifests import Container, is_manifest, read_containers
-from calibrate.config.variables import Environment, Variable, is_env_file, read_env_file
+from calibrate.config.sources.manifests import Container, is_manifest, read_containers
+from calibrate.config.sources.variables import Environment, Variable, is_env_file, read_env_file
 from calibrate.errors import InputError
 
 

@@ -1,0 +1,1 @@
+"""Where a deployment's variables come from: env files, Compose and Kubernetes."""
