@@ -10,7 +10,7 @@ from calibrate.advice.check import Checker, Judgement
 from calibrate.advice.coverage import keys_of
 from calibrate.config.keys import DEFAULTS, KEYS, value_of
 from calibrate.config.sources.deployment import Deployment, load_deployments
-from calibrate.sim.scenario import built_in_files, load_scenario
+from calibrate.sim.scenario.file import built_in_files, load_scenario
 from calibrate.sim.sweep import Sweep, executor_for
 
 GROUPS, EACH = 10, 25

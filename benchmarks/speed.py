@@ -10,7 +10,7 @@ import simpy
 
 from benchmarks.common import CALIBRATE, cost_of, publish, table
 from calibrate.config import Settings
-from calibrate.sim.scenario import scenario_from
+from calibrate.sim.scenario.file import scenario_from
 from calibrate.sim.simulate import simulate
 
 TIMEOUTS = 300_000

@@ -13,7 +13,7 @@ from calibrate.config import load
 from calibrate.config.keys import DEFAULTS, KEYS, shown, value_of
 from calibrate.history.catalog import METRICS
 from calibrate.history.invariants import INVARIANTS
-from calibrate.sim.spec import FaultKind, RunSpec, TurnSpec, World
+from calibrate.sim.scenario.schema import FaultKind, RunSpec, TurnSpec, World
 from tests.support import EXAMPLES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("results/*.md"))]

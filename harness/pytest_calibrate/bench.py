@@ -14,7 +14,7 @@ from calibrate.config.sources.deployment import load_deployments
 from calibrate.errors import InputError
 from calibrate.history.metrics import Metrics
 from calibrate.report.replay import failure_message, replay_command
-from calibrate.sim.scenario import Scenario, load_scenario, scenario_from
+from calibrate.sim.scenario.file import Scenario, load_scenario, scenario_from
 from calibrate.sim.simulate import simulate
 from calibrate.sim.trial import run_trial
 from pytest_calibrate.components import Components, substituted

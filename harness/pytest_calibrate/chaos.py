@@ -15,7 +15,7 @@ from calibrate.config.files import replace_text
 from calibrate.config.keys import DEFAULTS, differences, stored
 from calibrate.errors import InputError, did_you_mean
 from calibrate.history.invariants import INVARIANTS
-from calibrate.sim.scenario import scenario_from
+from calibrate.sim.scenario.file import scenario_from
 from pytest_calibrate.bench import Bench, short
 from pytest_calibrate.components import NOT_SHOWN_BY_THEIRS, substituted
 from pytest_calibrate.search import CRASH, Search

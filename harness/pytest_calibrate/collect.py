@@ -10,7 +10,7 @@ from calibrate.advice import coverage
 from calibrate.config import Settings
 from calibrate.errors import InputError
 from calibrate.history.catalog import spoken_metric
-from calibrate.sim.scenario import Scenario, built_in_files, load_scenario
+from calibrate.sim.scenario.file import Scenario, built_in_files, load_scenario
 from calibrate.sim.trial import run_trial
 from pytest_calibrate.bench import Bench, short
 from pytest_calibrate.components import NOT_SHOWN_BY_THEIRS

@@ -9,7 +9,7 @@ from types import BuiltinFunctionType
 from typing import Protocol, TypeVar
 
 from calibrate.errors import InputError
-from calibrate.sim.stage import Substitutes
+from calibrate.sim.kernel.context import Substitutes
 from calibrate.supervision.events import NEVER, Record
 from calibrate.supervision.nudges import Answered, Handled, HumanActive, Nudge, PaneSeen, Wakeup
 from calibrate.supervision.progress import EndTurn

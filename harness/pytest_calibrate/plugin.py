@@ -64,7 +64,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     folders = file_path.relative_to(root).parts if file_path.is_relative_to(root) else file_path.parts
     if "scenarios" not in folders and not parent.session.isinitpath(file_path):
         return None
-    from calibrate.sim.spotting import is_scenario_file
+    from calibrate.sim.scenario.detect import is_scenario_file
 
     if not is_scenario_file(file_path):
         return None

@@ -13,9 +13,9 @@ from calibrate.errors import InputError
 from calibrate.history.facts import FaultFired
 from calibrate.history.invariants import INVARIANTS
 from calibrate.history.record import History
-from calibrate.sim.scenario import scenario_from
+from calibrate.sim.kernel.context import Substitutes
+from calibrate.sim.scenario.file import scenario_from
 from calibrate.sim.simulate import simulate
-from calibrate.sim.stage import Substitutes
 from pytest_calibrate.states import STATES
 from pytest_calibrate.strategies import KINDS, Tables, scenarios
 

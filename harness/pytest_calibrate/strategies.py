@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from hypothesis import strategies as st
 
-from calibrate.sim.spec import INSTANT_FAULTS, FaultKind, World
+from calibrate.sim.scenario.schema import INSTANT_FAULTS, FaultKind, World
 
 Tables = dict[str, Any]
 KINDS: tuple[str, ...] = get_args(FaultKind)

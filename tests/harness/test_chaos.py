@@ -6,7 +6,7 @@ import pytest
 from pytest_calibrate import search
 
 from calibrate.config import Settings
-from calibrate.sim.faults import Faults
+from calibrate.sim.kernel.faults import Faults
 from examples.naive_watchdog import NaiveWatchdog
 from tests.support import INCIDENT_TOML
 

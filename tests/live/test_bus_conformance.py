@@ -8,8 +8,8 @@ from pytest_calibrate.rig.nats import PASSWORD, USER
 
 from calibrate.config import NatsSettings
 from calibrate.live import bus as real
-from calibrate.sim import bus as simulated
-from calibrate.sim.engine import Engine
+from calibrate.sim.kernel.engine import Engine
+from calibrate.sim.parts.fleet import bus as simulated
 from calibrate.supervision.delivery import BusError
 
 ACK_WAIT_S, WINDOW_S = 1.5, 2.0

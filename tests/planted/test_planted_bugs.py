@@ -1,6 +1,6 @@
 import pytest
 
-from calibrate.sim.scenario import built_in_files, load_scenario
+from calibrate.sim.scenario.file import built_in_files, load_scenario
 from tests.planted.bugs import BUGS, failing_with
 
 

@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 
 import pytest
 
-from calibrate.sim.scenario import scenario_from
+from calibrate.sim.scenario.file import scenario_from
 from calibrate.sim.trial import run_trial
 from tests.support import settings_with
 

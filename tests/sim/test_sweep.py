@@ -7,7 +7,7 @@ from pytest_calibrate.rig import until
 
 from calibrate.config import Settings
 from calibrate.sim import sweep
-from calibrate.sim.scenario import scenario_from
+from calibrate.sim.scenario.file import scenario_from
 from calibrate.sim.sweep import Sweep, executor_for
 
 SCENARIO = scenario_from({"seeds": 200, "duration": "12h"})

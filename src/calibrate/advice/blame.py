@@ -7,7 +7,7 @@ from calibrate.advice.coverage import keys_of
 from calibrate.config import Settings
 from calibrate.config.keys import DEFAULTS, KEYS, differences, shown, value_of, with_values
 from calibrate.config.loader import WITHOUT_SAFEGUARD
-from calibrate.sim.scenario import Scenario
+from calibrate.sim.scenario.file import Scenario
 
 # Where the reference values fail too, these are scaled until one passes.
 _DIALS = ("watchdog.reminder_interval", "gate.timeout", "health.backend_warning", "session.idle_warning")

@@ -12,7 +12,7 @@ from calibrate.config import Settings
 from calibrate.config.keys import DEFAULTS, value_of, with_values
 from calibrate.config.loader import Config
 from calibrate.config.sources.deployment import Deployment
-from calibrate.sim.scenario import Scenario
+from calibrate.sim.scenario.file import Scenario
 from calibrate.sim.sweep import Sweep
 from calibrate.sim.trial import Trial
 

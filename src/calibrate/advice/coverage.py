@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from calibrate.advice.findings import SECTIONS, Finding
 from calibrate.config.keys import DEFAULTS, KEYS, section_of, shown, value_of
 from calibrate.config.loader import WITHOUT_SAFEGUARD, Config
-from calibrate.sim.scenario import Scenario
+from calibrate.sim.scenario.file import Scenario
 
 _PART_NAMES = {
     "fleet": "gate and watchdog",

@@ -11,7 +11,7 @@ from calibrate.config import Settings
 from calibrate.config.keys import DEFAULTS, differences, value_of, with_values
 from calibrate.history import facts
 from calibrate.history.record import History
-from calibrate.sim.scenario import Scenario
+from calibrate.sim.scenario.file import Scenario
 from calibrate.sim.sweep import Sweep
 from calibrate.sim.trial import Trial
 from calibrate.supervision.nudges import Handled, Hold, Nudge, Wakeup

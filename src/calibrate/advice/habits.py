@@ -3,9 +3,9 @@
 from calibrate.advice.gate_range import ASSUMED_PAUSE_S
 from calibrate.config.durations import DAY
 from calibrate.logs.checkins import Attended
-from calibrate.sim.distributions import Observed
-from calibrate.sim.scenario import Bound, Scenario
-from calibrate.sim.spec import Fault, World
+from calibrate.sim.scenario.distributions import Observed
+from calibrate.sim.scenario.file import Bound, Scenario
+from calibrate.sim.scenario.schema import Fault, World
 
 MOST_GAPS = 3000
 SHORTEST_S, LONGEST_S = 3 * DAY, 12 * DAY

@@ -21,7 +21,7 @@ from calibrate.config.keys import shown, value_of
 from calibrate.config.loader import Config
 from calibrate.errors import InputError
 from calibrate.logs.tables import Logs
-from calibrate.sim.scenario import Scenario
+from calibrate.sim.scenario.file import Scenario
 from calibrate.supervision.session import deadline_of
 from calibrate.text import percent
 

@@ -13,7 +13,7 @@ from calibrate.text import quoted
 
 if TYPE_CHECKING:
     from calibrate.config.sources.deployment import Deployment
-    from calibrate.sim.scenario import Scenario
+    from calibrate.sim.scenario.file import Scenario
 
 
 class Form(StrEnum):
@@ -58,7 +58,7 @@ def check(
     from calibrate.config.files import replace_text
     from calibrate.config.sources.deployment import load_deployments
     from calibrate.report import check as reports
-    from calibrate.sim.scenario import built_in_files, load_scenario
+    from calibrate.sim.scenario.file import built_in_files, load_scenario
     from calibrate.sim.sweep import Sweep, executor_for
 
     if baseline and seeds == 1:
@@ -103,8 +103,8 @@ def _key(name: str, deployment: "Deployment") -> str:
 
 
 def _scenarios(path: Path) -> list["Scenario"]:
-    from calibrate.sim.scenario import load_scenario
-    from calibrate.sim.spotting import is_scenario_file
+    from calibrate.sim.scenario.detect import is_scenario_file
+    from calibrate.sim.scenario.file import load_scenario
 
     found = [file for file in sorted(path.rglob("*.toml")) if is_scenario_file(file)] if path.is_dir() else [path]
     if not found:

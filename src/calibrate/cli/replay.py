@@ -38,7 +38,7 @@ def replay(
     from calibrate.config.files import replace_text
     from calibrate.report.document import Report, Table
     from calibrate.report.replay import replay_report
-    from calibrate.sim.scenario import built_in_files, load_scenario
+    from calibrate.sim.scenario.file import built_in_files, load_scenario
     from calibrate.sim.simulate import simulate
     from calibrate.sim.sweep import Sweep, executor_for
 

@@ -12,16 +12,16 @@ from calibrate.history.invariants import INVARIANTS
 from calibrate.history.meters import FleetMeter
 from calibrate.history.metrics import Metrics
 from calibrate.history.record import Entry, History
-from calibrate.sim.daemon import Daemon
-from calibrate.sim.engine import Engine
-from calibrate.sim.faults import Faults
-from calibrate.sim.fleet import Fleet
-from calibrate.sim.notifier import Notifier
-from calibrate.sim.runs import Runs
-from calibrate.sim.scenario import Scenario
-from calibrate.sim.stage import Stage, Substitutes
-from calibrate.sim.traffic import Sessions
-from calibrate.sim.turns import Turns
+from calibrate.sim.kernel.alerts import Notifier
+from calibrate.sim.kernel.context import Stage, Substitutes
+from calibrate.sim.kernel.daemon import Daemon
+from calibrate.sim.kernel.engine import Engine
+from calibrate.sim.kernel.faults import Faults
+from calibrate.sim.parts.backends import Sessions
+from calibrate.sim.parts.fleet.part import Fleet
+from calibrate.sim.parts.processes import Runs
+from calibrate.sim.parts.turns import Turns
+from calibrate.sim.scenario.file import Scenario
 
 # A large fleet runs as cells of this many agents, one after another, each with a supervisor and a bus of its own.
 # Interleaving a thousand agents would double the cost of each, in cache misses.

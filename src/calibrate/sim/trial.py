@@ -8,9 +8,9 @@ from statistics import fmean
 from calibrate.config import Settings
 from calibrate.history.catalog import spoken_metric
 from calibrate.history.metrics import Metrics
-from calibrate.sim.scenario import Scenario
+from calibrate.sim.kernel.context import Substitutes
+from calibrate.sim.scenario.file import Scenario
 from calibrate.sim.simulate import simulate
-from calibrate.sim.stage import Substitutes
 
 
 @dataclass(frozen=True)

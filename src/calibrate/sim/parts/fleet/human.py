@@ -1,10 +1,10 @@
 """The human at one agent's terminal, who glances, holds conversations, and looks in more when nothing moves."""
 
 from calibrate.history.meters import FleetMeter
-from calibrate.sim.agent import Agent
-from calibrate.sim.engine import Steps
-from calibrate.sim.spec import ConversationHabit, Fault, World
-from calibrate.sim.stage import Stage
+from calibrate.sim.kernel.context import Stage
+from calibrate.sim.kernel.engine import Steps
+from calibrate.sim.parts.fleet.agent import Agent
+from calibrate.sim.scenario.schema import ConversationHabit, Fault, World
 from calibrate.supervision.nudges import HumanActive
 
 _GLANCE, _TYPING = HumanActive(glance=True), HumanActive(glance=False)

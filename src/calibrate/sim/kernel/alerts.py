@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from calibrate.history.facts import HumanSaw
-from calibrate.sim.daemon import Daemon
-from calibrate.sim.engine import Engine
-from calibrate.sim.faults import Faults
-from calibrate.sim.host import Host
+from calibrate.sim.kernel.daemon import Daemon
+from calibrate.sim.kernel.driver import Host
+from calibrate.sim.kernel.engine import Engine
+from calibrate.sim.kernel.faults import Faults
 from calibrate.supervision.events import Alert, Paused, Record
 from calibrate.supervision.outbox import Outbox, Post, Posted, PostFailed, Told
 

@@ -2,11 +2,11 @@
 
 from calibrate.history.facts import RunFinished, TroubleBegan
 from calibrate.history.metrics import Metrics
-from calibrate.sim.behaviours import make_round
-from calibrate.sim.engine import Steps
-from calibrate.sim.host import Host
-from calibrate.sim.spec import Fault, RunSpec
-from calibrate.sim.stage import Stage
+from calibrate.sim.kernel.context import Stage
+from calibrate.sim.kernel.driver import Host
+from calibrate.sim.kernel.engine import Steps
+from calibrate.sim.parts.tool_calls import make_round
+from calibrate.sim.scenario.schema import Fault, RunSpec
 from calibrate.supervision.clock import pause
 from calibrate.supervision.events import Alert, Record
 from calibrate.supervision.session import (

@@ -3,9 +3,9 @@
 from typing import Protocol
 
 from calibrate.history.facts import SupervisorState
-from calibrate.sim.engine import Engine
-from calibrate.sim.faults import Faults
-from calibrate.sim.spec import Fault
+from calibrate.sim.kernel.engine import Engine
+from calibrate.sim.kernel.faults import Faults
+from calibrate.sim.scenario.schema import Fault
 from calibrate.supervision.clock import Clock, pause
 from calibrate.supervision.events import Paused
 

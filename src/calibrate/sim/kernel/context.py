@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from calibrate.config import Settings
-from calibrate.sim.daemon import Daemon
-from calibrate.sim.engine import Engine
-from calibrate.sim.faults import Faults
-from calibrate.sim.notifier import Notifier
+from calibrate.sim.kernel.alerts import Notifier
+from calibrate.sim.kernel.daemon import Daemon
+from calibrate.sim.kernel.engine import Engine
+from calibrate.sim.kernel.faults import Faults
 from calibrate.supervision.events import Root
 from calibrate.supervision.gate import GateLike
 from calibrate.supervision.progress import MonitorLike

@@ -2,12 +2,12 @@
 
 from calibrate.history.meters import FleetMeter
 from calibrate.history.metrics import Metrics
-from calibrate.sim.agent import Agent
-from calibrate.sim.bus import Bus
-from calibrate.sim.courier import PASSWORD
-from calibrate.sim.human import Human
-from calibrate.sim.spec import Fault, World
-from calibrate.sim.stage import Stage
+from calibrate.sim.kernel.context import Stage
+from calibrate.sim.parts.fleet.agent import Agent
+from calibrate.sim.parts.fleet.bus import Bus
+from calibrate.sim.parts.fleet.delivery import PASSWORD
+from calibrate.sim.parts.fleet.human import Human
+from calibrate.sim.scenario.schema import Fault, World
 
 
 class Fleet:

@@ -4,11 +4,11 @@ from functools import partial
 
 from calibrate.history.facts import Spent, TurnFinished
 from calibrate.history.metrics import Metrics
-from calibrate.sim.behaviours import LOOPS, make_round
-from calibrate.sim.engine import Steps
-from calibrate.sim.host import Host
-from calibrate.sim.spec import Fault, TurnSpec
-from calibrate.sim.stage import Stage
+from calibrate.sim.kernel.context import Stage
+from calibrate.sim.kernel.driver import Host
+from calibrate.sim.kernel.engine import Steps
+from calibrate.sim.parts.tool_calls import LOOPS, make_round
+from calibrate.sim.scenario.schema import Fault, TurnSpec
 from calibrate.supervision.cancel import Cancelled, CancelScope
 from calibrate.supervision.conversations import (
     AbortTurn,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from calibrate.config.durations import HOUR, MINUTE
-from calibrate.sim.distributions import (
+from calibrate.sim.scenario.distributions import (
     Distribution,
     Exponential,
     Fixed,

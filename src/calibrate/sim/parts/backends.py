@@ -7,9 +7,9 @@ from statistics import NormalDist
 
 from calibrate.history.meters import TrafficMeter
 from calibrate.history.metrics import Metrics
-from calibrate.sim.host import Host
-from calibrate.sim.spec import Fault, Traffic
-from calibrate.sim.stage import Stage
+from calibrate.sim.kernel.context import Stage
+from calibrate.sim.kernel.driver import Host
+from calibrate.sim.scenario.schema import Fault, Traffic
 from calibrate.supervision.events import Alert, Paused, Record
 from calibrate.supervision.health import Avoiding, Cooling, Health, Route, SessionWanted
 from calibrate.supervision.rates import SessionEnded

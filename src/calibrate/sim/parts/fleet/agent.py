@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from calibrate.history.facts import Interrupted, KeysSent, StillQueued, TaskCreated, TaskFinished, TaskStarted
 from calibrate.history.meters import FleetMeter, ShutTime
-from calibrate.sim.bus import Bus
-from calibrate.sim.courier import Courier
-from calibrate.sim.host import Host
-from calibrate.sim.spec import Fault, World
-from calibrate.sim.stage import Stage
+from calibrate.sim.kernel.context import Stage
+from calibrate.sim.kernel.driver import Host
+from calibrate.sim.parts.fleet.bus import Bus
+from calibrate.sim.parts.fleet.delivery import Courier
+from calibrate.sim.scenario.schema import Fault, World
 from calibrate.supervision.events import Alert, Paused, Record, Root
 from calibrate.supervision.gate import GateLike
 from calibrate.supervision.nudges import Answered, Delivered, Handled, HumanActive, Nudge, PaneSeen, PaneState, Wakeup

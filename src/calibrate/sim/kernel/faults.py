@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from calibrate.history.facts import FaultBegan, FaultEnded, FaultFired
-from calibrate.sim.engine import Engine
-from calibrate.sim.spec import Fault
+from calibrate.sim.kernel.engine import Engine
+from calibrate.sim.scenario.schema import Fault
 
 Watcher = Callable[[Fault, bool], None]
 

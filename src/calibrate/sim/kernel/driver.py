@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from calibrate.sim.engine import Engine
+from calibrate.sim.kernel.engine import Engine
 from calibrate.supervision.events import NEVER, TICK, Record, Root
 
 

@@ -15,8 +15,8 @@ from calibrate.config.loader import Config
 from calibrate.errors import InputError, did_you_mean
 from calibrate.history.catalog import METRICS
 from calibrate.history.invariants import INVARIANTS
-from calibrate.sim.distributions import Model, Positive
-from calibrate.sim.spec import Fault, FaultKind, World
+from calibrate.sim.scenario.distributions import Model, Positive
+from calibrate.sim.scenario.schema import Fault, FaultKind, World
 from calibrate.text import quoted
 
 MAX_EVENTS = 50_000_000

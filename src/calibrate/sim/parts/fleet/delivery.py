@@ -4,10 +4,10 @@ from collections.abc import Callable
 from math import inf
 
 from calibrate.history.meters import FleetMeter
-from calibrate.sim.bus import Bus, Message
-from calibrate.sim.distributions import Sampler
-from calibrate.sim.host import Host
-from calibrate.sim.stage import Stage
+from calibrate.sim.kernel.context import Stage
+from calibrate.sim.kernel.driver import Host
+from calibrate.sim.parts.fleet.bus import Bus, Message
+from calibrate.sim.scenario.distributions import Sampler
 from calibrate.supervision.credentials import MissingPassword, password_variable
 from calibrate.supervision.delivery import BusError, Confirmed, Keep, Publish, Published, PublishFailed, Sender, receive
 from calibrate.supervision.events import TICK, Alert, Record

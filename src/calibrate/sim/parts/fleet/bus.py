@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
-from calibrate.sim.engine import Engine
+from calibrate.sim.kernel.engine import Engine
 from calibrate.supervision.delivery import ACK_WAIT_S, DUPLICATE_WINDOW_S, BusError
 
 # A killed server forgets acknowledgements that it confirmed this recently.

@@ -1,0 +1,1 @@
+"""The parts that a simulated world can have."""

@@ -1,0 +1,1 @@
+"""What a scenario can say, and reading one from its file."""
