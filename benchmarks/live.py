@@ -13,9 +13,9 @@ from pytest_calibrate.rig.nats import PASSWORD, USER
 
 from benchmarks.common import publish, table
 from calibrate.config import NatsSettings, WatchSettings
-from calibrate.live import tasks
-from calibrate.live.sending import send
-from calibrate.live.store import Store
+from calibrate.live.nats.sender import send
+from calibrate.live.store import tasks
+from calibrate.live.store.database import Store
 
 PANES, WAKEUPS, RESTING_S = 100, 300, 60
 POLL_S = WatchSettings().poll

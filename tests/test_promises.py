@@ -5,8 +5,8 @@ from contextlib import closing
 
 import calibrate.embed
 from calibrate.config import load
-from calibrate.live import tasks
-from calibrate.live.store import Store
+from calibrate.live.store import tasks
+from calibrate.live.store.database import Store
 from calibrate.logs.reader import read_logs
 
 STORE_FORMAT_1 = """

@@ -6,7 +6,7 @@ import pytest
 from pytest_calibrate.rig import until
 from pytest_calibrate.rig.nats import PASSWORD
 
-from calibrate.live.store import Store, event
+from calibrate.live.store.database import Store, event
 
 TOKEN = "123456:rig-token-0815"
 

@@ -27,8 +27,8 @@ def run(
     store: live_options.StorePath = None,
 ) -> None:
     """Supervise one agent process and record its outcome. Exits as it does."""
-    from calibrate.live.session import Request, Session
-    from calibrate.live.store import Store
+    from calibrate.live.run.supervisor import Request, Session
+    from calibrate.live.store.database import Store
 
     settings = live_options.settings_from(config)
     session = Session(settings, Store(live_options.store_path(store), wait_s=0.5), _log)

@@ -15,7 +15,7 @@ from calibrate.text import quoted
 
 if TYPE_CHECKING:
     from calibrate.config import Settings
-    from calibrate.live.tasks import Task
+    from calibrate.live.store.tasks import Task
 
 
 def send(
@@ -27,7 +27,7 @@ def send(
 ) -> None:
     """Send a task to an agent, and print its id. Exits 0 only once it is stored."""
     from calibrate.config.values import NAME, NAME_RULE
-    from calibrate.live.tasks import MAX_TASK_BYTES, Task
+    from calibrate.live.store.tasks import MAX_TASK_BYTES, Task
 
     settings = live_options.settings_from(config)
     data = sys.stdin.buffer.read(MAX_TASK_BYTES + 1) if text == "-" else text.encode(errors="surrogateescape")
@@ -54,7 +54,7 @@ def send(
 def _over_nats(settings: "Settings", task: "Task") -> str | None:
     import asyncio
 
-    from calibrate.live.sending import send as publish
+    from calibrate.live.nats.sender import send as publish
     from calibrate.supervision.delivery import SendFailed
 
     if isinstance(end := asyncio.run(publish(settings.nats, task)), SendFailed):
@@ -67,8 +67,9 @@ def _over_nats(settings: "Settings", task: "Task") -> str | None:
 def _into_store(path: Path, task: "Task") -> str | None:
     from contextlib import closing
 
-    from calibrate.live import runs, tasks
-    from calibrate.live.store import Store, StoreError
+    from calibrate.live.run import runs
+    from calibrate.live.store import tasks
+    from calibrate.live.store.database import Store, StoreError
 
     try:
         with closing(Store(path)) as store:

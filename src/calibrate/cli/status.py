@@ -12,7 +12,7 @@ def status(
 ) -> None:
     """Show what runs. Exits 1 if the fleet is stalled, a path is down or the daemon is dead."""
     from calibrate.live.status import status_of
-    from calibrate.live.store import Store
+    from calibrate.live.store.database import Store
     from calibrate.report.live import status_report
 
     settings, path = live_options.settings_from(config), live_options.store_path(store)

@@ -20,8 +20,8 @@ def stop(
     store: live_options.StorePath = None,
 ) -> None:
     """Save a run's output, then end it. Prints where the output and the transcript are."""
-    from calibrate.live import runs
-    from calibrate.live.store import Store, StoreError
+    from calibrate.live.run import runs
+    from calibrate.live.store.database import Store, StoreError
     from calibrate.supervision.events import Alert
     from calibrate.supervision.session import Dumped, Kill, SessionGuard, StopWanted
 

@@ -23,8 +23,8 @@ def watch(
     """Keep the agents in the configured tmux panes moving. Runs until it is stopped."""
     import shutil
 
-    from calibrate.live.daemon import Daemon, sole_daemon
-    from calibrate.live.store import Store
+    from calibrate.live.store.database import Store
+    from calibrate.live.watch.daemon import Daemon, sole_daemon
 
     settings = live_options.settings_from(config)
     if not settings.watch.panes:

@@ -11,11 +11,11 @@ from nats.aio.msg import Msg
 
 from calibrate.config import NatsSettings, Settings
 from calibrate.errors import InputError
-from calibrate.live.bus import connected, credentials
-from calibrate.live.channels import channels_of
-from calibrate.live.lookout import Lookout
-from calibrate.live.store import Store, drop, put
-from calibrate.live.tmux import TmuxError
+from calibrate.live.alerts.channels import channels_of
+from calibrate.live.nats.bus import connected, credentials
+from calibrate.live.store.database import Store, drop, put
+from calibrate.live.tmux.client import TmuxError
+from calibrate.live.tmux.panes import Lookout
 from calibrate.supervision.delivery import ATTEMPT_S, BusError
 from calibrate.supervision.events import Alert
 from calibrate.supervision.outbox import Post, PostFailed

@@ -7,9 +7,9 @@ from dataclasses import asdict
 from datetime import datetime
 
 from calibrate.config import Settings
-from calibrate.live.alerts import Alerts
-from calibrate.live.journal import Journal, Recorded
-from calibrate.live.store import drop, event, put, stamp
+from calibrate.live.alerts.outbox import Alerts
+from calibrate.live.store.database import drop, event, put, stamp
+from calibrate.live.store.journal import Journal, Recorded
 from calibrate.supervision.events import TICK, Alert, Record, Root
 from calibrate.supervision.health import Avoiding, Cooling, Health, LoopRated, Route, SessionWanted
 from calibrate.supervision.rates import SessionEnded

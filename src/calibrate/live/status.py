@@ -7,8 +7,8 @@ from typing import Any
 
 from calibrate.config import Settings
 from calibrate.config.durations import spoken
-from calibrate.live import runs
-from calibrate.live.store import Store, StoreError
+from calibrate.live.run import runs
+from calibrate.live.store.database import Store, StoreError
 from calibrate.text import counted
 
 SILENT_S = 15.0
@@ -68,7 +68,7 @@ def _problems(store: Store, settings: Settings, daemon: Mapping[str, Any], state
         if agent not in served:
             yield f"{agent} has {counted(count, 'waiting task')}, and nothing nudges it"
     if settings.nats.url:
-        from calibrate.live.backlog import unread_tasks
+        from calibrate.live.nats.backlog import unread_tasks
 
         if state == "running" and daemon["nats"] != settings.nats.delivery:
             yield f"this config sends tasks by {settings.nats.delivery}, and the daemon does not listen for that"

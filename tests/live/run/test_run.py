@@ -8,7 +8,7 @@ import psutil
 import pytest
 from pytest_calibrate.rig import until
 
-from calibrate.live.store import Store, event, put
+from calibrate.live.store.database import Store, event, put
 from tests.support import jsonl
 
 LOOPS = {

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from calibrate.live.stream import Stream
+from calibrate.live.run.stream import Stream
 from calibrate.logs.lines import MAX_LINE
 from calibrate.supervision.events import Record
 

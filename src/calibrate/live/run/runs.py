@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from calibrate.live.store import Statement, Store, drop, event, put
+from calibrate.live.store.database import Statement, Store, drop, event, put
 from calibrate.supervision.session import Dumped, DumpFailed
 
 GRACE_S = 5.0

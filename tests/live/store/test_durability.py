@@ -13,8 +13,8 @@ from pytest_calibrate.rig import until
 from pytest_calibrate.rig.nats import PASSWORD, USER
 
 from calibrate.config import NatsSettings
-from calibrate.live.sending import send
-from calibrate.live.tasks import Task
+from calibrate.live.nats.sender import send
+from calibrate.live.store.tasks import Task
 from calibrate.supervision.delivery import Confirmed
 
 

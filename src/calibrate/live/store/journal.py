@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from calibrate.history.record import encode
-from calibrate.live.store import Statement, Store, StoreError, event
+from calibrate.live.store.database import Statement, Store, StoreError, event
 from calibrate.supervision.events import Record, Root
 
 MOST_KEPT = 100_000

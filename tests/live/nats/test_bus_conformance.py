@@ -7,7 +7,7 @@ import pytest
 from pytest_calibrate.rig.nats import PASSWORD, USER
 
 from calibrate.config import NatsSettings
-from calibrate.live import bus as real
+from calibrate.live.nats import bus as real
 from calibrate.sim.kernel.engine import Engine
 from calibrate.sim.parts.fleet import bus as simulated
 from calibrate.supervision.delivery import BusError

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from calibrate.config import WatchSettings
-from calibrate.live.processes import AgentFinder, has_unread_input
-from calibrate.live.tmux import PaneInfo, Tmux
+from calibrate.live.tmux.client import PaneInfo, Tmux
+from calibrate.live.tmux.foreground import AgentFinder, has_unread_input
 from calibrate.supervision.screen import Screen, read_screen
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Container
 
 from calibrate.config import NatsSettings
-from calibrate.live.bus import connected
+from calibrate.live.nats.bus import connected
 from calibrate.supervision.delivery import BusError
 from calibrate.text import counted
 

@@ -3,9 +3,9 @@
 import asyncio
 
 from calibrate.config import NatsSettings
-from calibrate.live.bus import connected
 from calibrate.live.clock import LiveClock
-from calibrate.live.tasks import Task
+from calibrate.live.nats.bus import connected
+from calibrate.live.store.tasks import Task
 from calibrate.supervision.delivery import BusError, Confirmed, Publish, Published, PublishFailed, Sender, SendFailed
 from calibrate.supervision.events import TICK, Record
 

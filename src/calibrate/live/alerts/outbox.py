@@ -6,9 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import psutil
 
-from calibrate.live.channels import Channel
-from calibrate.live.journal import Journal
-from calibrate.live.store import drop, event, put
+from calibrate.live.alerts.channels import Channel
+from calibrate.live.store.database import drop, event, put
+from calibrate.live.store.journal import Journal
 from calibrate.supervision.events import NEVER, TICK, Alert, Record
 from calibrate.supervision.outbox import Outbox, Post, Posted, PostFailed, Told, Untold
 from calibrate.text import printable

@@ -14,14 +14,14 @@ from pathlib import Path
 
 from calibrate.config import Settings
 from calibrate.errors import InputError
-from calibrate.live import runs
-from calibrate.live.alerts import Alerts
-from calibrate.live.channels import channels_of
+from calibrate.live.alerts.channels import channels_of
+from calibrate.live.alerts.outbox import Alerts
 from calibrate.live.clock import LiveClock
 from calibrate.live.health import StoredHealth
-from calibrate.live.journal import Journal, Recorded
-from calibrate.live.output import Output
-from calibrate.live.store import Store, StoreError, event, stamp
+from calibrate.live.run import runs
+from calibrate.live.run.output import Output
+from calibrate.live.store.database import Store, StoreError, event, stamp
+from calibrate.live.store.journal import Journal, Recorded
 from calibrate.supervision.clock import pause
 from calibrate.supervision.events import TICK, Alert, Record
 from calibrate.supervision.health import LoopSeen, SessionWanted

@@ -14,9 +14,9 @@ from nats.js import JetStreamContext
 
 from calibrate.config import Settings
 from calibrate.config.values import NAME
-from calibrate.live import tasks
-from calibrate.live.bus import ID_HEADER, Bus, connected
-from calibrate.live.store import Store, StoreError
+from calibrate.live.nats.bus import ID_HEADER, Bus, connected
+from calibrate.live.store import tasks
+from calibrate.live.store.database import Store, StoreError
 from calibrate.supervision.delivery import ATTEMPT_S, BusError, Keep, receive
 
 RECONNECT_S = 1.0

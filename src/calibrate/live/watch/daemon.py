@@ -11,17 +11,18 @@ from typing import Any
 
 from calibrate.config import Settings
 from calibrate.errors import InputError
-from calibrate.live import runs, tasks
-from calibrate.live.agent import Agent
-from calibrate.live.alerts import Alerts
-from calibrate.live.channels import channels_of
+from calibrate.live.alerts.channels import channels_of
+from calibrate.live.alerts.outbox import Alerts
 from calibrate.live.clock import LiveClock
 from calibrate.live.health import StoredHealth
-from calibrate.live.journal import Journal
-from calibrate.live.lookout import Lookout, View
-from calibrate.live.receiver import CONNECTING, Receiver
-from calibrate.live.store import Store, StoreError, put
-from calibrate.live.tmux import TmuxError
+from calibrate.live.nats.receiver import CONNECTING, Receiver
+from calibrate.live.run import runs
+from calibrate.live.store import tasks
+from calibrate.live.store.database import Store, StoreError, put
+from calibrate.live.store.journal import Journal
+from calibrate.live.tmux.client import TmuxError
+from calibrate.live.tmux.panes import Lookout, View
+from calibrate.live.watch.agent import Agent
 from calibrate.supervision.clock import pause
 from calibrate.supervision.events import Alert
 from calibrate.supervision.screen import Screen

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from calibrate.config import WatchSettings
-from calibrate.live.store import Statement, Store, event
+from calibrate.live.store.database import Statement, Store, event
 from calibrate.text import printable
 
 MAX_TASK_BYTES = 256 * 1024

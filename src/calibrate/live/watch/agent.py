@@ -7,12 +7,12 @@ from functools import lru_cache
 from typing import Any
 
 from calibrate.config import Settings
-from calibrate.live import tasks
-from calibrate.live.alerts import Alerts
-from calibrate.live.journal import Journal, Recorded
-from calibrate.live.lookout import Lookout, View
-from calibrate.live.store import event
-from calibrate.live.tasks import Task
+from calibrate.live.alerts.outbox import Alerts
+from calibrate.live.store import tasks
+from calibrate.live.store.database import event
+from calibrate.live.store.journal import Journal, Recorded
+from calibrate.live.store.tasks import Task
+from calibrate.live.tmux.panes import Lookout, View
 from calibrate.supervision.events import TICK, Alert, Paused, Record
 from calibrate.supervision.nudges import Answered, Delivered, Handled, Hold, HumanActive, Nudge, Undelivered, Wakeup
 from calibrate.supervision.screen import Screen, squeezed

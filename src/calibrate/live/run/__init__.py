@@ -1,0 +1,1 @@
+"""`calibrate run` and `calibrate stop`: one agent process under a guard."""

@@ -1,0 +1,1 @@
+"""Reading tmux panes, and typing into them."""

@@ -1,0 +1,1 @@
+"""`calibrate watch`: the daemon that keeps agents in tmux panes moving."""
