@@ -8,12 +8,12 @@ import numpy as np
 
 from benchmarks.common import public_logs, publish, table
 from benchmarks.fleets import fleet
-from calibrate.advice.deadlines import in_order, sample_of
-from calibrate.advice.gate import advise_gate
-from calibrate.advice.habits import observed_scenarios
-from calibrate.advice.hold import Holds, grouped, worst_group
-from calibrate.advice.limits import Sample, advise_limit
-from calibrate.advice.recorded import recorded_runs
+from calibrate.advice.gate.advise import advise_gate
+from calibrate.advice.gate.hold import Holds, grouped, worst_group
+from calibrate.advice.gate.scenarios import observed_scenarios
+from calibrate.advice.limits.deadlines import in_order, sample_of
+from calibrate.advice.limits.fit import Sample, advise_limit
+from calibrate.advice.recorded_runs import recorded_runs
 from calibrate.config.keys import DEFAULTS, with_values
 from calibrate.logs.checkins import Checkins, Floats
 from calibrate.logs.reader import read_logs

@@ -6,8 +6,8 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.common import publish, table
-from calibrate.advice.check import Checker, Judgement
-from calibrate.advice.coverage import keys_of
+from calibrate.check.checker import Checker, Judgement
+from calibrate.check.coverage import keys_of
 from calibrate.config.keys import DEFAULTS, KEYS, value_of
 from calibrate.config.sources.deployment import Deployment, load_deployments
 from calibrate.sim.scenario.file import built_in_files, load_scenario

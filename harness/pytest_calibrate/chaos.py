@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 import tomlkit
 
-from calibrate.advice.coverage import keys_of
+from calibrate.check.coverage import keys_of
 from calibrate.config import Settings
 from calibrate.config.files import replace_text
 from calibrate.config.keys import DEFAULTS, differences, stored

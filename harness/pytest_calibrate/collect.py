@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from calibrate.advice import coverage
+from calibrate.check import coverage
 from calibrate.config import Settings
 from calibrate.errors import InputError
 from calibrate.history.catalog import spoken_metric

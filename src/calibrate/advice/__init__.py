@@ -1,1 +1,1 @@
-"""An estimator for each setting, verification by replay, and the deploy check."""
+"""What `calibrate suggest`, `backtest` and `health` say."""

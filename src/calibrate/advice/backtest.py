@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from calibrate.advice.deadlines import hits_deadline
-from calibrate.advice.recorded import RecordedRun, recorded_runs
+from calibrate.advice.limits.deadlines import hits_deadline
+from calibrate.advice.recorded_runs import RecordedRun, recorded_runs
 from calibrate.config import Settings
 from calibrate.logs.tables import Logs, Session
 from calibrate.supervision.events import TICK, Alert, Paused, Record

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from calibrate.advice.deadlines import PER_BACKEND, advise_deadlines
-from calibrate.advice.gate import advise_gate
-from calibrate.advice.recorded import recorded_runs
+from calibrate.advice.gate.advise import advise_gate
+from calibrate.advice.health import advise_thresholds
+from calibrate.advice.limits.deadlines import PER_BACKEND, advise_deadlines
+from calibrate.advice.limits.turns import advise_turns
+from calibrate.advice.recorded_runs import recorded_runs
 from calibrate.advice.result import Advice, Comparison, Section
-from calibrate.advice.thresholds import advise_thresholds
-from calibrate.advice.turns import advise_turns
 from calibrate.config import Settings
 from calibrate.config.keys import value_of
 from calibrate.logs.tables import Logs

@@ -54,7 +54,7 @@ def check(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Judge a config before it is deployed. Exits 1 if it fails."""
-    from calibrate.advice.check import Checker
+    from calibrate.check.checker import Checker
     from calibrate.config.files import replace_text
     from calibrate.config.sources.deployment import load_deployments
     from calibrate.report import check as reports

@@ -34,7 +34,7 @@ def replay(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Run a scenario and show what happened. Exits 1 if it misses an expectation."""
-    from calibrate.advice.explain import sufficient_causes, waiting_by_cause
+    from calibrate.check.explain import sufficient_causes, waiting_by_cause
     from calibrate.config.files import replace_text
     from calibrate.report.document import Report, Table
     from calibrate.report.replay import replay_report

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from calibrate.advice.gate import GateEvidence
-from calibrate.advice.hold import Holds, doubled
-from calibrate.advice.limits import Sample
+from calibrate.advice.gate.advise import GateEvidence
+from calibrate.advice.gate.hold import Holds, doubled
+from calibrate.advice.limits.fit import Sample
+from calibrate.advice.stats.survival import kaplan_meier
 from calibrate.advice.suggest import Suggestion
-from calibrate.advice.survival import kaplan_meier
 from calibrate.config.durations import spoken
 from calibrate.report.figures import BLUE, GREEN, GREY, ORANGE, RED, Picture, picture
 from calibrate.text import printable

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
-from calibrate.advice.check import Judgement
-from calibrate.advice.regression import CONFIDENCE
+from calibrate.check.baseline import CONFIDENCE
+from calibrate.check.checker import Judgement
 from calibrate.config.keys import KEYS, shown, value_of
 from calibrate.history.catalog import spoken_metric
 from calibrate.report.document import Block, Bullets, Heading, Report, Table, Text

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
-from calibrate.advice.explain import Causes
+from calibrate.check.explain import Causes
 from calibrate.config.durations import spoken
 from calibrate.config.keys import differences, shown
 from calibrate.history.catalog import METRICS, spoken_metric

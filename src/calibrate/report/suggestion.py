@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from calibrate.advice.deadlines import PER_BACKEND
-from calibrate.advice.gate import GateEvidence
-from calibrate.advice.hold import Holds
+from calibrate.advice.gate.advise import GateEvidence
+from calibrate.advice.gate.hold import Holds
+from calibrate.advice.limits.deadlines import PER_BACKEND
 from calibrate.advice.result import EARLIER_SHARE, Advice
 from calibrate.advice.suggest import Suggestion
 from calibrate.config.durations import spoken

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from calibrate.advice import coverage, inspection
-from calibrate.advice.blame import remedy, spelled
-from calibrate.advice.findings import Finding, Severity
-from calibrate.advice.regression import Change, compare
+from calibrate.check import coverage
+from calibrate.check import variables as inspection
+from calibrate.check.baseline import Change, compare
+from calibrate.check.findings import Finding, Severity
+from calibrate.check.remedy import remedy, spelled
 from calibrate.config import Settings
 from calibrate.config.keys import DEFAULTS, value_of, with_values
 from calibrate.config.loader import Config
@@ -59,7 +60,7 @@ class Checker:
             findings += inspection.password(deployment)
         extra, judged = list(self.extra), []
         if self.logs is not None:
-            from calibrate.advice.observed import Observed  # NumPy is slow to import.
+            from calibrate.check.user_logs import Observed  # NumPy is slow to import.
 
             observed = Observed(self.logs, config)
             findings += observed.findings()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from calibrate.advice.coverage import keys_of
+from calibrate.check.coverage import keys_of
 from calibrate.config import Settings
 from calibrate.config.keys import DEFAULTS, KEYS, differences, shown, value_of, with_values
 from calibrate.config.loader import WITHOUT_SAFEGUARD

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from calibrate.advice.backtest import Backtested, backtest_run
-from calibrate.advice.drift import drift
-from calibrate.advice.limits import Sample, advise_limit
-from calibrate.advice.recorded import RecordedRun, RecordedTurn
+from calibrate.advice.limits.fit import Sample, advise_limit
+from calibrate.advice.recorded_runs import RecordedRun, RecordedTurn
 from calibrate.advice.result import EARLIER_SHARE, Advice, Comparison, Section
+from calibrate.advice.stats.drift import drift
 from calibrate.config import Settings
 from calibrate.config.durations import spoken
 from calibrate.config.keys import DEFAULTS, KEYS, value_of, with_values

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibrate.advice.drift import drift
-from calibrate.advice.limits import FEWEST_TO_TELL, Sample, advise_limit
+from calibrate.advice.limits.fit import FEWEST_TO_TELL, Sample, advise_limit
 from calibrate.advice.result import EARLIER_SHARE, Comparison, Section
+from calibrate.advice.stats.drift import drift
 from calibrate.config import Settings
 from calibrate.config.keys import with_values
 from calibrate.history.meters import share

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrate.advice.deadlines import in_order
+from calibrate.advice.limits.deadlines import in_order
 from calibrate.advice.result import EARLIER_SHARE, Advice, Comparison, Section
 from calibrate.config import HealthSettings, Settings
 from calibrate.config.durations import DAY, spoken

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from calibrate.advice.findings import SECTIONS, Finding
+from calibrate.check.findings import SECTIONS, Finding
 from calibrate.config.keys import DEFAULTS, KEYS, section_of, shown, value_of
 from calibrate.config.loader import WITHOUT_SAFEGUARD, Config
 from calibrate.sim.scenario.file import Scenario

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from calibrate.advice.blame import spelled
-from calibrate.advice.coverage import keys_of
+from calibrate.check.coverage import keys_of
+from calibrate.check.remedy import spelled
 from calibrate.config import Settings
 from calibrate.config.keys import DEFAULTS, differences, value_of, with_values
 from calibrate.history import facts

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibrate.advice.drift import drift
-from calibrate.advice.gate_range import HEADROOM, GateRange, gate_range, safe_top
-from calibrate.advice.habits import observed_scenarios
-from calibrate.advice.hold import ALONE_FROM, Holds, doubled, grouped, worst_group, worst_hold
+from calibrate.advice.gate.hold import ALONE_FROM, Holds, doubled, grouped, worst_group, worst_hold
+from calibrate.advice.gate.safe_range import HEADROOM, GateRange, gate_range, safe_top
+from calibrate.advice.gate.scenarios import observed_scenarios
 from calibrate.advice.result import EARLIER_SHARE, MIN_SAMPLES, Advice, Comparison, Section, round_down, round_up
+from calibrate.advice.stats.drift import drift
 from calibrate.config import Settings
 from calibrate.config.durations import DAY, HOUR, MINUTE, spoken
 from calibrate.config.keys import DEFAULTS, with_values

@@ -4,7 +4,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from calibrate.advice.survival import kaplan_meier, samples_needed, tolerance_bound
+from calibrate.advice.stats.survival import kaplan_meier, samples_needed, tolerance_bound
 from tests.support import START, iso, jsonl
 
 

@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from calibrate.advice.backtest import backtest_run
-from calibrate.advice.coverage import parts_in_use
-from calibrate.advice.deadlines import PER_BACKEND, advise_deadlines, hits_deadline
-from calibrate.advice.findings import Finding, Severity
-from calibrate.advice.gate_range import gate_range
-from calibrate.advice.habits import observed_scenarios
-from calibrate.advice.hold import grouped, worst_group, worst_hold
-from calibrate.advice.recorded import recorded_runs
+from calibrate.advice.gate.hold import grouped, worst_group, worst_hold
+from calibrate.advice.gate.safe_range import gate_range
+from calibrate.advice.gate.scenarios import observed_scenarios
+from calibrate.advice.limits.deadlines import PER_BACKEND, advise_deadlines, hits_deadline
+from calibrate.advice.limits.turns import SETTINGS_OF, advise_turns, turns_hit
+from calibrate.advice.recorded_runs import recorded_runs
 from calibrate.advice.result import MIN_SAMPLES
-from calibrate.advice.turns import SETTINGS_OF, advise_turns, turns_hit
+from calibrate.check.coverage import parts_in_use
+from calibrate.check.findings import Finding, Severity
 from calibrate.config.durations import spoken
 from calibrate.config.keys import shown, value_of
 from calibrate.config.loader import Config

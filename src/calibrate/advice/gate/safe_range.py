@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrate.advice.hold import doubled, grouped, longest_gate
+from calibrate.advice.gate.hold import doubled, grouped, longest_gate
 from calibrate.advice.result import round_down, round_up
 from calibrate.logs.checkins import Attended, Floats
 

@@ -1,6 +1,6 @@
 """Scenarios made from a team's own check-ins."""
 
-from calibrate.advice.gate_range import ASSUMED_PAUSE_S
+from calibrate.advice.gate.safe_range import ASSUMED_PAUSE_S
 from calibrate.config.durations import DAY
 from calibrate.logs.checkins import Attended
 from calibrate.sim.scenario.distributions import Observed

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from math import inf
 
-from calibrate.advice.findings import SECTIONS, Finding
+from calibrate.check.findings import SECTIONS, Finding
 from calibrate.config.durations import DAY, UNITS, spoken
 from calibrate.config.keys import KEYS, section_of
 from calibrate.config.sources.deployment import Deployment, near_misses

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrate.advice.result import EARLIER_SHARE, MIN_SAMPLES, Advice, round_up
-from calibrate.advice.survival import CONFIDENCE, samples_needed, tolerance_bound
+from calibrate.advice.stats.survival import CONFIDENCE, samples_needed, tolerance_bound
 from calibrate.config.durations import spoken
 from calibrate.logs.checkins import Flags, Floats
 from calibrate.text import counted, percent

@@ -1,0 +1,1 @@
+"""Advice on deadlines and other upper limits."""

@@ -1,0 +1,1 @@
+"""The statistics that advice rests on."""

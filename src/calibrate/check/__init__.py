@@ -1,0 +1,1 @@
+"""What `calibrate check` and `calibrate replay --explain` say."""
