@@ -8,9 +8,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from pytest_calibrate.states import STATES
-from pytest_calibrate.strategies import KINDS
 
 from benchmarks.common import ROOT, publish, table
+from calibrate.sim.parts.catalog import FAULTS
 
 EXAMPLES = 20_000
 
@@ -34,7 +34,7 @@ def main() -> None:
         f"{counts['examples']:,} synthetic worlds in {tests} seeded searches, each held to every invariant: "
         f"**{failures} searches failed**. The tables count the worlds in which each fault had an effect, and in which "
         "each state came about.",
-        table(("Fault", "Worlds"), [(kind, f"{counts[kind]:,}") for kind in KINDS]),
+        table(("Fault", "Worlds"), [(kind, f"{counts[kind]:,}") for kind in FAULTS]),
         table(("State", "Worlds"), [(state, f"{counts[state]:,}") for state in STATES]),
     )
     sys.exit(bool(failures))

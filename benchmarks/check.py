@@ -7,9 +7,10 @@ from random import Random
 
 from benchmarks.common import publish, table
 from calibrate.check.checker import Checker, Judgement
-from calibrate.check.coverage import keys_of
-from calibrate.config.keys import DEFAULTS, KEYS, value_of
+from calibrate.config.description import Judge
+from calibrate.config.keys import DEFAULTS, key_named, value_of
 from calibrate.config.sources.deployment import Deployment, load_deployments
+from calibrate.sim.parts.catalog import PARTS, keys_read_by
 from calibrate.sim.scenario.file import built_in_files, load_scenario
 from calibrate.sim.sweep import Sweep, executor_for
 
@@ -72,12 +73,14 @@ def judge(seed: int, changes: Sequence[str]) -> list[tuple[bool, Judgement]]:
 def harmless(random: Random) -> str:
     """One to three numbers, each moved by up to 10%, or a small whole one by 1."""
     numbers = [
-        key for key in keys_of(["fleet", "traffic", "turns", "runs"]) if type(value_of(DEFAULTS, key)) in (int, float)
+        key.name
+        for key in keys_read_by(PARTS, DEFAULTS)
+        if type(value_of(DEFAULTS, key.name)) in (int, float) and key.about.judge is Judge.SCENARIOS
     ]
     lines = []
     for key in random.sample(numbers, random.randint(1, 3)):
         value = (old := value_of(DEFAULTS, key)) * random.uniform(0.9, 1.1)
-        if KEYS[key].kind in ("count", "cap", "streak"):
+        if key_named(key).about.kind in ("count", "cap", "streak"):
             value = round(value) if round(value) != old else old + random.choice([-1, 1])
         lines.append(f"{key} = {round(value, 3)}")
     return "\n".join(lines)

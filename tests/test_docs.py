@@ -5,15 +5,13 @@ import shlex
 import shutil
 import subprocess
 import sys
-from typing import get_args
 
 import pytest
 
 from calibrate.config import load
-from calibrate.config.keys import DEFAULTS, KEYS, shown, value_of
-from calibrate.history.catalog import METRICS
-from calibrate.history.invariants import INVARIANTS
-from calibrate.sim.scenario.schema import FaultKind, RunSpec, TurnSpec, World
+from calibrate.config.keys import DEFAULTS, FIXED_KEYS, shown, value_of
+from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, METRICS
+from calibrate.sim.scenario.schema import RunSpec, TurnSpec, World
 from tests.support import EXAMPLES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("results/*.md"))]
@@ -66,16 +64,16 @@ def test_every_setting_is_listed_with_its_default():
         for line in (ROOT / "docs/settings.md").read_text().splitlines()
         if line.startswith("| `")
     }
-    for name, key in KEYS.items():
-        assert key.meaning in rows[name]
-        assert key.kind == "pattern" or shown(name, value_of(DEFAULTS, name)) in rows[name]
+    for name, key in FIXED_KEYS.items():
+        assert key.about.meaning in rows[name]
+        assert key.about.kind == "pattern" or shown(name, value_of(DEFAULTS, name)) in rows[name]
 
 
 def test_every_part_of_a_scenario_is_listed():
     names = [
         *METRICS,
         *INVARIANTS,
-        *get_args(FaultKind),
+        *FAULTS,
         *World.model_fields,
         *TurnSpec.model_fields,
         *RunSpec.model_fields,

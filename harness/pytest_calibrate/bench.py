@@ -12,9 +12,10 @@ from calibrate.config import Settings
 from calibrate.config.loader import Config
 from calibrate.config.sources.deployment import load_deployments
 from calibrate.errors import InputError
-from calibrate.history.metrics import Metrics
+from calibrate.history.metrics.metric import Metrics
 from calibrate.report.replay import failure_message, replay_command
-from calibrate.sim.scenario.file import Scenario, load_scenario, scenario_from
+from calibrate.sim.scenario.file import load_scenario, scenario_from
+from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.simulate import simulate
 from calibrate.sim.trial import run_trial
 from pytest_calibrate.components import Components, substituted

@@ -9,12 +9,11 @@ from typing import Any
 import pytest
 import tomlkit
 
-from calibrate.check.coverage import keys_of
 from calibrate.config import Settings
 from calibrate.config.files import replace_text
-from calibrate.config.keys import DEFAULTS, differences, stored
+from calibrate.config.keys import DEFAULTS, differences, key_named, stored
 from calibrate.errors import InputError, did_you_mean
-from calibrate.history.invariants import INVARIANTS
+from calibrate.sim.parts.catalog import INVARIANTS, parts_of, what_is_read
 from calibrate.sim.scenario.file import scenario_from
 from pytest_calibrate.bench import Bench, short
 from pytest_calibrate.components import NOT_SHOWN_BY_THEIRS, substituted
@@ -66,16 +65,24 @@ def _as_toml(tables: Tables, broken: Sequence[str], search: Search) -> str:
     document["world"] = {key: _inline(value) for key, value in tables["world"].items()}
     if not tables["faults"]:
         del document["faults"]
-    relevant = keys_of(scenario_from(tables).world.parts)
-    changed = {key: value for key, value in differences(search.settings).items() if key in relevant}
+    read = what_is_read(parts_of(scenario_from(tables).world), search.settings)
+    changed = {key: value for key, value in differences(read).items() if key_named(key).about.kind != "secret"}
     if changed and not search.substitutes and not Search(DEFAULTS, search.invariants).broken(tables):
-        incident: dict[str, Tables] = {}
-        for key, value in changed.items():
-            section, name = key.split(".")
-            incident.setdefault(section, {})[name] = stored(key, value)
-        document["incident"] = {section: _inline(values) for section, values in incident.items()}
+        document["incident"] = {section: _inline(values) for section, values in _nested(changed).items()}
     document["expect"] = {name: _inline({"max": 0}) for name in (search.invariants if CRASH in broken else broken)}
     return tomlkit.dumps(document)
+
+
+def _nested(values: Tables) -> Tables:
+    """Settings by their keys, as the tables of a file."""
+    tables: Tables = {}
+    for key, value in values.items():
+        *sections, last = key_named(key).path
+        table = tables
+        for section in sections:
+            table = table.setdefault(section, {})
+        table[last] = stored(key, value)
+    return tables
 
 
 def _inline(value: Any) -> Any:

@@ -9,8 +9,9 @@ import pytest
 from calibrate.check import coverage
 from calibrate.config import Settings
 from calibrate.errors import InputError
-from calibrate.history.catalog import spoken_metric
-from calibrate.sim.scenario.file import Scenario, built_in_files, load_scenario
+from calibrate.history.metrics.metric import spoken_metric
+from calibrate.sim.scenario.file import built_in_files, load_scenario
+from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.trial import run_trial
 from pytest_calibrate.bench import Bench, short
 from pytest_calibrate.components import NOT_SHOWN_BY_THEIRS

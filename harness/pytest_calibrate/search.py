@@ -11,13 +11,13 @@ from hypothesis.errors import NoSuchExample
 from calibrate.config import Settings
 from calibrate.errors import InputError
 from calibrate.history.facts import FaultFired
-from calibrate.history.invariants import INVARIANTS
 from calibrate.history.record import History
 from calibrate.sim.kernel.context import Substitutes
+from calibrate.sim.parts.catalog import FAULTS, INVARIANTS
 from calibrate.sim.scenario.file import scenario_from
 from calibrate.sim.simulate import simulate
 from pytest_calibrate.states import STATES
-from pytest_calibrate.strategies import KINDS, Tables, scenarios
+from pytest_calibrate.strategies import Tables, scenarios
 
 FOCUSED_EXAMPLES = 300
 CRASH = "crash"
@@ -37,11 +37,12 @@ class Search:
     def unreached(self) -> dict[str, tuple[str, ...]]:
         """Each fault that has not fired and state that has not come about, with what would make it likely."""
         theirs = bool(self.substitutes and self.substitutes.watchdog)
-        states = {n: s.focus for n, s in STATES.items() if s.possible(self.settings) and not (theirs and s.in_watchdog)}
-        # These act only on something else that has gone wrong.
-        helpers = {"sender_ignores_errors": ("credentials_rotated",), "alerts_refused": ("credentials_rotated",)}
-        kinds = [kind for kind in KINDS if kind != "lost_acks" or self.settings.nats.delivery == "jetstream"]
-        goals = {kind: (kind, *helpers.get(kind, ())) for kind in kinds} | states
+        goals = {name: (name, *kind.shows_with) for name, kind in FAULTS.items()}
+        if self.settings.nats.delivery == "core":
+            del goals["lost_acks"]
+        for name, state in STATES.items():
+            if state.possible(self.settings) and not (theirs and state.in_watchdog):
+                goals[name] = state.focus
         return {goal: focus for goal, focus in goals.items() if not self.reached[goal]}
 
     def run(self, examples: int, seed: int) -> Tables | None:
@@ -57,13 +58,15 @@ class Search:
         scenario = scenario_from(tables)
         self.examples += 1
         try:
-            run = simulate(scenario, self.settings, scenario.first_seed, timeline=True, substitutes=self.substitutes)
+            simulation = simulate(
+                scenario, self.settings, scenario.first_seed, timeline=True, substitutes=self.substitutes
+            )
         except InputError:
             raise
         except Exception:  # A component that raises has failed too, and its world is worth shrinking.
             return [CRASH]
-        self._count(run.history)
-        return [name for name in self.invariants if next(INVARIANTS[name](run.history), None)]
+        self._count(simulation.history)
+        return [name for name in self.invariants if next(INVARIANTS[name](simulation.history), None)]
 
     def _count(self, history: History) -> None:
         kinds = {state.kind for state in STATES.values()}

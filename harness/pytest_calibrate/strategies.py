@@ -1,23 +1,19 @@
 """Hypothesis strategies for scenarios, as the tables of a scenario file. Each choice lists the plainest first."""
 
 from collections.abc import Collection
-from typing import Any, get_args
+from typing import Any
 
 from hypothesis import strategies as st
 
-from calibrate.sim.scenario.schema import INSTANT_FAULTS, FaultKind, World
+from calibrate.sim.kernel.part import FaultKind
+from calibrate.sim.parts.backends import BACKENDS
+from calibrate.sim.parts.catalog import FAULTS, can_suffer, part_with_fault
+from calibrate.sim.parts.turns import TURNS
+from calibrate.sim.scenario.schema import World
 
 Tables = dict[str, Any]
-KINDS: tuple[str, ...] = get_args(FaultKind)
 # Every fault has healed after 3 h, which leaves time for the liveness bound. Health cooldowns need a longer run.
 _DURATION, _DURATION_WITH_TRAFFIC = "5h", "14h"
-_PART_FOR = {
-    "backend_slow": "traffic",
-    "backend_hung": "traffic",
-    "stop": "turns",
-    "stream_closed": "turns",
-    "dump_fails": "runs",
-}
 
 
 def _one(*values: Any) -> st.SearchStrategy[Any]:
@@ -89,33 +85,22 @@ _RUNS = st.lists(
     min_size=1,
     max_size=2,
 )
-_RATE = {"rate": _one(0.5, 0.1)}
-_DETAILS: dict[str, dict[str, st.SearchStrategy[Any]]] = {
-    "env_var": {"sets": _one(["NATS_SECRET"])},
-    "nats_loss": _RATE,
-    "nats_duplicates": _RATE,
-    "lost_acks": _RATE,
-    "agent_deaf": _RATE,
-    "nats_delay": {"delay": _one("3m", "1s")},
-    "clock_step": {"back": _one("5s", "1d")},
-    "human_hovering": {"every": _one("100s")},
-    "alerts_refused": {"status": _one(403, 429, 500), **_RATE},
-}
 
 
 @st.composite
-def _fault(draw: st.DrawFn, kind: str, world: World) -> Tables:
-    fault = {"kind": kind, **draw(_tables({}, **_DETAILS.get(kind, {})))}
-    if _PART_FOR.get(kind) == "turns":
+def _fault(draw: st.DrawFn, kind: FaultKind, world: World) -> Tables:
+    variations = {key: _one(*values) for key, values in kind.variations.items()}
+    fault = {"kind": kind.name, **draw(_tables({}, **variations))}
+    if kind in TURNS.faults:  # Turns are over in minutes.
         fault["at"] = f"{draw(st.integers(0, 40)) * 5}s"
     else:
         fault["at"] = draw(st.one_of(_one("0m"), _minutes(0, 120)))
-    if kind not in INSTANT_FAULTS:
-        fault["lasts"] = draw(st.one_of(_one("1h"), _one("5s", "40s"), _minutes(1, 60)))
-    if kind.startswith("backend"):
+    if kind in BACKENDS.faults:  # A rate takes hours to move.
         fault["lasts"], fault["rate"] = draw(_one("10h", "1h")), draw(_one(0.6, 0.34))
-    if (targets := world.targets(kind)) and draw(st.booleans()):
-        fault["target"] = draw(_one(*targets))
+    elif kind.lasts:
+        fault["lasts"] = draw(st.one_of(_one("1h"), _one("5s", "40s"), _minutes(1, 60)))
+    if kind.targets and draw(st.booleans()):
+        fault["target"] = draw(_one(*kind.targets(world)))
     return fault
 
 
@@ -125,14 +110,14 @@ def scenarios(draw: st.DrawFn, forced: Collection[str] = ()) -> Tables:
 
     `forced` names kinds of fault, and parts of a world, that every example must have.
     """
-    kinds = [kind for kind in KINDS if kind in forced] + draw(st.lists(_one(*KINDS), max_size=5, unique=True))
-    needed = {*forced, *(_PART_FOR.get(kind) for kind in kinds)}
+    kinds = [kind for kind in FAULTS if kind in forced] + draw(st.lists(_one(*FAULTS), max_size=5, unique=True))
+    needed = {*forced, *(part_with_fault(kind).world_key for kind in kinds)}
     tables = draw(_FLEETS)
     for part, strategy in (("traffic", _TRAFFIC), ("turns", _TURNS), ("runs", _RUNS)):
         if draw(_one(False, False, False, True)) or part in needed:
             tables[part] = draw(strategy)
     world = World.model_validate(tables)
-    possible = [kind for kind in kinds if world.targets(kind) != []]
+    possible = [FAULTS[kind] for kind in kinds if can_suffer(world, kind)]
     faults = [fault for kind in possible for fault in draw(st.lists(_fault(kind, world), min_size=1, max_size=2))]
     duration = _DURATION_WITH_TRAFFIC if "traffic" in tables else _DURATION
     return {

@@ -193,7 +193,7 @@ def test_what_was_not_seen_is_a_warning(check, write):
 
 def test_settings_that_no_scenario_tests_are_named(check):
     result = check(a_toml=OWN + "turn.max_tool_calls = 500\nloops.mild_cooldown = 60")
-    assert "in no scenario" in findings(result, "note")["loops.mild_cooldown"]
+    assert "not judged" in findings(result, "note")["loops.mild_cooldown"]
 
 
 def test_require(check):
@@ -243,3 +243,12 @@ def test_junit_and_markdown_agree_with_the_exit_status(check, tmp_path, gate):
     result = check("--junit", "out.xml", "--format", "markdown", a_env=f"CONVERSATION_TIMEOUT={gate}")
     assert bool(ElementTree.parse(tmp_path / "out.xml").findall(".//failure")) == bool(result.code) == (gate == 900)
     assert result.out.startswith(f"## calibrate check: {'FAIL' if result.code else 'PASS'}")
+
+
+@pytest.mark.parametrize("order", [("plain", "polling"), ("polling", "plain")])
+def test_each_container_has_its_own_verdict_whatever_their_order(check, order):
+    variables = {"plain": "CALIBRATE_GATE_MAX_HOLD=30m", "polling": "CALIBRATE_PROGRESS_POLLING_TOOLS=bash"}
+    compose = "services:\n" + "".join(f"  {name}: {{environment: [{variables[name]}]}}\n" for name in order)
+    result = check("--seeds", 3, a_toml="supervisor = 'calibrate'", c_yml=compose)
+    assert {each["name"]: each["verdict"] for each in result.json["containers"]} == {"plain": "pass", "polling": "fail"}
+    assert list(findings(result)) == ["progress.polling_tools"]

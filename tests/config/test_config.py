@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from calibrate.config import Settings, load
 from calibrate.config.durations import exact, parse_duration
-from calibrate.config.keys import KEYS
+from calibrate.config.keys import FIXED_KEYS
 from calibrate.config.template import template
 from tests.support import ROOT
 
@@ -47,4 +47,6 @@ def test_every_commented_line_of_the_template_is_a_valid_default(write):
     ]
     text = "\n".join(lines)
     assert load(write("all.toml", text)) == Settings()
-    assert tomllib.loads(text)["progress"].keys() == {key.split(".")[1] for key in KEYS if key.startswith("progress")}
+    assert tomllib.loads(text)["progress"].keys() == {
+        key.split(".")[1] for key in FIXED_KEYS if key.startswith("progress")
+    }

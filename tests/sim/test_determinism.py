@@ -50,7 +50,7 @@ def test_a_fleet_in_cells_gives_the_results_of_one_whole(monkeypatch):
         {"world": {"agents": 70}, "faults": faults, "expect": {"stalls_after_healing": {"max": 0}}}
     )
     in_cells = simulate(scenario, Settings(), 0)
-    monkeypatch.setattr("calibrate.sim.simulate.CELL", 1000)
+    monkeypatch.setattr("calibrate.sim.parts.fleet.part.CELL", 1000)
     whole = simulate(scenario, Settings(), 0)
     assert in_cells.metrics == pytest.approx(whole.metrics)
     assert [*in_cells.history.of(FaultBegan)] == [*whole.history.of(FaultBegan)]

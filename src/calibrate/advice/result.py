@@ -10,7 +10,7 @@ EARLIER_SHARE = 0.7
 
 @dataclass(frozen=True)
 class Advice:
-    """`key` is a setting, or `session.backend_deadlines.NAME`. Advice that is not `to_write` only informs."""
+    """`key` names a setting. Advice that is not `to_write` only informs."""
 
     key: str
     status: Literal["measured", "lower_bound", "insufficient"]

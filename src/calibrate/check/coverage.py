@@ -1,97 +1,88 @@
-"""Which scenarios a config must pass. Nobody is tested on a mechanism that they do not have."""
+"""Which scenarios a config must pass, and what they leave out. Nobody is tested on a mechanism that they lack."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-from calibrate.check.findings import SECTIONS, Finding
-from calibrate.config.keys import DEFAULTS, KEYS, section_of, shown, value_of
-from calibrate.config.loader import WITHOUT_SAFEGUARD, Config
-from calibrate.sim.scenario.file import Scenario
-
-_PART_NAMES = {
-    "fleet": "gate and watchdog",
-    "traffic": "health check",
-    "turns": "turn limits",
-    "runs": "session limits",
-}
-_CONSEQUENCES = {
-    "gate.priority_bypass": "wakeups wait at the gate, so a human who watches closely holds up work",
-    "gate.max_hold": "nothing frees a nudge that the gate holds for hours",
-    "nats.delivery": "a task that is sent while the receiver is away is lost",
-    "nats.password_env": "a deployment that uses the other usual name, NATS_PASS or NATS_PASSWORD, cannot send",
-    "turn.stream_timeout": "a stalled stream holds its turn for ever",
-    "session.idle_warning": "nobody hears of a process that hangs",
-}
-_NOT_SIMULATED = (
-    "nats.url",
-    "nats.user",
-    "session.backend_deadlines",
-    "progress.polling_tools",
-    "progress.poll_budget",
-)
+from calibrate.check.findings import Finding
+from calibrate.config.description import Judge, Log, Unjudged
+from calibrate.config.keys import DEFAULTS, key_named, shown, value_of
+from calibrate.config.loader import Config
+from calibrate.sim.kernel.part import Part
+from calibrate.sim.parts.catalog import MECHANISMS, keys_read_by, parts_of
+from calibrate.sim.scenario.schema import Scenario
 
 
-def parts_in_use(config: Config) -> list[str]:
+def parts_in_use(config: Config) -> list[Part]:
     """A team's own supervisor has the mechanisms for which it declares a setting."""
-    declared = {section_of(key) for key in config.sources}
-    own = config.settings.supervisor == "own"
-    return [
-        part
-        for part, sections in SECTIONS.items()
-        if not own or declared & {*sections[: 1 if part == "runs" else None]}
-    ]
-
-
-def keys_of(parts: Sequence[str]) -> list[str]:
-    sections = {section for part in parts for section in SECTIONS[part]}
-    return [key for key in KEYS if section_of(key) in sections and key not in _NOT_SIMULATED]
+    if config.settings.supervisor != "own":
+        return list(MECHANISMS)
+    declared = {key.section for key in config.declared}
+    return [part for part in MECHANISMS if declared.intersection(part.sections)]
 
 
 def has_safeguard(config: Config, key: str) -> bool:
-    settings, value = config.credited, value_of(config.credited, key)
-    if key == "supervisor":
-        return settings.supervisor == "calibrate"
-    if settings.supervisor == "own" and key not in config.sources:
+    if config.settings.supervisor == "own" and key not in config.sources:
         return False
-    if key == "nats.password_env":
-        return set(value) >= set(DEFAULTS.nats.password_env)
-    return bool(value != WITHOUT_SAFEGUARD.get(key))
+    value, safeguard = value_of(config.credited, key), key_named(key).about.safeguard
+    assert safeguard, f"a built-in scenario takes {key} for a safeguard, and its description does not"
+    if isinstance(value, tuple):  # A list protects as long as it holds all that ours does.
+        return set(value) >= set(value_of(DEFAULTS, key))
+    return bool(value != safeguard.without)
 
 
 def applies(scenario: Scenario, config: Config) -> bool:
-    in_use = set(scenario.world.parts) <= set(parts_in_use(config))
-    return in_use and all(has_safeguard(config, key) for key in scenario.safeguards)
+    return _is_about_their_parts(scenario, config) and all(has_safeguard(config, key) for key in scenario.safeguards)
 
 
-def gaps_in_cover(scenarios: Sequence[Scenario], config: Config) -> Iterator[Finding]:
-    parts = parts_in_use(config)
-    if unused := [name for part, name in _PART_NAMES.items() if part not in parts]:
-        yield Finding(
-            "note", "default", "supervisor", f"Not checked, as none of their settings is declared: {'; '.join(unused)}."
-        )
-    judged = {*keys_of(list(SECTIONS)), "supervisor", "nats.url", "nats.user", "session.backend_deadlines"}
-    if rest := [key for key in config.sources if key not in judged and section_of(key) != "objectives"]:
-        yield Finding("note", config.sources[rest[0]], rest[0], f"Valid, but in no scenario: {', '.join(rest)}.")
-    relevant = (scenario for scenario in scenarios if set(scenario.world.parts) <= set(parts))
-    for key in dict.fromkeys(key for scenario in relevant for key in scenario.safeguards):
-        silent = key == "supervisor" or (section_of(key) == "nats" and config.settings.nats.url is None)
-        undeclared = key not in config.sources
-        if (
-            silent
-            or has_safeguard(config, key)
-            or (undeclared and (key == "nats.password_env" or key.startswith("progress")))
-        ):
+def _is_about_their_parts(scenario: Scenario, config: Config) -> bool:
+    in_use = parts_in_use(config)
+    return all(part in in_use for part in parts_of(scenario.world) if part in MECHANISMS)
+
+
+def unused_parts(config: Config) -> Iterator[Finding]:
+    in_use = parts_in_use(config)
+    if unused := "; ".join(part.title for part in MECHANISMS if part not in in_use):
+        yield Finding("note", "default", "supervisor", f"Not checked, as none of their settings is declared: {unused}.")
+
+
+def unjudged_settings(config: Config, logs_given: Collection[Log]) -> Iterator[Finding]:
+    """The declared settings on which the verdict says nothing."""
+    by_reason: dict[str, list[str]] = {}
+    lacking_logs: dict[tuple[str, Log], None] = {}
+    for key in config.declared:
+        judge, log = key.about.judge, key.about.informed_by
+        if isinstance(judge, Unjudged):
+            by_reason.setdefault(judge.reason, []).append(key.name)
+        elif judge is Judge.LOGS and log and log not in logs_given:
+            lacking_logs[key.table or key.name, log] = None
+    for name, log in lacking_logs:
+        message = f"Not checked: only --logs can judge this; give {log.value}."
+        yield Finding("warning", config.source_of(name), name, message)
+    for reason, names in by_reason.items():
+        message = f"Valid, but not judged ({reason}): {', '.join(names)}."
+        yield Finding("note", config.sources[names[0]], names[0], message)
+
+
+def missing_safeguards(scenarios: Sequence[Scenario], config: Config) -> Iterator[Finding]:
+    tested = [key for scenario in scenarios if _is_about_their_parts(scenario, config) for key in scenario.safeguards]
+    for key in dict.fromkeys(tested):
+        safeguard = key_named(key).about.safeguard
+        if has_safeguard(config, key) or not (safeguard and safeguard.consequence):
             continue
-        state = (
-            "is not declared, so it counts as missing"
-            if undeclared
-            else f"is {shown(key, value_of(config.credited, key))}"
-        )
-        consequence = _CONSEQUENCES.get(key, "one kind of failure goes unnoticed for longer")
-        message = f"Missing safeguard: {key} {state}, and {consequence}. Ours is {shown(key, value_of(DEFAULTS, key))}."
+        if safeguard.matters_with and value_of(config.settings, safeguard.matters_with) is None:
+            continue
+        if key in config.sources:
+            state = f"is {shown(key, value_of(config.credited, key))}"
+        elif safeguard.expected:
+            state = "is not declared, so it counts as missing"
+        else:
+            continue
+        ours = shown(key, value_of(DEFAULTS, key))
+        message = f"Missing safeguard: {key} {state}, and {safeguard.consequence}. Ours is {ours}."
         yield Finding("warning", config.source_of(key), key, message)
 
 
 def assumed(config: Config) -> list[str]:
     """The defaults that the verdict relies on."""
-    keys = [*keys_of(parts_in_use(config)), *(key for key in KEYS if section_of(key) == "objectives")]
-    return [key for key in keys if key not in config.sources]
+    read = keys_read_by(parts_in_use(config), config.settings)
+    objectives = [key for key in config.keys if key.section == "objectives"]
+    return [key.name for key in (*read, *objectives) if key.name not in config.sources]

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from calibrate.check.coverage import keys_of
-from calibrate.check.remedy import spelled
 from calibrate.config import Settings
-from calibrate.config.keys import DEFAULTS, differences, value_of, with_values
+from calibrate.config.keys import DEFAULTS, differences, spelled, value_of, with_values
 from calibrate.history import facts
 from calibrate.history.record import History
-from calibrate.sim.scenario.file import Scenario
+from calibrate.sim.parts.catalog import keys_read_by, parts_of
+from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.sweep import Sweep
 from calibrate.sim.trial import Trial
 from calibrate.supervision.nudges import Handled, Hold, Nudge, Wakeup
@@ -81,7 +80,8 @@ class Causes:
 def sufficient_causes(trial: Trial, sweep: Sweep) -> Causes:
     """Start from the defaults with no faults, and switch on every combination of factors, smallest first."""
     scenario, settings = trial.scenario, trial.settings
-    keys = [key for key in differences(settings) if key in keys_of(scenario.world.parts)]
+    changed = differences(settings)
+    keys = [key.name for key in keys_read_by(parts_of(scenario.world), settings) if key.name in changed]
     factors: list[str | int] = [*keys, *range(len(scenario.faults))]
     base = with_values(settings, {key: value_of(DEFAULTS, key) for key in keys})
 

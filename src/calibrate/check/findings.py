@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
 
 @dataclass(frozen=True)
@@ -14,12 +15,3 @@ class Finding:
     source: str
     setting: str
     message: str
-
-
-# The settings that can change the outcome of each part of a simulated world.
-SECTIONS = {
-    "fleet": ("gate", "watchdog", "nats"),
-    "traffic": ("health",),
-    "turns": ("turn", "progress"),
-    "runs": ("session", "progress"),
-}

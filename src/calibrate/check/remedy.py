@@ -1,51 +1,67 @@
 """Finding, by experiment, the settings that are responsible for a failure and values that pass."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from calibrate.check.coverage import keys_of
 from calibrate.config import Settings
-from calibrate.config.keys import DEFAULTS, KEYS, differences, shown, value_of, with_values
-from calibrate.config.loader import WITHOUT_SAFEGUARD
-from calibrate.sim.scenario.file import Scenario
+from calibrate.config.description import Remedy
+from calibrate.config.keys import DEFAULTS, Key, differences, spelled, value_of, with_values
+from calibrate.sim.parts.catalog import keys_read_by, parts_of
+from calibrate.sim.scenario.schema import Scenario
 
-# Where the reference values fail too, these are scaled until one passes.
-_DIALS = ("watchdog.reminder_interval", "gate.timeout", "health.backend_warning", "session.idle_warning")
-_FACTORS = (0.5, 0.25, 0.1, 2, 4)
+Values = dict[str, Any]
+FACTORS = (0.5, 0.25, 0.1, 2, 4)
+SHORTEST_S, LARGEST_SHARE = 5, 0.99
 
 
 def remedy(
     scenario: Scenario, settings: Settings, passes: Callable[[Settings], bool], reference: Settings = DEFAULTS
-) -> dict[str, Any]:
+) -> Values:
     """A change under which the scenario was seen to pass, with nothing needless in it. Empty if none was found."""
-    keys = keys_of(scenario.world.parts)
-    # A safeguard is the last suspect: it could hide the setting that is really wrong.
-    suspects = sorted((k for k in differences(settings, reference) if k in keys), key=WITHOUT_SAFEGUARD.__contains__)
-    change = {key: value_of(reference, key) for key in suspects}
 
-    def works(values: Mapping[str, Any]) -> bool:
-        return passes(with_values(settings, values))
+    def works(change: Values) -> bool:
+        return passes(with_values(settings, change))
 
-    for key in suspects:
-        if works({key: change[key]}):
-            return {key: change[key]}
-    if len(suspects) < 2 or not works(change):
-        dials = [key for key in _DIALS if key in keys]
-        turned = (
-            {key: _scaled(key, value_of(reference, key) or value_of(DEFAULTS, key), factor) for key in together}
-            for factor in _FACTORS
-            for together in [*([key] for key in dials), *([dials] if len(dials) > 1 else [])]
-        )
-        change = next((change | values for values in turned if works(change | values)), {})
-    for key in reversed(list(change)):
-        if len(change) > 1 and works(rest := {other: change[other] for other in change if other != key}):
+    keys = keys_read_by(parts_of(scenario.world), settings)
+    change = next(filter(works, _candidates(keys, settings, reference)), {})
+    for name in reversed(list(change)):
+        rest = {other: value for other, value in change.items() if other != name}
+        if rest and works(rest):
             change = rest
     return change
 
 
-def _scaled(key: str, value: float, factor: float) -> float:
-    return max(value * factor, 5) if KEYS[key].is_duration else min(round(value * factor, 3), 0.99)
+def culprits(change: Values, settings: Settings) -> str:
+    """The settings that a remedy changes, as they are now."""
+    return spelled({name: value_of(settings, name) for name in change}) or "This config"
 
 
-def spelled(values: Mapping[str, Any]) -> str:
-    return " and ".join(f"{key} = {shown(key, value)}" for key, value in values.items())
+def _candidates(keys: Sequence[Key], settings: Settings, reference: Settings) -> Iterator[Values]:
+    """The plainest first: one setting back at its reference value, then all of them, then values scaled from those."""
+    changed = differences(settings, reference)
+    # A safeguard is the last suspect: it could hide the setting that is really wrong.
+    suspects = sorted((key for key in keys if key.name in changed), key=_can_hide_a_fault)
+    restored = {key.name: value_of(reference, key.name) for key in suspects}
+    for name, value in restored.items():
+        yield {name: value}
+    if len(restored) > 1:
+        yield restored
+
+    scalable = [key for how in (Remedy.SCALE_FIRST, Remedy.SCALE) for key in keys if key.about.remedy is how]
+    for factor in FACTORS:
+        scaled = {key.name: _scaled(key, reference, factor) for key in scalable}
+        for name, value in scaled.items():
+            yield restored | {name: value}
+        if len(scaled) > 1:
+            yield restored | scaled
+
+
+def _can_hide_a_fault(key: Key) -> bool:
+    return key.about.safeguard is not None and key.about.safeguard.assumed_missing
+
+
+def _scaled(key: Key, reference: Settings, factor: float) -> float:
+    value: float = value_of(reference, key.name) or value_of(DEFAULTS, key.name)
+    if key.about.is_duration:
+        return max(value * factor, SHORTEST_S)
+    return min(round(value * factor, 3), LARGEST_SHARE)

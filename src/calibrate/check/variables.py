@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from math import inf
 
-from calibrate.check.findings import SECTIONS, Finding
-from calibrate.config.durations import DAY, UNITS, spoken
-from calibrate.config.keys import KEYS, section_of
+from calibrate.check.coverage import parts_in_use
+from calibrate.check.findings import Finding
+from calibrate.config.durations import UNITS, spoken
+from calibrate.config.keys import key_named
 from calibrate.config.sources.deployment import Deployment, near_misses
 from calibrate.config.sources.variables import BINDINGS
+from calibrate.sim.parts.fleet.part import FLEET
 from calibrate.supervision.credentials import MissingPassword, password_variable
 
 IMPLAUSIBLY_SHORT_S = 10.0
-_IMPLAUSIBLY_LONG_S = {"gate": DAY / 3, "watchdog": DAY / 3, "session": 1.1 * DAY, "turn": 1.1 * DAY}
 
 
 def misspelled_variables(deployment: Deployment) -> Iterator[Finding]:
@@ -27,8 +27,7 @@ def unseen_values(deployment: Deployment) -> Iterator[Finding]:
     """What a team's own supervisor surely has a value for, and no file gave."""
     config = deployment.config
     mapped = {binding.key: name for name, binding in config.bindings.items() if name not in BINDINGS}
-    declared = {section_of(key) for key in config.sources}
-    if config.settings.supervisor == "own" and declared & {*SECTIONS["fleet"]}:
+    if config.settings.supervisor == "own" and FLEET in parts_in_use(config):
         mapped.setdefault("gate.timeout", "CONVERSATION_TIMEOUT")
     for key, name in mapped.items():
         if key not in config.sources:
@@ -40,22 +39,24 @@ def wrong_units(deployment: Deployment) -> Iterator[tuple[Finding, float]]:
     """Each finding comes with the value, in seconds, that was probably meant."""
     for name, variable in (deployment.environment or {}).items():
         binding, text = deployment.config.bindings.get(name), (variable.value or "").strip()
-        if not (binding and KEYS[binding.key].is_duration and re.fullmatch(r"\d+(\.\d+)?", text)):
+        if binding is None or not re.fullmatch(r"\d+(\.\d+)?", text):
             continue
-        if not deployment.config.sources[binding.key].endswith(f"({name})"):  # Something later replaced it.
+        about = key_named(binding.key).about
+        in_force = deployment.config.source_of(binding.key).endswith(f"({name})")
+        if not (about.is_duration and in_force):
             continue
-        number = float(text)
-        if UNITS[binding.unit] == UNITS["ms"] and 0 < number / 1000 < IMPLAUSIBLY_SHORT_S:
-            cause = f"{name} is in milliseconds, and its value looks like seconds"
-            fix = f": it gives {spoken(number / 1000)}. For {spoken(number)}, write {number * 1000:.0f}"
-            yield Finding("error", variable.source, binding.key, f"{cause}{'' if variable.secret else fix}."), number
-        elif UNITS[binding.unit] == 1 and number >= _IMPLAUSIBLY_LONG_S.get(section_of(binding.key), inf):
-            cause = f"{name} is in seconds, and its value looks like milliseconds"
-            fix = f": it gives {spoken(number)}. For {spoken(number / 1000)}, write {number / 1000:g}"
-            yield (
-                Finding("error", variable.source, binding.key, f"{cause}{'' if variable.secret else fix}."),
-                number / 1000,
-            )
+        number, unit_s = float(text), UNITS[binding.unit]
+        if unit_s == UNITS["ms"] and 0 < number / 1000 < IMPLAUSIBLY_SHORT_S:
+            message = f"{name} is in milliseconds, and its value looks like seconds"
+            meant_s, to_write = number, f"{number * 1000:.0f}"
+        elif unit_s == UNITS["s"] and number >= about.implausible_from:
+            message = f"{name} is in seconds, and its value looks like milliseconds"
+            meant_s, to_write = number / 1000, f"{number / 1000:g}"
+        else:
+            continue
+        if not variable.secret:
+            message += f": it gives {spoken(number * unit_s)}. For {spoken(meant_s)}, write {to_write}"
+        yield Finding("error", variable.source, binding.key, f"{message}."), meant_s
 
 
 def password(deployment: Deployment) -> Iterator[Finding]:

@@ -8,12 +8,12 @@ import typer
 
 from calibrate.cli import options
 from calibrate.cli.terminal import progress, warn
-from calibrate.errors import InputError, did_you_mean
+from calibrate.errors import InputError
 from calibrate.text import quoted
 
 if TYPE_CHECKING:
     from calibrate.config.sources.deployment import Deployment
-    from calibrate.sim.scenario.file import Scenario
+    from calibrate.sim.scenario.schema import Scenario
 
 
 class Form(StrEnum):
@@ -93,13 +93,13 @@ def _counterpart(deployment: "Deployment", baselines: list["Deployment"]) -> "De
 
 
 def _key(name: str, deployment: "Deployment") -> str:
-    from calibrate.config.keys import KEYS
+    from calibrate.config.keys import find_key, nearest_key
 
     if binding := deployment.config.bindings.get(name):
         return binding.key
-    if name.lower() not in KEYS:
-        raise InputError(f"--require: unknown setting {quoted(name)}{did_you_mean(name, KEYS)}")
-    return name.lower()
+    if (key := find_key(name)) is None:
+        raise InputError(f"--require: unknown setting {quoted(name)}{nearest_key(name)}")
+    return key.name
 
 
 def _scenarios(path: Path) -> list["Scenario"]:

@@ -62,7 +62,7 @@ def config_path(given: Path | None) -> Path | None:
 
 def config_from(given: Path | None) -> "Config":
     from calibrate.config.loader import load_config
-    from calibrate.config.sources.variables import is_env_file
+    from calibrate.config.sources.env_files import is_env_file
 
     config = load_config(path := config_path(given))
     return config.without_toml() if path and is_env_file(path) else config

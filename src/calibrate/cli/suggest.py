@@ -29,7 +29,7 @@ def suggest(
     """Recommend settings from logs, and prove them by replay."""
     from calibrate.advice.suggest import suggest as advise
     from calibrate.config.files import replace_text
-    from calibrate.config.sources.variables import is_env_file
+    from calibrate.config.sources.env_files import is_env_file
     from calibrate.config.writer import read_target
     from calibrate.report.suggestion import suggestion_report
 
@@ -56,8 +56,8 @@ def suggest(
 
 
 def _write(path: Path, values: dict[str, Any], base: "Config") -> None:
-    from calibrate.config.keys import KEYS, shown
-    from calibrate.config.sources.variables import is_env_file
+    from calibrate.config.keys import shown
+    from calibrate.config.sources.env_files import is_env_file
     from calibrate.config.writer import write_values
 
     if not values:
@@ -68,5 +68,5 @@ def _write(path: Path, values: dict[str, Any], base: "Config") -> None:
     if left_out := [key for key in values if key not in written]:
         warn(f"an env file has no place for {', '.join(left_out)}; write to a TOML file for that")
     mapped = {binding.key for name, binding in base.bindings.items() if not name.startswith("CALIBRATE_")}
-    if is_env_file(path) and (ours := [key for key in written if key in KEYS and key not in mapped]):
+    if is_env_file(path) and (ours := [key for key in written if key not in mapped]):
         warn(f"{', '.join(ours)} went into CALIBRATE_* variables; for your own supervisor, map its names in [env]")

@@ -5,27 +5,29 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from calibrate.config.description import Description
 from calibrate.config.durations import UNITS
 from calibrate.config.files import TomlFile
-from calibrate.config.keys import DEFAULTS, KEYS, section_of, shown, value_of, with_values
+from calibrate.config.keys import (
+    DEFAULTS,
+    FIXED_KEYS,
+    Key,
+    find_key,
+    key_named,
+    keys_in,
+    nearest_key,
+    shown,
+    value_of,
+    with_values,
+)
 from calibrate.config.settings import Settings
-from calibrate.config.sources.variables import BINDINGS, Binding, Environment, is_env_file, read_env_file
+from calibrate.config.sources.env_files import is_env_file, read_env_file
+from calibrate.config.sources.variables import BINDINGS, Binding, Environment, Variable
 from calibrate.config.values import parse_value
-from calibrate.errors import InputError, did_you_mean
+from calibrate.errors import InputError
 from calibrate.text import quoted
 
-_SECTIONS = {section_of(key) for key in KEYS if "." in key}
-WITHOUT_SAFEGUARD = {
-    "gate.priority_bypass": False,
-    "gate.max_hold": None,
-    "nats.delivery": "core",
-    "session.on_deadline": "kill",
-}
-_ASCENDING = [
-    ("health.backend_warning", "health.backend_critical"),
-    ("loops.mild_repeats", "loops.moderate_repeats"),
-    ("loops.moderate_repeats", "loops.severe_repeats"),
-]
+_SECTIONS = {key.section for key in FIXED_KEYS.values() if len(key.path) > 1}
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,27 @@ class Config:
     bindings: Mapping[str, Binding] = field(default_factory=lambda: BINDINGS)
 
     @property
+    def keys(self) -> list[Key]:
+        """Ours, and those that this config's user has named."""
+        return list(keys_in(self.settings))
+
+    @property
+    def declared(self) -> list[Key]:
+        """The keys that a file or a variable has set. A table counts through its entries."""
+        keys = map(key_named, self.sources)
+        return [key for key in keys if key.about.kind != "table"]
+
+    @property
     def credited(self) -> Settings:
         """The settings to judge by. A team's own supervisor has only the safeguards that it declares."""
-        lacking = {key: value for key, value in WITHOUT_SAFEGUARD.items() if key not in self.sources}
-        return with_values(self.settings, lacking) if self.settings.supervisor == "own" else self.settings
+        if self.settings.supervisor != "own":
+            return self.settings
+        lacking = {}
+        for key in self.keys:
+            safeguard = key.about.safeguard
+            if safeguard and safeguard.assumed_missing and key.name not in self.sources:
+                lacking[key.name] = safeguard.without
+        return with_values(self.settings, lacking)
 
     def source_of(self, key: str) -> str:
         return self.sources.get(key, "default")
@@ -55,18 +74,25 @@ class Config:
         return self.with_value("supervisor", "own", "implied, as no TOML file was given")
 
     def with_table(self, file: TomlFile, table: Mapping[str, Any], under: tuple[str, ...] = ()) -> "Config":
+        """`under` is where the table stands in the file."""
         config = self
-        for path, raw in _leaves(table):
-            key, source = ".".join(path).lower(), file.place(under + path)
-            if key in _SECTIONS:
-                raise InputError(f"{source}: {key} is a section: write [{key}], and its settings below that")
-            if key not in KEYS:
-                raise InputError(f"{source}: unknown setting {quoted(key)}{_nearest_key(key)}")
+        for path, raw in _assignments(table):
+            name, source = ".".join(path), file.place(under + path)
+            if name.lower() in _SECTIONS:
+                section = name.lower()
+                raise InputError(f"{source}: {section} is a section: write [{section}], and its settings below that")
+            if (key := find_key(name)) is None:
+                raise InputError(f"{source}: unknown setting {quoted(name.lower())}{nearest_key(name)}")
             try:
-                config = config.with_value(key, parse_value(KEYS[key], raw), source)
+                config = config._with_key(key, parse_value(key.about, raw), source)
             except ValueError as error:
-                raise InputError(f"{source}: {key}: {error}") from None
+                raise InputError(f"{source}: {key.name}: {error}") from None
         return config
+
+    def _with_key(self, key: Key, value: Any, source: str) -> "Config":
+        """A table that is set anew loses its earlier entries, so their sources go too."""
+        kept = {name: place for name, place in self.sources.items() if not name.startswith(f"{key.name}.")}
+        return replace(self, sources=kept).with_value(key.name, value, source)
 
     def with_toml(self, file: TomlFile) -> "Config":
         if not file.data:
@@ -80,26 +106,17 @@ class Config:
     def with_environment(self, environment: Environment) -> "Config":
         config = self
         for name, binding in self.bindings.items():
-            if (variable := environment.get(name)) is None:
-                continue
-            key, source = KEYS[binding.key], f"{variable.source} ({name})"
-            value = variable.value
-            if key.kind in ("text", "secret"):
-                # That these are set matters, and what they hold does not.
-                hidden = value is None or (value and variable.secret and key.kind == "text")
-                config = config.with_value(key.name, f"${name}" if hidden else value or None, source)
-            elif value is None or "$" in value:
-                raise InputError(f"{source}: the value of {key.name} cannot be resolved from the files given")
-            else:
-                try:
-                    config = config.with_value(key.name, parse_value(key, value, UNITS[binding.unit]), source)
-                except ValueError as error:
-                    raise InputError(f"{source}: {key.name}: {'not valid' if variable.secret else error}") from None
+            if variable := environment.get(name):
+                source = f"{variable.source} ({name})"
+                config = config.with_value(binding.key, _value_in(variable, name, binding, source), source)
         return config
 
     def validated(self) -> "Config":
         """This config, unless two of its values contradict each other."""
-        for lower, upper in _ASCENDING:
+        for key in self.keys:
+            lower, upper = key.name, key.about.at_most
+            if upper is None:
+                continue
             low, high = value_of(self.settings, lower), value_of(self.settings, upper)
             if low > high:
                 source = self.sources.get(lower) or self.sources[upper]
@@ -119,17 +136,38 @@ def load_config(path: Path | None) -> Config:
     return config.validated()
 
 
-def _leaves(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for name, value in table.items():
-        if isinstance(value, dict) and not path and (value or name.lower() in _SECTIONS):
-            yield from _leaves(value, (name,))
-        else:
-            yield (*path, name), value
+def _assignments(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value in a TOML table, with its path. A table of single values replaces an earlier one, so is emptied."""
+    for word, value in table.items():
+        here = (*path, word)
+        key = find_key(".".join(here))
+        if not isinstance(value, dict):
+            has_keys_inside = False
+        elif key:
+            has_keys_inside = key.about.kind == "table"
+        else:  # An unknown heading with nothing under it must be seen, to be refused.
+            has_keys_inside = bool(value) or word.lower() in _SECTIONS
+        if not has_keys_inside:
+            yield here, value
+            continue
+        if key and isinstance(key.about.entry, Description):
+            yield here, {}
+        yield from _assignments(value, here)
 
 
-def _nearest_key(key: str) -> str:
-    same_name = [known for known in KEYS if known.rpartition(".")[2] == key.rpartition(".")[2]]
-    return did_you_mean(key, same_name or KEYS)
+def _value_in(variable: Variable, name: str, binding: Binding, source: str) -> Any:
+    about = key_named(binding.key).about
+    if about.kind in ("text", "secret"):  # That these are set matters, and what they hold does not.
+        from_a_secret = variable.secret and about.kind == "text"
+        if variable.value is None or (variable.value and from_a_secret):
+            return f"${name}"
+        return variable.value or None
+    if variable.value is None or variable.unresolved:
+        raise InputError(f"{source}: the value of {binding.key} cannot be resolved from the files given")
+    try:
+        return parse_value(about, variable.value, UNITS[binding.unit])
+    except ValueError as error:
+        raise InputError(f"{source}: {binding.key}: {'not valid' if variable.secret else error}") from None
 
 
 def _bindings(file: TomlFile) -> Iterator[tuple[str, Binding]]:
@@ -142,9 +180,9 @@ def _bindings(file: TomlFile) -> Iterator[tuple[str, Binding]]:
         spec = {"key": entry} if isinstance(entry, str) else entry
         if not isinstance(spec, dict) or "key" not in spec or spec.keys() - {"key", "unit"}:
             raise InputError(f'{place}: expected a setting\'s key, or {{ key = "gate.timeout", unit = "ms" }}')
-        binding = Binding(str(spec["key"]).lower(), str(spec.get("unit", "s")).lower())
-        if binding.key not in KEYS:
-            raise InputError(f"{place}: not the key of a setting{_nearest_key(binding.key)}")
-        if binding.unit not in UNITS:
-            raise InputError(f"{place}: the unit is ms, s, m, h or d, not {quoted(binding.unit)}")
-        yield name, binding
+        key, unit = find_key(str(spec["key"])), str(spec.get("unit", "s")).lower()
+        if key is None:
+            raise InputError(f"{place}: not the key of a setting{nearest_key(str(spec['key']))}")
+        if unit not in UNITS:
+            raise InputError(f"{place}: the unit is ms, s, m, h or d, not {quoted(unit)}")
+        yield name, Binding(key.name, unit)

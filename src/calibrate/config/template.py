@@ -1,10 +1,11 @@
 """A config file that explains itself."""
 
 from itertools import groupby
+from typing import Any
 
 import tomlkit
 
-from calibrate.config.keys import DEFAULTS, KEYS, Key, stored, value_of
+from calibrate.config.keys import DEFAULTS, FIXED_KEYS, Key, stored, value_of
 
 _HEAD = """\
 # Settings for calibrate. A line that is commented out shows the default.
@@ -15,33 +16,31 @@ _TAIL = """
 # [env]
 # HUMAN_GATE_MS = { key = "gate.timeout", unit = "ms" }
 """
-_SET = ("supervisor", "gate.timeout", "watchdog.reminder_interval")
-_EXAMPLES = {
-    "nats.url": "nats://127.0.0.1:4222",
-    "nats.user": "fleet",
-    "watch.socket": "/run/fleet/tmux",
-    "alerts.webhook_url": "https://example.org/hook",
-    "alerts.telegram_chat": "-1001234567890",
-}
 
 
 def template() -> str:
     text = _HEAD
-    for section, keys in groupby(KEYS.values(), lambda key: key.name.rpartition(".")[0]):
-        text += (f"\n[{section}]\n" if section else "\n") + "".join(map(_line, keys))
+    for section, keys in groupby(FIXED_KEYS.values(), lambda key: ".".join(key.path[:-1])):
+        text += f"\n[{section}]\n" if section else "\n"
+        text += "".join(map(_line, keys))
     return text + _TAIL
 
 
 def _line(key: Key) -> str:
-    default = value_of(DEFAULTS, key.name)
-    example = default is None and not key.can_be_off
-    value = _EXAMPLES.get(key.name, "") if example else stored(key.name, default)
-    spelled = (
-        "{}"
-        if value == {}
-        else f"'{value}'"
-        if key.kind == "pattern" and "'" not in value
-        else tomlkit.item(value).as_string()
-    )
-    line = f"{'' if key.name in _SET else '# '}{key.name.rpartition('.')[2]} = {spelled}"
-    return f"{line:<36}  # {'an example: ' if example else ''}{key.meaning}\n"
+    about = key.about
+    if about.example:
+        value, comment = about.example, f"an example: {about.meaning}"
+    else:
+        value, comment = stored(key.name, value_of(DEFAULTS, key.name)), about.meaning
+    assignment = f"{key.path[-1]} = {_as_toml(value, is_pattern=about.kind == 'pattern')}"
+    if not about.essential:
+        assignment = f"# {assignment}"
+    return f"{assignment:<36}  # {comment}\n"
+
+
+def _as_toml(value: Any, is_pattern: bool) -> str:
+    if value == {}:
+        return "{}"
+    if is_pattern and "'" not in value:  # In single quotes, its backslashes need no doubling.
+        return f"'{value}'"
+    return str(tomlkit.item(value).as_string())

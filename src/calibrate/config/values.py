@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from calibrate.config.description import Description
 from calibrate.config.durations import parse_duration
-from calibrate.config.keys import Key
 from calibrate.text import quoted
 
 SHORTEST_S = 0.01
@@ -27,42 +27,49 @@ _SCALARS: dict[str, tuple[Any, str]] = {
     "panes": (dict[str, str], "a table of agents and their tmux targets, or a list of session names"),
     "names": (tuple[str, ...], "a list of names"),
     "variables": (tuple[str, ...], "a list of variable names"),
-    "durations": (dict[str, Any], "a table of durations"),
+    "table": (dict[str, Any], "a table, with a name of your choice for each entry"),
 }
 
 
-def parse_value(key: Key, raw: object, unit_s: float = 1.0) -> Any:
+def parse_value(about: Description, raw: object, unit_s: float = 1.0) -> Any:
     """The value as `Settings` holds it. A bare duration counts in `unit_s`. Raises ValueError."""
     word = str(raw).strip().lower()
-    if key.can_be_off and word in _OFF:
+    if about.can_be_off and word in _OFF:
         return None
-    if key.is_duration:
-        return _duration(key, raw, unit_s)
-    if key.kind == "choice":
-        if word not in key.choices:
-            raise ValueError(f"expected {' or '.join(key.choices)}, not {quoted(raw)}")
+    if about.is_duration:
+        return _duration(about, raw, unit_s)
+    if about.kind == "choice":
+        if word not in about.choices:
+            raise ValueError(f"expected {' or '.join(about.choices)}, not {quoted(raw)}")
         return word
-    if key.kind == "share" and re.fullmatch(r"\d+(\.\d+)? ?%", word):
-        raw = float(word.rstrip("% ")) / 100
-    if key.kind in ("names", "variables") and isinstance(raw, str):
-        raw = raw.replace(",", " ").split()
-    if key.kind == "panes":
+    if about.kind == "panes":
         return _panes(raw)
-    if key.kind == "text" and type(raw) is int:  # Such as the id of a chat.
-        raw = str(raw)
-    value = _scalar(key.kind, raw)
-    if key.kind == "line" and not (value.strip() and value.isprintable() and len(value) <= 300):
+    value = _scalar(about.kind, _respelled(about.kind, raw))
+    _require_usable(about.kind, value)
+    return value
+
+
+def _respelled(kind: str, raw: object) -> object:
+    """The other ways in which people write a value of this kind."""
+    if kind == "share" and re.fullmatch(r"\d+(\.\d+)? ?%", text := str(raw).strip()):
+        return float(text.rstrip("% ")) / 100
+    if kind in ("names", "variables") and isinstance(raw, str):
+        return raw.replace(",", " ").split()
+    if kind == "text" and type(raw) is int:  # Such as the id of a chat.
+        return str(raw)
+    return raw
+
+
+def _require_usable(kind: str, value: Any) -> None:
+    if kind == "line" and not (value.strip() and value.isprintable() and len(value) <= 300):
         raise ValueError("expected one line of plain text, of up to 300 characters")
-    if key.kind == "pattern":
+    if kind == "variables" and not (value and all(re.fullmatch(r"[A-Za-z_]\w*", name) for name in value)):
+        raise ValueError("expected the names of one or more variables, and never the password itself")
+    if kind == "pattern":
         try:
             re.compile(value)
         except re.error as error:
             raise ValueError(f"not a regular expression: {error}") from None
-    if key.kind == "variables" and not (value and all(re.fullmatch(r"[A-Za-z_]\w*", name) for name in value)):
-        raise ValueError("expected the names of one or more variables, and never the password itself")
-    if key.kind == "durations":
-        return {name: _duration(key, seconds, unit_s) for name, seconds in value.items()}
-    return value
 
 
 def _panes(raw: object) -> dict[str, str]:
@@ -79,10 +86,10 @@ def _panes(raw: object) -> dict[str, str]:
     return panes
 
 
-def _duration(key: Key, raw: object, unit_s: float) -> float:
+def _duration(about: Description, raw: object, unit_s: float) -> float:
     seconds = parse_duration(raw, unit_s)
-    if seconds < SHORTEST_S and key.kind != "delay":
-        way_out = '; write "off" for no limit' if key.can_be_off else ""
+    if seconds < SHORTEST_S and about.kind != "delay":
+        way_out = '; write "off" for no limit' if about.can_be_off else ""
         raise ValueError(f"{quoted(raw)} is too short, the least is 10 ms{way_out}")
     return seconds
 

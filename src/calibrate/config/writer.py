@@ -11,9 +11,10 @@ from dotenv.parser import parse_stream
 
 from calibrate.config.durations import UNITS, plain_number
 from calibrate.config.files import TomlFile, read_text, replace_text
-from calibrate.config.keys import KEYS, shown, stored
+from calibrate.config.keys import UserName, key_named, shown, stored
 from calibrate.config.loader import Config
-from calibrate.config.sources.variables import Binding, is_env_file, read_env_file
+from calibrate.config.sources.env_files import is_env_file, read_env_file
+from calibrate.config.sources.variables import Binding
 from calibrate.errors import InputError
 
 
@@ -36,7 +37,8 @@ def write_values(path: Path, values: Mapping[str, Any], base: Config) -> list[st
     line_end = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n")
     if is_env_file(path):
-        values = {key: value for key, value in values.items() if KEYS[key].kind != "durations"}
+        with_a_variable = {binding.key for binding in config.bindings.values()}
+        values = {key: value for key, value in values.items() if key in with_a_variable}
         text = _edited_env(text, values, config.bindings)
     else:
         text = _edited_toml(text, values)
@@ -47,24 +49,25 @@ def write_values(path: Path, values: Mapping[str, Any], base: Config) -> list[st
 def _edited_toml(text: str, values: Mapping[str, Any]) -> str:
     document = tomlkit.parse(text)
     for key, value in values.items():
-        section, name = key.split(".")
-        table = document.setdefault(_as_spelled(section, document), tomlkit.table())
-        name = _as_spelled(name, table)
-        if isinstance(plain := stored(key, value), dict):
-            table.setdefault(name, tomlkit.inline_table()).update(plain)
-        else:
-            table[name] = plain
+        *sections, last = key_named(key).path
+        table: Any = document
+        for section in sections:
+            new = tomlkit.table() if table is document else tomlkit.inline_table()
+            table = table.setdefault(_as_spelled(section, table), new)
+        table[_as_spelled(last, table)] = stored(key, value)
     return tomlkit.dumps(document)
 
 
-def _as_spelled(name: str, table: Mapping[str, Any]) -> str:
-    return next((key for key in table if key.lower() == name), name)
+def _as_spelled(word: str, table: Mapping[str, Any]) -> str:
+    if isinstance(word, UserName):
+        return str(word)
+    return next((each for each in table if each.lower() == word), word)
 
 
 def _edited_env(text: str, values: Mapping[str, Any], bindings: Mapping[str, Binding]) -> str:
     def spelled(name: str) -> str:
         key, value = bindings[name].key, values[bindings[name].key]
-        if value is None or not KEYS[key].is_duration:
+        if value is None or not key_named(key).about.is_duration:
             return shown(key, value)
         return plain_number(value / UNITS[bindings[name].unit])
 

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 from calibrate.check.baseline import CONFIDENCE
 from calibrate.check.checker import Judgement
-from calibrate.config.keys import KEYS, shown, value_of
-from calibrate.history.catalog import spoken_metric
+from calibrate.config.keys import key_named, shown, value_of
+from calibrate.history.metrics.metric import spoken_metric
 from calibrate.report.document import Block, Bullets, Heading, Report, Table, Text
 from calibrate.text import counted, printable
 
@@ -40,7 +40,7 @@ def _container(judgement: Judgement) -> dict[str, Any]:
 
     def entry(key: str) -> dict[str, Any]:
         value = value_of(config.credited, key)
-        hidden = KEYS[key].kind == "secret" and value is not None
+        hidden = key_named(key).about.kind == "secret" and value is not None
         return {"value": shown(key, value) if hidden else value, "source": config.source_of(key)}
 
     return {
@@ -59,7 +59,8 @@ def _blocks(judgement: Judgement) -> Iterator[Block]:
         yield Heading(f"Findings{of}")
         yield Bullets([f"{f.severity.upper()} {f.setting} ({f.source}): {f.message}" for f in judgement.findings])
     yield Heading(f"Settings{of}")
-    rows = [(key, shown(key, value_of(config.settings, key)), source) for key, source in config.sources.items()]
+    declared = [key.name for key in config.declared]
+    rows = [(key, shown(key, value_of(config.settings, key)), config.sources[key]) for key in declared]
     yield Table(("setting", "value", "from"), rows)
     if judgement.assumed:
         values = ", ".join(f"{key}={shown(key, value_of(config.credited, key))}" for key in judgement.assumed)

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from calibrate.check.explain import Causes
 from calibrate.config.durations import spoken
 from calibrate.config.keys import differences, shown
-from calibrate.history.catalog import METRICS, spoken_metric
+from calibrate.history.metrics.metric import spoken_metric
 from calibrate.history.record import History, digest
 from calibrate.report.document import Block, Bullets, Heading, Lines, Report, Table, Text, as_text
 from calibrate.report.timeline import lines_of, longest_wait, of_actor, telling_lines
+from calibrate.sim.parts.catalog import METRICS
 from calibrate.sim.trial import Trial
 from calibrate.text import counted, percent
 

@@ -5,12 +5,11 @@ from typing import Any
 
 from calibrate.advice.gate.advise import GateEvidence
 from calibrate.advice.gate.hold import Holds
-from calibrate.advice.limits.deadlines import PER_BACKEND
 from calibrate.advice.result import EARLIER_SHARE, Advice
 from calibrate.advice.suggest import Suggestion
 from calibrate.config.durations import spoken
-from calibrate.config.keys import KEYS, shown
-from calibrate.history.catalog import spoken_metric
+from calibrate.config.keys import key_named, shown, value_of
+from calibrate.history.metrics.metric import spoken_metric
 from calibrate.report.document import Block, Bullets, Heading, Report, Table, Text
 from calibrate.text import counted, percent
 
@@ -37,7 +36,7 @@ def suggestion_report(suggestion: Suggestion, notes: list[str]) -> Report:
 
 def _entry(advice: Advice, suggestion: Suggestion) -> dict[str, Any]:
     fields = ("value", "low", "high", "status", "samples", "reason")
-    return {**{name: getattr(advice, name) for name in fields}, "current": suggestion.current(advice.key)}
+    return {**{name: getattr(advice, name) for name in fields}, "current": value_of(suggestion.settings, advice.key)}
 
 
 def _holds(evidence: GateEvidence) -> list[tuple[float, float, float]]:
@@ -80,10 +79,10 @@ def _blocks(suggestion: Suggestion, holds: list[tuple[float, float, float]]) -> 
 
 
 def _row(advice: Advice, suggestion: Suggestion) -> tuple[str, ...]:
-    key = "session.deadline" if advice.key.startswith(PER_BACKEND) else advice.key
+    key = advice.key
 
     def end(value: float) -> str:
-        return shown(key, float(round(value))) if KEYS[key].is_duration else f"{round(value, 2):g}"
+        return shown(key, float(round(value))) if key_named(key).about.is_duration else f"{round(value, 2):g}"
 
     if advice.low is None:
         safe = "-"
@@ -91,5 +90,5 @@ def _row(advice: Advice, suggestion: Suggestion) -> tuple[str, ...]:
         safe = f"over {end(advice.low)}" if advice.high is None else f"{end(advice.low)} to {end(advice.high)}"
     proposed = "none" if advice.value is None else shown(key, advice.value)
     proposed = f"at least {proposed}" if advice.status == "lower_bound" else proposed
-    current = shown(key, suggestion.current(advice.key))
+    current = shown(key, value_of(suggestion.settings, advice.key))
     return advice.key, current, proposed, safe, f"{advice.samples:,}", _STATUS[advice.status]

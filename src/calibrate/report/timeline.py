@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from calibrate.config.durations import spoken
 from calibrate.history import facts
-from calibrate.history.catalog import METRICS
-from calibrate.history.invariants import INVARIANTS
 from calibrate.history.record import Entry, History
+from calibrate.sim.parts.catalog import INVARIANTS
+from calibrate.sim.parts.fleet.part import FLEET
 from calibrate.supervision import conversations, delivery, health, lease, nudges, outbox, progress, session
 from calibrate.supervision.events import Alert, Paused, Record
 from calibrate.text import counted
@@ -113,7 +113,7 @@ def telling_lines(history: History, metric: str) -> list[str]:
         return [*lines, f"{clock(violation.at)}  {violation.actor}: VIOLATION: {violation.what}"]
     if "interrupt" in metric and (first := next(history.of(facts.Interrupted), None)):
         return _around(history, first[1], first[0], before=5, after=0)
-    if metric in METRICS and METRICS[metric].part == "fleet" and (wait := longest_wait(history)):
+    if metric in FLEET.metrics and (wait := longest_wait(history)):
         at, agent, task, started = wait
         lines = _around(history, agent, at, before=5, after=4, until=started or history.duration)
         if started is None:

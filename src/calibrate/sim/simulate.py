@@ -1,41 +1,27 @@
-"""One run of one scenario."""
+"""One simulation: a scenario, a config and a seed."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from calibrate.config import Settings
 from calibrate.config.keys import shown, value_of
 from calibrate.errors import InputError
-from calibrate.history import metrics as derived
 from calibrate.history.facts import FaultBegan, FaultEnded, SupervisorState
-from calibrate.history.invariants import INVARIANTS
-from calibrate.history.meters import FleetMeter
-from calibrate.history.metrics import Metrics
+from calibrate.history.metrics.metric import Metrics
 from calibrate.history.record import Entry, History
-from calibrate.sim.kernel.alerts import Notifier
-from calibrate.sim.kernel.context import Stage, Substitutes
+from calibrate.sim.kernel.alerts import Alerts
+from calibrate.sim.kernel.context import Context, Substitutes
 from calibrate.sim.kernel.daemon import Daemon
 from calibrate.sim.kernel.engine import Engine
 from calibrate.sim.kernel.faults import Faults
-from calibrate.sim.parts.backends import Sessions
-from calibrate.sim.parts.fleet.part import Fleet
-from calibrate.sim.parts.processes import Runs
-from calibrate.sim.parts.turns import Turns
-from calibrate.sim.scenario.file import Scenario
+from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, parts_of
+from calibrate.sim.scenario.schema import Scenario
 
-# A large fleet runs as cells of this many agents, one after another, each with a supervisor and a bus of its own.
-# Interleaving a thousand agents would double the cost of each, in cache misses.
-CELL = 32
-_COMMON = FaultBegan | FaultEnded | SupervisorState
-_DERIVED = {"traffic": derived.health_metrics, "turns": derived.turn_metrics, "runs": derived.run_metrics}
-
-
-class _Part(Protocol):
-    def close(self) -> Metrics: ...
+SHORTEST_TIMER_S, MOST_FIRINGS = 5, 100_000
+_IN_EVERY_CELL = FaultBegan | FaultEnded | SupervisorState
 
 
 @dataclass(frozen=True)
-class Run:
+class Simulation:
     """Without a timeline, `history` holds only rare things: faults, alerts, and how turns and processes ended."""
 
     metrics: Metrics
@@ -44,56 +30,52 @@ class Run:
 
 def simulate(
     scenario: Scenario, settings: Settings, seed: int, *, timeline: bool = False, substitutes: Substitutes | None = None
-) -> Run:
+) -> Simulation:
     _refuse_endless(scenario, settings)
     invariants = [name for name in scenario.expect if name in INVARIANTS]
-    world, names = scenario.world, scenario.world.agent_names
-    meter = FleetMeter(world.agents * scenario.duration)
+    models = [part.model(scenario) for part in parts_of(scenario.world)]
     entries: list[Entry] = []
-    metrics: Metrics = {}
-    for first in range(0, max(world.agents, 1), CELL):
-        engine = Engine(seed, tracing=timeline or bool(invariants), cell=first // CELL)
-        stage = _stage(engine, scenario, settings, substitutes or Substitutes())
-        parts: list[_Part] = [] if first else [Turns(stage, world.turns), Runs(stage, world.runs)]
-        if world.agents:
-            parts.append(Fleet(stage, world, names[first : first + CELL], meter))
-        if world.traffic and not first:
-            parts.append(Sessions(stage, world.traffic))
-        _run(stage)
-        metrics |= {name: value for part in parts for name, value in part.close().items()}
-        # Every cell meets the same faults, and the first tells of them.
-        entries += [entry for entry in engine.entries if not (first and isinstance(entry[2], _COMMON))]
+    for cell in range(max(model.cells for model in models)):
+        engine = Engine(seed, tracing=timeline or bool(invariants), cell=cell)
+        context = _context(engine, scenario, settings, substitutes or Substitutes())
+        in_this_cell = [model for model in models if cell < model.cells]
+        for model in in_this_cell:
+            model.start(context)
+        _advance_to_the_end(context)
+        for model in in_this_cell:
+            model.finish()
+        entries += [entry for entry in engine.entries if cell == 0 or not isinstance(entry[2], _IN_EVERY_CELL)]
     entries.sort(key=lambda entry: entry[0])
-    metrics = (meter.metrics() if world.agents else {}) | metrics
+
     history = History(entries, settings, scenario.duration)
-    for part in world.parts:
-        metrics |= _DERIVED[part](history) if part in _DERIVED else {}
-    metrics |= derived.alert_metrics(history)
-    metrics |= {name: sum(1 for _ in INVARIANTS[name](history)) for name in invariants}
-    return Run(metrics, history)
+    metrics: Metrics = {}
+    for model in models:
+        metrics |= model.metrics(history)
+    for name in invariants:
+        metrics[name] = len(list(INVARIANTS[name](history)))
+    return Simulation(metrics, history)
 
 
-def _stage(engine: Engine, scenario: Scenario, settings: Settings, substitutes: Substitutes) -> Stage:
-    faults = Faults(engine, scenario.faults)
+def _context(engine: Engine, scenario: Scenario, settings: Settings, substitutes: Substitutes) -> Context:
+    faults = Faults(engine, [FAULTS[fault.kind].timed(fault) for fault in scenario.faults])
     daemon = Daemon(engine, faults)
     if substitutes.on_time:
         substitutes.on_time(0.0)
-    return Stage(engine, faults, daemon, Notifier(engine, faults, daemon), settings, scenario.duration, substitutes)
+    return Context(engine, faults, daemon, Alerts(engine, faults, daemon), settings, scenario.duration, substitutes)
 
 
-def _run(stage: Stage) -> None:
-    engine, on_time = stage.engine, stage.substitutes.on_time
-    while on_time and engine.peek() < stage.duration:
-        on_time(engine.peek() + stage.daemon.wall_offset)
+def _advance_to_the_end(context: Context) -> None:
+    engine, on_time = context.engine, context.substitutes.on_time
+    while on_time and engine.peek() < context.duration:
+        on_time(engine.peek() + context.daemon.wall_offset)
         engine.step()
-    engine.run(until=stage.duration)
+    engine.run(until=context.duration)
 
 
 def _refuse_endless(scenario: Scenario, settings: Settings) -> None:
-    timers = {
-        "watchdog.reminder_interval": scenario.world.agents,
-        "health.check_interval": bool(scenario.world.traffic),
-    }
-    for key, count in timers.items():
-        if (interval := value_of(settings, key)) and interval < 5 and count * scenario.duration / interval > 100_000:
-            raise InputError(f"{key} = {shown(key, interval)} is too short to simulate; the least is 5s")
+    for part in parts_of(scenario.world):
+        for key, count in part.repeating_timers(scenario.world).items():
+            interval = value_of(settings, key)
+            if interval and interval < SHORTEST_TIMER_S and count * scenario.duration / interval > MOST_FIRINGS:
+                least = shown(key, SHORTEST_TIMER_S)
+                raise InputError(f"{key} = {shown(key, interval)} is too short to simulate; the least is {least}")

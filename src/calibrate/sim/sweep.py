@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from calibrate.config import Settings
 from calibrate.errors import InputError
-from calibrate.sim.scenario.file import Scenario
+from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.trial import Trial, measure, seeds_of
 
 SEEDS_PER_JOB = 10

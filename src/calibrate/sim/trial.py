@@ -6,10 +6,9 @@ from functools import cached_property
 from statistics import fmean
 
 from calibrate.config import Settings
-from calibrate.history.catalog import spoken_metric
-from calibrate.history.metrics import Metrics
+from calibrate.history.metrics.metric import Metrics, spoken_metric
 from calibrate.sim.kernel.context import Substitutes
-from calibrate.sim.scenario.file import Scenario
+from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.simulate import simulate
 
 

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from calibrate.config import ProgressSettings
 from calibrate.config.durations import spoken
+from calibrate.config.keys import key_named
 from calibrate.supervision.events import Record
 from calibrate.supervision.rounds import Round, as_text, masked
 
@@ -19,13 +20,13 @@ MEMORY = 512
 TALK_FACTOR = 3
 SAME_FAILURE_WARNING = 3
 
-# For each setting: the detector that it belongs to, and what its streak means.
+# What the streak that each threshold limits means.
 STREAKS = {
-    "identical_repetition": ("identical_repetition", "the same call gave the same result {} times in a row"),
-    "oscillation": ("oscillation", "the same cycle of rounds ran {} times with the same results"),
-    "same_error": ("error_storm", "{} rounds in a row failed with the same error"),
-    "error_storm": ("error_storm", "every call failed for {} rounds in a row"),
-    "no_progress": ("no_progress", "{} rounds or more brought no new call or result"),
+    "identical_repetition": "the same call gave the same result {} times in a row",
+    "oscillation": "the same cycle of rounds ran {} times with the same results",
+    "same_error": "{} rounds in a row failed with the same error",
+    "error_storm": "every call failed for {} rounds in a row",
+    "no_progress": "{} rounds or more brought no new call or result",
 }
 
 
@@ -137,8 +138,9 @@ class ProgressMonitor:
             limit = getattr(self._settings, name)
             if limit is None or streak < max(limit - 1, 2):
                 continue
-            detector, reason = STREAKS[name]
+            detector = key_named(f"progress.{name}").about.detector or name
+            reason = STREAKS[name].format(streak)
             if streak >= limit:
-                return EndTurn(detector, reason.format(streak), max(streak, self._stale))
-            warning = warning or Warn(detector, reason.format(streak))
+                return EndTurn(detector, reason, max(streak, self._stale))
+            warning = warning or Warn(detector, reason)
         return warning

@@ -4,8 +4,7 @@ from calibrate.advice.gate.safe_range import ASSUMED_PAUSE_S
 from calibrate.config.durations import DAY
 from calibrate.logs.checkins import Attended
 from calibrate.sim.scenario.distributions import Observed
-from calibrate.sim.scenario.file import Bound, Scenario
-from calibrate.sim.scenario.schema import Fault, World
+from calibrate.sim.scenario.schema import Bound, Fault, Scenario, World
 
 MOST_GAPS = 3000
 SHORTEST_S, LONGEST_S = 3 * DAY, 12 * DAY

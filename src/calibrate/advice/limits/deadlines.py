@@ -10,12 +10,10 @@ from calibrate.advice.result import EARLIER_SHARE, Comparison, Section
 from calibrate.advice.stats.drift import drift
 from calibrate.config import Settings
 from calibrate.config.keys import with_values
-from calibrate.history.meters import share
+from calibrate.history.metrics.metric import share
 from calibrate.logs.tables import Session
 from calibrate.supervision.events import TICK
 from calibrate.supervision.session import SessionGuard
-
-PER_BACKEND = "session.backend_deadlines"
 
 
 def in_order(sessions: Sequence[Session]) -> list[Session]:
@@ -56,9 +54,11 @@ def advise_deadlines(sessions: Sequence[Session], settings: Settings) -> Section
     if hung := [name for name, sample in samples.items() if sample.cut_off.any() and sample.looks_hung]:
         reason = f"{first.reason} By backend, nothing suggests that a longer limit would help: {', '.join(hung)}."
         first = replace(first, reason=reason)
-    each = {name: advise_limit(f"{PER_BACKEND}.{name}", sample, most, "take over") for name, sample in samples.items()}
-    deadlines = {name: advice.value for name, advice in each.items() if advice.value}
-    proposed = with_values(settings, {"session.deadline": first.value, PER_BACKEND: deadlines})
+    each = {
+        name: advise_limit(f"session.backend_deadlines.{name}", sample, most, "take over")
+        for name, sample in samples.items()
+    }
+    proposed = with_values(settings, {advice.key: advice.value for advice in (first, *each.values())})
     later = sessions[round(len(sessions) * EARLIER_SHARE) :]
     hit = Comparison(
         "finished runs that reach the deadline",

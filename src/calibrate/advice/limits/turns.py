@@ -10,8 +10,8 @@ from calibrate.advice.result import EARLIER_SHARE, Advice, Comparison, Section
 from calibrate.advice.stats.drift import drift
 from calibrate.config import Settings
 from calibrate.config.durations import spoken
-from calibrate.config.keys import DEFAULTS, KEYS, value_of, with_values
-from calibrate.history.meters import share
+from calibrate.config.keys import DEFAULTS, key_named, keys_in, value_of, with_values
+from calibrate.history.metrics.metric import share
 from calibrate.supervision.progress import STREAKS, ProgressMonitor
 
 # A threshold stays this far above the longest healthy streak: one step for the warning, and one to spare.
@@ -51,7 +51,9 @@ def _at_least(advice: Advice, floor: float, why: str = "") -> Advice:
 
 
 def _whole(advice: Advice) -> Advice:
-    return advice if advice.value is None or KEYS[advice.key].is_duration else replace(advice, value=int(advice.value))
+    if advice.value is None or key_named(advice.key).about.is_duration:
+        return advice
+    return replace(advice, value=int(advice.value))
 
 
 def _outer_bound(advice: Advice, settings: Settings) -> Advice:
@@ -124,16 +126,8 @@ def _prove(section: Section, later: Sequence[RecordedRun], current: Settings, pr
         section.proof.append(Comparison("calls saved in failed runs", "calls", *saved))
     if (cut := turns_hit(good[1], "stop") or 0) > current.objectives.max_cut_off:
         guilty = {hit.detector for run in good[1] for hit in run.hits if hit.action == "stop"}
-        keys = {key for detector in guilty for key in SETTINGS_OF.get(detector, ())}
+        keys = {key.name for key in keys_in(current) if key.about.detector in guilty}
         reason = f"No value is proposed: together, the limits cut off {cut:.1%} of the later good turns in replay."
         section.advice = [
             Advice(a.key, "insufficient", a.samples, reason) if a.key in keys else a for a in section.advice
         ]
-
-
-SETTINGS_OF = {
-    "turn_deadline": ["turn.deadline"],
-    "tool_cap": ["turn.max_tool_calls"],
-    "idle_warning": ["session.idle_warning"],
-    **{d: [f"progress.{name}" for name in STREAKS if STREAKS[name][0] == d] for d, _ in STREAKS.values()},
-}

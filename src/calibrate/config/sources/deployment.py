@@ -7,10 +7,11 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from calibrate.config.files import TomlFile, read_text
-from calibrate.config.keys import DEFAULTS, KEYS
+from calibrate.config.keys import DEFAULTS, key_named
 from calibrate.config.loader import Config
+from calibrate.config.sources.env_files import is_env_file, read_env_file
 from calibrate.config.sources.manifests import Container, is_manifest, read_containers
-from calibrate.config.sources.variables import Environment, Variable, is_env_file, read_env_file
+from calibrate.config.sources.variables import Environment, Variable
 from calibrate.errors import InputError
 
 
@@ -91,7 +92,7 @@ def _refuse_untaken(paths: Sequence[Path], containers: Sequence[Container], conf
         for number, line in enumerate(read_text(path).splitlines(), 1):
             for name in re.findall(r"\w+", line.partition("#")[0]):
                 binding = config.bindings.get(name)
-                if binding and name not in taken and KEYS[binding.key].kind not in ("text", "secret"):
+                if binding and name not in taken and key_named(binding.key).about.kind not in ("text", "secret"):
                     fix = "give the rendered workloads, or an env file"
                     raise InputError(f"{path}:{number}: {name} reaches no container in the files given; {fix}")
 

@@ -10,7 +10,8 @@ from typing import Any, cast
 import yaml
 
 from calibrate.config.files import read_text
-from calibrate.config.sources.variables import Variable, expanded, read_env_file
+from calibrate.config.sources.env_files import read_env_file
+from calibrate.config.sources.variables import Variable, expanded
 from calibrate.errors import InputError
 
 _POD_PATHS = ((), ("template", "spec"), ("jobTemplate", "spec", "template", "spec"))

@@ -19,7 +19,7 @@ _REFUSALS = {
 }
 
 
-class Notifier:
+class Alerts:
     def __init__(self, engine: Engine, faults: Faults, daemon: Daemon) -> None:
         self.readers: dict[str, Callable[[], None]] = {}
         """What the human does on seeing an alert with this key."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from calibrate.config import Settings
-from calibrate.sim.kernel.alerts import Notifier
+from calibrate.sim.kernel.alerts import Alerts
 from calibrate.sim.kernel.daemon import Daemon
 from calibrate.sim.kernel.engine import Engine
 from calibrate.sim.kernel.faults import Faults
@@ -24,11 +24,11 @@ class Substitutes:
 
 
 @dataclass(frozen=True)
-class Stage:
+class Context:
     engine: Engine
     faults: Faults
     daemon: Daemon
-    notifier: Notifier
+    alerts: Alerts
     settings: Settings
     duration: float
     substitutes: Substitutes

@@ -5,11 +5,14 @@ from functools import partial
 from math import exp, inf
 from statistics import NormalDist
 
-from calibrate.history.meters import TrafficMeter
-from calibrate.history.metrics import Metrics
-from calibrate.sim.kernel.context import Stage
+from calibrate.history.invariants.backends import cooldown_breaches
+from calibrate.history.metrics.backends import METRICS, TrafficMeter, health_metrics
+from calibrate.history.metrics.metric import Metrics
+from calibrate.history.record import History
+from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.driver import Host
-from calibrate.sim.scenario.schema import Fault, Traffic
+from calibrate.sim.kernel.part import FaultKind, Part
+from calibrate.sim.scenario.schema import Fault, Scenario, Traffic, World
 from calibrate.supervision.events import Alert, Paused, Record
 from calibrate.supervision.health import Avoiding, Cooling, Health, Route, SessionWanted
 from calibrate.supervision.rates import SessionEnded
@@ -23,11 +26,17 @@ def duration_s(limit: float, timeout_rate: float, normal_draw: float) -> float:
     return limit * exp(SIGMA * (normal_draw - NormalDist().inv_cdf(1 - rate)))
 
 
-class Sessions:
-    def __init__(self, stage: Stage, traffic: Traffic) -> None:
-        self._stage, self._engine, self._faults, self._traffic = stage, stage.engine, stage.faults, traffic
-        self._random = stage.engine.stream("sessions")
-        self._gap = traffic.sessions.sampler(stage.engine.stream("sessions/gaps"))
+class _Backends:
+    cells = 1
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._traffic = _traffic_in(scenario.world)
+
+    def start(self, context: Context) -> None:
+        traffic = self._traffic
+        self._context, self._engine, self._faults = context, context.engine, context.faults
+        self._random = context.engine.stream("sessions")
+        self._gap = traffic.sessions.sampler(context.engine.stream("sessions/gaps"))
         self._rates = {backend.name: backend.timeout_rate for backend in traffic.backends}
         self._meter = TrafficMeter()
         self._began: list[Fault] = []
@@ -37,12 +46,12 @@ class Sessions:
         self._cooling: dict[str, Cooling] = {}
         self._avoiding = Avoiding(())
         self.boot()
-        stage.daemon.add(self)
-        stage.faults.watch(["backend_slow", "backend_hung"], self._fault)
+        context.daemon.add(self)
+        context.faults.watch(["backend_slow", "backend_hung"], self._fault)
         self._engine.later(self._gap(), self._start)
 
     def boot(self) -> None:
-        settings, daemon = self._stage.settings, self._stage.daemon
+        settings, daemon = self._context.settings, self._context.daemon
         health = Health(settings.health, settings.loops, daemon.now)
         for record in (*self._ended, *self._cooling.values(), self._avoiding):
             health.handle(record, daemon.now)
@@ -54,15 +63,17 @@ class Sessions:
     def thaw(self, paused: Paused | None) -> None:
         self._host.thaw(paused)
 
-    def close(self) -> Metrics:
+    def finish(self) -> None:
         """What had not happened by the end of the run took at least until then."""
         if self._began:
-            first, end = self._began[0], self._stage.duration
+            first, end = self._began[0], self._context.duration
             if self._meter.detect_s is None:
                 self._meter.detect_s = end - first.at
             if first.ends_at < end and first.target in self._avoiding.backends:
                 self._meter.recovery_s = end - first.ends_at
-        return self._meter.metrics()
+
+    def metrics(self, history: History) -> Metrics:
+        return self._meter.metrics() | health_metrics(history)
 
     def _fault(self, fault: Fault, began: bool) -> None:
         if began:
@@ -98,8 +109,8 @@ class Sessions:
         self._meter.sessions.update(names := ("all", backend, run_type))
         if outcome == "timeout":
             self._meter.timeouts.update(names)
-        self._ended.append(session := SessionEnded(self._stage.daemon.now, outcome, backend, run_type))
-        while self._ended[0].at < session.at - self._stage.settings.health.window:
+        self._ended.append(session := SessionEnded(self._context.daemon.now, outcome, backend, run_type))
+        while self._ended[0].at < session.at - self._context.settings.health.window:
             self._ended.popleft()
         self._host.tell(session)
 
@@ -115,7 +126,7 @@ class Sessions:
                 if self._began and self._began[0].target in returned and self._engine.now >= self._began[0].ends_at:
                     self._meter.recovery_s = self._engine.now - self._began[0].ends_at
             case Alert():
-                self._stage.notifier.send("health", decision, recorded=self._host.recording)
+                self._context.alerts.send("health", decision, recorded=self._host.recording)
                 self._judge(decision)
 
     def _judge(self, alert: Alert) -> None:
@@ -124,3 +135,30 @@ class Sessions:
             self._meter.false_alarms += 1
         elif self._meter.detect_s is None and f":{self._began[0].target}:" in alert.key + "::":
             self._meter.detect_s = self._engine.now - self._began[0].at
+
+
+def _traffic_in(world: World) -> Traffic:
+    assert world.traffic
+    return world.traffic
+
+
+def _backends_in(world: World) -> list[str]:
+    return [backend.name for backend in _traffic_in(world).backends]
+
+
+def _backends_and_run_types_in(world: World) -> list[str]:
+    return _backends_in(world) + [run_type.name for run_type in _traffic_in(world).run_types]
+
+
+BACKENDS = Part(
+    title="health check",
+    world_key="traffic",
+    model=_Backends,
+    sections=("health",),
+    also_reads=("loops",),
+    faults=(FaultKind("backend_slow", _backends_in), FaultKind("backend_hung", _backends_and_run_types_in)),
+    metrics=METRICS,
+    invariants=(cooldown_breaches,),
+    events_per_second=lambda scenario: 1 / _traffic_in(scenario.world).sessions.mean,
+    repeating_timers=lambda world: {"health.check_interval": 1},
+)

@@ -1,12 +1,16 @@
 """Agent processes, each perhaps a workflow of many sub-agents, under a `SessionGuard`."""
 
 from calibrate.history.facts import RunFinished, TroubleBegan
-from calibrate.history.metrics import Metrics
-from calibrate.sim.kernel.context import Stage
+from calibrate.history.invariants.processes import unsafe_kills
+from calibrate.history.metrics.metric import Metrics
+from calibrate.history.metrics.processes import METRICS, process_metrics
+from calibrate.history.record import History
+from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.driver import Host
 from calibrate.sim.kernel.engine import Steps
+from calibrate.sim.kernel.part import FaultKind, Part
 from calibrate.sim.parts.tool_calls import make_round
-from calibrate.sim.scenario.schema import Fault, RunSpec
+from calibrate.sim.scenario.schema import Fault, RunSpec, Scenario
 from calibrate.supervision.clock import pause
 from calibrate.supervision.events import Alert, Record
 from calibrate.supervision.session import (
@@ -25,22 +29,29 @@ REACTION_S = 60.0
 TOOL_S = 0.5
 
 
-class Runs:
-    def __init__(self, stage: Stage, specs: tuple[RunSpec, ...]) -> None:
-        self._runs = [_Run(stage, f"run-{number}", spec) for number, spec in enumerate(specs, 1)]
+class _Processes:
+    cells = 1
 
-    def close(self) -> Metrics:
+    def __init__(self, scenario: Scenario) -> None:
+        self._specs = scenario.world.runs
+
+    def start(self, context: Context) -> None:
+        self._runs = [_Run(context, f"run-{number}", spec) for number, spec in enumerate(self._specs, 1)]
+
+    def finish(self) -> None:
         for run in self._runs:
             run.finish("unfinished")
-        return {}
+
+    def metrics(self, history: History) -> Metrics:
+        return process_metrics(history)
 
 
 class _Run:
     """Its guard is a process of its own: a pause of the machine reaches it, and a restart of the daemon does not."""
 
-    def __init__(self, stage: Stage, name: str, spec: RunSpec) -> None:
-        self._stage, self._engine, self._name, self._spec = stage, stage.engine, name, spec
-        self._random = stage.engine.stream(name)
+    def __init__(self, context: Context, name: str, spec: RunSpec) -> None:
+        self._context, self._engine, self._name, self._spec = context, context.engine, name, spec
+        self._random = context.engine.stream(name)
         self._gap = spec.tool_gap.sampler(self._random)
         self._undone = len(spec.work) + (spec.merge > 0)
         self._calls = 0
@@ -54,14 +65,14 @@ class _Run:
             self._engine.note(self._name, RunFinished(healthy, outcome, self._undone if outcome == "killed" else 0))
 
     def _start(self) -> None:
-        stage, self._started = self._stage, self._engine.now
-        guard = SessionGuard(stage.settings.session, stage.settings.progress, self._started)
-        if stage.substitutes.monitor:
-            guard.monitor = stage.substitutes.monitor()
+        context, self._started = self._context, self._engine.now
+        guard = SessionGuard(context.settings.session, context.settings.progress, self._started)
+        if context.substitutes.monitor:
+            guard.monitor = context.substitutes.monitor()
         self._host = Host(self._engine, self._name, guard, self._act)
-        stage.faults.watch(["supervisor_pause"], self._paused)
+        context.faults.watch(["supervisor_pause"], self._paused)
         if self._spec.operator == "stops":
-            stage.notifier.readers |= {f"{self._name}: {key}": self._operator_stops for key in ("idle", "loop")}
+            context.alerts.readers |= {f"{self._name}: {key}": self._operator_stops for key in ("idle", "loop")}
         self._engine.process(self._workflow())
 
     def _workflow(self) -> Steps:
@@ -100,7 +111,7 @@ class _Run:
     def _paused(self, fault: Fault, began: bool) -> None:
         if began and not self._host.frozen:
             self._host.frozen, self._frozen_at = True, self._engine.now
-        elif self._host.frozen and not self._stage.faults.find("supervisor_pause"):
+        elif self._host.frozen and not self._context.faults.find("supervisor_pause"):
             self._host.thaw(pause(self._engine.now, self._frozen_at))
 
     def _operator_stops(self) -> None:
@@ -109,10 +120,27 @@ class _Run:
     def _act(self, decision: Record) -> None:
         match decision:
             case Alert():
-                self._stage.notifier.send(self._name, decision, recorded=self._host.recording)
+                self._context.alerts.send(self._name, decision, recorded=self._host.recording)
             case Dump():
-                failed = self._stage.faults.hit("dump_fails")
+                failed = self._context.faults.hit("dump_fails")
                 self._host.tell(DumpFailed("the disk is full") if failed else Dumped(f"dumps/{self._name}"))
             case Kill():
                 self.finish("killed")
                 self._host.tell(Exited(-15))
+
+
+def _events_per_second(scenario: Scenario) -> float:
+    return sum(len(run.work) / (run.tool_gap.mean + TOOL_S) for run in scenario.world.runs)
+
+
+PROCESSES = Part(
+    title="session limits",
+    world_key="runs",
+    model=_Processes,
+    sections=("session",),
+    also_reads=("progress",),
+    faults=(FaultKind("dump_fails"),),
+    metrics=METRICS,
+    invariants=(unsafe_kills,),
+    events_per_second=_events_per_second,
+)

@@ -3,12 +3,16 @@
 from functools import partial
 
 from calibrate.history.facts import Spent, TurnFinished
-from calibrate.history.metrics import Metrics
-from calibrate.sim.kernel.context import Stage
+from calibrate.history.invariants.turns import lease_breaches, stop_breaches
+from calibrate.history.metrics.metric import Metrics
+from calibrate.history.metrics.turns import METRICS, turn_metrics
+from calibrate.history.record import History
+from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.driver import Host
 from calibrate.sim.kernel.engine import Steps
+from calibrate.sim.kernel.part import FaultKind, Part
 from calibrate.sim.parts.tool_calls import LOOPS, make_round
-from calibrate.sim.scenario.schema import Fault, TurnSpec
+from calibrate.sim.scenario.schema import Fault, Scenario, TurnSpec, World
 from calibrate.supervision.cancel import Cancelled, CancelScope
 from calibrate.supervision.conversations import (
     AbortTurn,
@@ -29,29 +33,39 @@ PROVIDERS = 3
 UNWIND_S = 5.0  # Cancelled work takes a while to notice, so its release of the lease comes late.
 
 
-class Turns:
-    def __init__(self, stage: Stage, specs: tuple[TurnSpec, ...]) -> None:
-        self._stage = stage
-        self._host = Host(stage.engine, "conversations", Conversations(), self._act)
-        self._host.recording = True
-        self._turns = {f"turn-{n}": _Turn(stage, self._host, f"turn-{n}", spec) for n, spec in enumerate(specs, 1)}
-        stage.faults.watch(["stop", "stream_closed"], self._button)
+class _Turns:
+    cells = 1
 
-    def close(self) -> Metrics:
+    def __init__(self, scenario: Scenario) -> None:
+        self._specs = scenario.world.turns
+
+    def start(self, context: Context) -> None:
+        self._context = context
+        self._host = Host(context.engine, "conversations", Conversations(), self._act)
+        self._host.recording = True
+        specs = {f"turn-{number}": spec for number, spec in enumerate(self._specs, 1)}
+        self._turns = {name: _Turn(context, self._host, name, spec) for name, spec in specs.items()}
+        context.faults.watch(["stop", "stream_closed"], self._button)
+
+    def finish(self) -> None:
         for turn in self._turns.values():
             turn.finish("unfinished")
-        return {}
+
+    def metrics(self, history: History) -> Metrics:
+        return turn_metrics(history)
 
     def _button(self, fault: Fault, began: bool) -> None:
+        if not began:
+            return
         everything = [turn.conversation for turn in self._turns.values() if turn.conversation]
-        for conversation in dict.fromkeys([fault.target] if fault.target else everything) if began else ():
-            self._stage.faults.fired(fault.kind)
+        for conversation in dict.fromkeys([fault.target] if fault.target else everything):
+            self._context.faults.fired(fault.kind)
             self._host.tell(Stop(conversation) if fault.kind == "stop" else ClientLeft(conversation))
 
     def _act(self, decision: Record) -> None:
         match decision:
             case Granted():
-                self._stage.engine.process(self._turns[decision.holder].run())
+                self._context.engine.process(self._turns[decision.holder].run())
             case Preempted(holder=name) | AbortTurn(turn=name):
                 self._turns[name].scope.cancel(decision.reason)
             case Discard():
@@ -59,12 +73,12 @@ class Turns:
 
 
 class _Turn:
-    def __init__(self, stage: Stage, conversations: Host, name: str, spec: TurnSpec) -> None:
+    def __init__(self, context: Context, conversations: Host, name: str, spec: TurnSpec) -> None:
         self.scope = CancelScope()
         self.conversation = None if spec.background else spec.conversation
-        self._stage, self._engine, self._conversations = stage, stage.engine, conversations
+        self._context, self._engine, self._conversations = context, context.engine, conversations
         self._name, self._spec = name, spec
-        self._random = stage.engine.stream(name)
+        self._random = context.engine.stream(name)
         self._silence, self._tool = spec.silence.sampler(self._random), spec.tool.sampler(self._random)
         self._wasted = 0
         self._warned = self._cut_off = self._finished = False
@@ -75,10 +89,10 @@ class _Turn:
         )
 
     def run(self) -> Steps:
-        settings, spec = self._stage.settings, self._spec
+        settings, spec = self._context.settings, self._spec
         guard = TurnGuard(settings.turn, settings.progress, self._engine.now)
-        if self._stage.substitutes.monitor:
-            guard.monitor = self._stage.substitutes.monitor()
+        if self._context.substitutes.monitor:
+            guard.monitor = self._context.substitutes.monitor()
         self._guard = Host(self._engine, self._name, guard, self._act)
         for number, state in enumerate([*spec.workflows, *["RUNNING"] * spec.scheduled_workflows]):
             scheduled = number >= len(spec.workflows)
@@ -146,3 +160,18 @@ class _Turn:
         elif isinstance(decision, EndTurn):
             self._cut_off = self.scope.reason is None
             self.scope.cancel(decision.reason)
+
+
+def _conversations_in(world: World) -> list[str]:
+    return [turn.conversation for turn in world.turns if not turn.background]
+
+
+TURNS = Part(
+    title="turn limits",
+    world_key="turns",
+    model=_Turns,
+    sections=("turn", "progress"),
+    faults=(FaultKind("stop", _conversations_in, lasts=0), FaultKind("stream_closed", _conversations_in, lasts=0)),
+    metrics=METRICS,
+    invariants=(lease_breaches, stop_breaches),
+)

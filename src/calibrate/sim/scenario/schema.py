@@ -1,10 +1,13 @@
-"""What a scenario can say about its world and its faults. docs/scenarios.md describes each key."""
+"""What a scenario can say about its world, its faults and its expectations. docs/scenarios.md describes each key."""
 
-from typing import Annotated, Literal, Self
+from math import inf
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from calibrate.config.durations import HOUR, MINUTE
+from calibrate.config import Settings
+from calibrate.config.durations import DAY, HOUR, MINUTE, parse_duration
+from calibrate.config.keys import find_key, value_of
 from calibrate.sim.scenario.distributions import (
     Distribution,
     Exponential,
@@ -19,38 +22,10 @@ from calibrate.sim.scenario.distributions import (
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
-FaultKind = Literal[
-    "env_var",
-    "sender_ignores_errors",
-    "credentials_rotated",
-    "nats_down",
-    "nats_loss",
-    "nats_delay",
-    "nats_duplicates",
-    "lost_acks",
-    "task_system_down",
-    "supervisor_restart",
-    "supervisor_pause",
-    "clock_step",
-    "human_hovering",
-    "human_absent",
-    "draft",
-    "dialog",
-    "copy_mode",
-    "agent_exit",
-    "agent_deaf",
-    "backend_slow",
-    "backend_hung",
-    "alerts_refused",
-    "dump_fails",
-    "stop",
-    "stream_closed",
-]
-INSTANT_FAULTS = ("stop", "stream_closed", "clock_step")
 
 
 class Fault(Model):
-    kind: FaultKind
+    kind: str  # The name of a `FaultKind` of one of the parts.
     at: Seconds = 0.0
     lasts: Seconds | None = None
     target: str = ""
@@ -63,11 +38,7 @@ class Fault(Model):
 
     @property
     def ends_at(self) -> float:
-        if self.kind in INSTANT_FAULTS:
-            return self.at
-        if self.lasts is None:
-            return self.at + 10 if self.kind == "supervisor_restart" else float("inf")
-        return self.at + self.lasts
+        return inf if self.lasts is None else self.at + self.lasts
 
 
 class ConversationHabit(Model):
@@ -157,30 +128,55 @@ class World(Model):
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
-        if not self.parts:
+        if not (self.agents or self.traffic or self.turns or self.runs):
             raise ValueError("the world has no agents, traffic, turns or runs")
         return self
-
-    @property
-    def parts(self) -> list[str]:
-        present = {"fleet": self.agents, "traffic": self.traffic, "turns": self.turns, "runs": self.runs}
-        return [name for name, part in present.items() if part]
 
     @property
     def agent_names(self) -> list[str]:
         return [f"agent-{number}" for number in range(1, self.agents + 1)]
 
-    def targets(self, kind: str) -> list[str] | None:
-        """What a fault of this kind can be aimed at: None if it takes no target, and empty if there is nothing."""
-        if kind in ("backend_slow", "backend_hung"):
-            if self.traffic is None:
-                return []
-            run_types = [each.name for each in self.traffic.run_types if kind == "backend_hung"]
-            return [each.name for each in self.traffic.backends] + run_types
-        if kind in ("stop", "stream_closed"):
-            return [turn.conversation for turn in self.turns if not turn.background]
-        if kind in ("supervisor_restart", "supervisor_pause", "clock_step", "alerts_refused"):
-            return None
-        if kind == "dump_fails":
-            return None if self.runs else []
-        return None if kind == "nats_down" and self.agents else self.agent_names
+
+class Bound(Model):
+    """A number, a duration, or the key of an objective such as "objectives.max_wait"."""
+
+    min: float | str | None = None
+    max: float | str | None = None
+
+    @property
+    def objective(self) -> str | None:
+        return self.max if isinstance(self.max, str) and _is_objective(self.max) else None
+
+    def limits(self, settings: Settings) -> tuple[float | None, float | None]:
+        return _limit(self.min, settings), _limit(self.max, settings)
+
+
+class Scenario(Model):
+    format: Literal[1] = 1
+    name: str = "scenario"
+    title: str = ""
+    duration: Positive = Field(default=8 * HOUR, le=3650 * DAY)
+    seeds: int = Field(default=20, ge=1, le=1_000_000)
+    first_seed: int = Field(default=0, ge=0)
+    world: World = World()
+    faults: tuple[Fault, ...] = ()
+    incident: dict[str, Any] | None = None
+    expect: dict[str, Bound] = Field(default_factory=dict)
+    safeguards: tuple[str, ...] = ()
+    advisory: bool = False
+    source: str = ""
+    """How to name this scenario to `calibrate replay`."""
+    incident_settings: Settings | None = None
+
+
+def _is_objective(limit: str) -> bool:
+    return limit.startswith("objectives.") and find_key(limit) is not None
+
+
+def _limit(limit: float | str | None, settings: Settings) -> float | None:
+    if not isinstance(limit, str):
+        return limit
+    if _is_objective(limit):
+        objective: float | None = value_of(settings, limit)
+        return objective
+    return parse_duration(limit)

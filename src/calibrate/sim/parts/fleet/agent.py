@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from calibrate.history.facts import Interrupted, KeysSent, StillQueued, TaskCreated, TaskFinished, TaskStarted
-from calibrate.history.meters import FleetMeter, ShutTime
-from calibrate.sim.kernel.context import Stage
+from calibrate.history.metrics.fleet import FleetMeter, ShutTime
+from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.driver import Host
 from calibrate.sim.parts.fleet.bus import Bus
-from calibrate.sim.parts.fleet.delivery import Courier
+from calibrate.sim.parts.fleet.delivery import Delivery
 from calibrate.sim.scenario.schema import Fault, World
 from calibrate.supervision.events import Alert, Paused, Record, Root
 from calibrate.supervision.gate import GateLike
@@ -32,26 +32,26 @@ class _Task:
 
 
 class Agent:
-    def __init__(self, stage: Stage, world: World, bus: Bus, meter: FleetMeter, name: str) -> None:
+    def __init__(self, context: Context, world: World, bus: Bus, meter: FleetMeter, name: str) -> None:
         self.name = name
         self.waiting: dict[str, _Task] = {}
         self.working = self.typing = self.in_conversation = self.interrupted = False
-        self._stage, self._engine, self._faults = stage, stage.engine, stage.faults
+        self._context, self._engine, self._faults = context, context.engine, context.faults
         self._bus, self._meter, self._listed = bus, meter, world.task_system
-        self._next_task = world.tasks.sampler(stage.engine.stream(f"{name}/tasks"))
-        self._work = world.work.sampler(stage.engine.stream(f"{name}/work"))
-        latency = world.latency.sampler(stage.engine.stream(f"{name}/latency"))
-        self.courier = Courier(stage, bus, meter, name, latency, self._woken)
-        self.courier.taken_for_sent = self._taken_for_sent
+        self._next_task = world.tasks.sampler(context.engine.stream(f"{name}/tasks"))
+        self._work = world.work.sampler(context.engine.stream(f"{name}/work"))
+        latency = world.latency.sampler(context.engine.stream(f"{name}/latency"))
+        self.delivery = Delivery(context, bus, meter, name, latency, self._woken)
+        self.delivery.taken_for_sent = self._taken_for_sent
         self._stored: dict[str, None] = {}  # The supervisor's store of wakeups that are not handled yet.
         self._tasks = 0
         self._task = ""
         self._free_s = self._free_since = 0.0
         self._unseen_human: HumanActive | None = None
-        self._shut = ShutTime(stage.duration)
+        self._shut = ShutTime(context.duration)
         self._start_watchdog()
-        stage.daemon.add(self)
-        stage.faults.watch(_FAULT_STATES, self._pane_fault)
+        context.daemon.add(self)
+        context.faults.watch(_FAULT_STATES, self._pane_fault)
         self._engine.later(self._next_task(), self._task_arrives)
 
     def human_acts(self, event: HumanActive) -> None:
@@ -78,7 +78,7 @@ class Agent:
         self._look_again()
         for task in list(self._stored):
             self._host.tell(Wakeup(task))
-        self.courier.pull()
+        self.delivery.pull()
 
     def freeze(self) -> None:
         self._host.frozen = True
@@ -88,14 +88,14 @@ class Agent:
         human = [self._unseen_human] if self._unseen_human else []
         self._host.backlog, self._unseen_human = [*human, pane] if pane is _IDLE else [pane, *human], None
         self._host.thaw(paused)
-        self.courier.pull()
+        self.delivery.pull()
 
     def close(self) -> None:
         """Account for the end of the run: a task that never started has waited until now."""
         if self._gate is not None:
             self._shut.close()
             self._meter.gates.append(self._shut)
-        queued = dict.fromkeys([*self._stored, *self._bus.unacked(self.name), *sorted(self.courier.in_transit)])
+        queued = dict.fromkeys([*self._stored, *self._bus.unacked(self.name), *sorted(self.delivery.in_transit)])
         for name in queued:
             self._engine.trace(self.name, StillQueued(name))
         for name, task in self.waiting.items():
@@ -104,17 +104,17 @@ class Agent:
             self._meter.tasks_lost += task.taken_for_sent and not listed and name not in queued
 
     def _start_watchdog(self) -> None:
-        stage, substitutes = self._stage, self._stage.substitutes
+        context, substitutes = self._context, self._context.substitutes
         self._gate: GateLike | None = None
         root: Root
         if substitutes.watchdog:
-            root = substitutes.watchdog(stage.daemon.now)
+            root = substitutes.watchdog(context.daemon.now)
         else:
-            root = watchdog = Watchdog(stage.settings.gate, stage.settings.watchdog, stage.daemon.now)
+            root = watchdog = Watchdog(context.settings.gate, context.settings.watchdog, context.daemon.now)
             if substitutes.gate:
-                watchdog.gate = substitutes.gate(lambda: stage.daemon.now)
+                watchdog.gate = substitutes.gate(lambda: context.daemon.now)
             self._gate = watchdog.gate
-        self._host = Host(self._engine, self.name, root, self._act, stage.daemon.offset)
+        self._host = Host(self._engine, self.name, root, self._act, context.daemon.offset)
         self._asking_gate = False
 
     def _follow_gate(self) -> None:
@@ -122,7 +122,7 @@ class Agent:
         now, until = self._engine.now, self._gate.opens_at - self._host.offset
         self._shut.shut(now, until)
         # Somebody else's gate tells only whether it is open now, so ask until it is.
-        if self._stage.substitutes.gate and until > now and not self._asking_gate:
+        if self._context.substitutes.gate and until > now and not self._asking_gate:
             self._asking_gate = True
             self._engine.later(until - now, self._ask_gate_again)
 
@@ -156,7 +156,7 @@ class Agent:
         self.waiting[name] = _Task(self._work(), self._engine.now, self._free_time())
         if self._engine.tracing:
             self._engine.note(self.name, TaskCreated(name, self._listed))
-        self.courier.send(name)
+        self.delivery.send(name)
         self._engine.later(self._next_task(), self._task_arrives)
 
     def _taken_for_sent(self, task: str) -> None:
@@ -173,7 +173,7 @@ class Agent:
         elif type(decision) is Handled:
             self._stored.pop(decision.task, None)
         elif type(decision) is Alert:
-            self._stage.notifier.send(self.name, decision, recorded=self._host.recording)
+            self._context.alerts.send(self.name, decision, recorded=self._host.recording)
 
     def _nudged(self, nudge: Nudge) -> None:
         self._meter.nudges += 1

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from math import inf
 
-from calibrate.history.meters import FleetMeter
-from calibrate.sim.kernel.context import Stage
+from calibrate.history.metrics.fleet import FleetMeter
+from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.driver import Host
 from calibrate.sim.parts.fleet.bus import Bus, Message
 from calibrate.sim.scenario.distributions import Sampler
@@ -18,13 +18,18 @@ _PUBLISHED = Published()
 _REMEMBERED = 200
 
 
-class Courier:
+class Delivery:
     def __init__(
-        self, stage: Stage, bus: Bus, meter: FleetMeter, agent: str, latency: Sampler, keep: Callable[[str], None]
+        self, context: Context, bus: Bus, meter: FleetMeter, agent: str, latency: Sampler, keep: Callable[[str], None]
     ) -> None:
         self.taken_for_sent: Callable[[str], None] = lambda _: None
         self.in_transit: set[str] = set()
-        self._stage, self._engine, self._faults, self._nats = stage, stage.engine, stage.faults, stage.settings.nats
+        self._context, self._engine, self._faults, self._nats = (
+            context,
+            context.engine,
+            context.faults,
+            context.settings.nats,
+        )
         self._bus, self._meter, self._agent, self._latency, self._keep = bus, meter, agent, latency, keep
         self._environment = {self._nats.password_env[0]: PASSWORD}
         self._known: dict[str, None] = {}
@@ -42,14 +47,14 @@ class Courier:
                 self._meter.silent_send_failures += 1
                 self.taken_for_sent(task)
             else:
-                self._stage.notifier.send(self._agent, Alert("send_failed", "a task could not be sent"))
+                self._context.alerts.send(self._agent, Alert("send_failed", "a task could not be sent"))
 
         host = Host(self._engine, self._agent, Sender(self._nats, self._agent, task, self._engine.now), act, idle=True)
         host.tell(TICK)
 
     def pull(self, _: object = None) -> None:
         """Take what JetStream has for the agent, as the supervisor's waiting fetch does."""
-        if not self._stage.daemon.running or not self._bus.up:
+        if not self._context.daemon.running or not self._bus.up:
             return
         while message := self._bus.fetch(self._agent):
             if not self._strikes("nats_loss"):
@@ -91,7 +96,7 @@ class Courier:
 
     def _heard(self, task: str) -> None:
         self.in_transit.discard(task)
-        if self._stage.daemon.running and self._bus.up:
+        if self._context.daemon.running and self._bus.up:
             self._receive(task, None)
 
     def _receive(self, task: str, message: Message | None) -> None:

@@ -1,7 +1,7 @@
 """The human at one agent's terminal, who glances, holds conversations, and looks in more when nothing moves."""
 
-from calibrate.history.meters import FleetMeter
-from calibrate.sim.kernel.context import Stage
+from calibrate.history.metrics.fleet import FleetMeter
+from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.engine import Steps
 from calibrate.sim.parts.fleet.agent import Agent
 from calibrate.sim.scenario.schema import ConversationHabit, Fault, World
@@ -13,15 +13,15 @@ _GLANCE, _TYPING = HumanActive(glance=True), HumanActive(glance=False)
 class Human:
     """The first check-in is at time 0. The gap to the next one runs from the end of a conversation."""
 
-    def __init__(self, stage: Stage, world: World, meter: FleetMeter, agent: Agent) -> None:
-        self._engine, self._faults, self._meter, self._agent = stage.engine, stage.faults, meter, agent
+    def __init__(self, context: Context, world: World, meter: FleetMeter, agent: Agent) -> None:
+        self._engine, self._faults, self._meter, self._agent = context.engine, context.faults, meter, agent
         self._habit, self._anxiety, self._conversation_gap = world.conversations, world.anxiety, world.conversation_gap
         self._event = _GLANCE if world.checkin_kind == "glance" else _TYPING
-        self._gap = world.checkins.sampler(stage.engine.stream(f"{agent.name}/checkins"))
+        self._gap = world.checkins.sampler(context.engine.stream(f"{agent.name}/checkins"))
         if self._habit:
-            self._talk = stage.engine.stream(f"{agent.name}/conversations")
+            self._talk = context.engine.stream(f"{agent.name}/conversations")
             self._pause = self._habit.pause.sampler(self._talk)
-        stage.faults.watch(["human_hovering"], self._hovering)
+        context.faults.watch(["human_hovering"], self._hovering)
         self._engine.later(0, self._check_in)
 
     def _check_in(self, _: object) -> None:

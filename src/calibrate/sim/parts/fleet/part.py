@@ -1,28 +1,47 @@
-"""The agents of one cell of a world, each with its human, on one bus."""
+"""The agents of a world, each with its human, on one bus."""
 
-from calibrate.history.meters import FleetMeter
-from calibrate.history.metrics import Metrics
-from calibrate.sim.kernel.context import Stage
+from functools import partial
+from math import ceil
+
+from calibrate.history.invariants.fleet import confirmed_tasks_lost, repeated_wakeups, stalls_after_healing, unsafe_keys
+from calibrate.history.metrics.fleet import METRICS, FleetMeter
+from calibrate.history.metrics.metric import Metrics
+from calibrate.history.record import History
+from calibrate.sim.kernel.context import Context
+from calibrate.sim.kernel.part import FaultKind, Part
 from calibrate.sim.parts.fleet.agent import Agent
 from calibrate.sim.parts.fleet.bus import Bus
 from calibrate.sim.parts.fleet.delivery import PASSWORD
 from calibrate.sim.parts.fleet.human import Human
-from calibrate.sim.scenario.schema import Fault, World
+from calibrate.sim.scenario.schema import Fault, Scenario
+
+# A large fleet runs as cells of this many agents, one after another, each with a supervisor and a bus of its own.
+# Interleaving a thousand agents would double the cost of each, in cache misses.
+CELL = 32
 
 
-class Fleet:
-    def __init__(self, stage: Stage, world: World, names: list[str], meter: FleetMeter) -> None:
-        self._faults = stage.faults
-        self._bus = Bus(stage.engine, PASSWORD)
-        self._agents = [Agent(stage, world, self._bus, meter, name) for name in names]
+class _Fleet:
+    def __init__(self, scenario: Scenario) -> None:
+        self._world = scenario.world
+        self._meter = FleetMeter(self._world.agents * scenario.duration)
+        self.cells = ceil(self._world.agents / CELL)
+
+    def start(self, context: Context) -> None:
+        first = context.engine.cell * CELL
+        names = self._world.agent_names[first : first + CELL]
+        self._faults = context.faults
+        self._bus = Bus(context.engine, PASSWORD)
+        self._agents = [Agent(context, self._world, self._bus, self._meter, name) for name in names]
         for agent in self._agents:
-            Human(stage, world, meter, agent)
-        stage.faults.watch(["nats_down"], self._outage)
+            Human(context, self._world, self._meter, agent)
+        context.faults.watch(["nats_down"], self._outage)
 
-    def close(self) -> Metrics:
+    def finish(self) -> None:
         for agent in self._agents:
             agent.close()
-        return {}  # The meter serves every cell.
+
+    def metrics(self, history: History) -> Metrics:
+        return self._meter.metrics()
 
     def _outage(self, fault: Fault, began: bool) -> None:
         if began:
@@ -31,4 +50,44 @@ class Fleet:
         elif not self._faults.find("nats_down"):
             self._bus.up = True
             for agent in self._agents:
-                agent.courier.pull()
+                agent.delivery.pull()
+
+
+def _events_per_second(scenario: Scenario) -> float:
+    world, reminders = scenario.world, 1 / 300
+    hovering = sum(1 / fault.every for fault in scenario.faults if fault.kind == "human_hovering")
+    return world.agents * (1 / world.checkins.mean + 1 / world.tasks.mean + reminders + hovering)
+
+
+_at_an_agent = partial(FaultKind, targets=lambda world: world.agent_names)
+_SOME_OF_THE_TIME = {"rate": (0.5, 0.1)}
+
+FLEET = Part(
+    title="gate and watchdog",
+    world_key="agents",
+    model=_Fleet,
+    sections=("gate", "watchdog", "nats"),
+    also_reads=("supervisor",),
+    faults=(
+        _at_an_agent("env_var", variations={"sets": (["NATS_SECRET"],)}),
+        _at_an_agent("sender_ignores_errors", shows_with=("credentials_rotated",)),
+        _at_an_agent("credentials_rotated"),
+        FaultKind("nats_down"),
+        _at_an_agent("nats_loss", variations=_SOME_OF_THE_TIME),
+        _at_an_agent("nats_delay", variations={"delay": ("3m", "1s")}),
+        _at_an_agent("nats_duplicates", variations=_SOME_OF_THE_TIME),
+        _at_an_agent("lost_acks", variations=_SOME_OF_THE_TIME),
+        _at_an_agent("task_system_down"),
+        _at_an_agent("human_hovering", variations={"every": ("100s",)}),
+        _at_an_agent("human_absent"),
+        _at_an_agent("draft"),
+        _at_an_agent("dialog"),
+        _at_an_agent("copy_mode"),
+        _at_an_agent("agent_exit"),
+        _at_an_agent("agent_deaf", variations=_SOME_OF_THE_TIME),
+    ),
+    metrics=METRICS,
+    invariants=(confirmed_tasks_lost, repeated_wakeups, unsafe_keys, stalls_after_healing),
+    events_per_second=_events_per_second,
+    repeating_timers=lambda world: {"watchdog.reminder_interval": world.agents},
+)

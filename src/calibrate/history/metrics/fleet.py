@@ -1,8 +1,30 @@
-"""Measuring a run as it goes, in memory that does not grow with its length."""
+"""The metrics of agents and their tasks. They are measured as a simulation goes, in memory that does not grow."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from math import log1p
+
+from calibrate.history.metrics.metric import Metric, Metrics, share
+
+METRICS = {
+    "gate_open_share": Metric(
+        "share of the time that the gate is open", noticeable=0.08, relative=0, higher_is_better=True
+    ),
+    "gate_hold_mean_s": Metric("mean time from a random moment until the gate opens"),
+    "tasks": Metric("tasks that were created"),
+    "tasks_started_share": Metric("share of tasks that started", noticeable=0.02, relative=0, higher_is_better=True),
+    "tasks_lost": Metric("tasks taken for sent that never started and that no path still holds", noticeable=0),
+    "task_wait_mean_s": Metric("mean time that a task waited while its agent was free", noticeable=20),
+    "task_wait_p95_s": Metric("95th percentile of that wait", noticeable=30),
+    "task_wait_max_s": Metric("longest such wait"),
+    "wakeups_delivered_share": Metric(
+        "share of tasks whose wakeup reached the watchdog", noticeable=0.02, relative=0, higher_is_better=True
+    ),
+    "silent_send_failures": Metric("failed sends that nobody was told of", noticeable=0),
+    "checkins": Metric("times that the human looked in or typed"),
+    "nudges": Metric("nudges of every kind; each costs tokens", noticeable=20, relative=2),
+    "interruptions": Metric("idle nudges and reminders that landed in a conversation"),
+    "conversations_interrupted_share": Metric("share of conversations in which one did", noticeable=0.05),
+}
 
 
 class Spread:
@@ -69,7 +91,7 @@ class FleetMeter:
     wakeups: int = 0
     silent_send_failures: int = 0
 
-    def metrics(self) -> dict[str, float | None]:
+    def metrics(self) -> Metrics:
         shut_share = sum(gate.shut_s for gate in self.gates) / self.agent_s
         gates = {
             "gate_open_share": max(0.0, 1 - shut_share),
@@ -89,30 +111,3 @@ class FleetMeter:
             "interruptions": self.interruptions,
             "conversations_interrupted_share": share(self.conversations_interrupted, self.conversations),
         }
-
-
-@dataclass
-class TrafficMeter:
-    sessions: Counter[str] = field(default_factory=Counter)
-    timeouts: Counter[str] = field(default_factory=Counter)
-    false_alarms: int = 0
-    detect_s: float | None = None
-    recovery_s: float | None = None
-    wanted_bad: int = 0
-    sent_to_bad: int = 0
-
-    def metrics(self) -> dict[str, float | None]:
-        return {
-            "sessions": self.sessions["all"],
-            "timeout_rate": share(self.timeouts["all"], self.sessions["all"]),
-            **{f"timeout_rate:{name}": self.timeouts[name] / n for name, n in self.sessions.items() if name != "all"},
-            "false_alarms": self.false_alarms,
-            "detect_s": self.detect_s,
-            "recovery_s": self.recovery_s,
-            "sent_to_bad_backend_share": share(self.sent_to_bad, self.wanted_bad),
-        }
-
-
-def share(part: float, whole: float) -> float | None:
-    """None when there was nothing to measure, which is never the same as a good result."""
-    return part / whole if whole else None

@@ -1,0 +1,32 @@
+"""The trials of one check. Containers and remedies ask for many equal ones, and each is run once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from calibrate.config import Settings
+from calibrate.sim.parts.catalog import parts_of, what_is_read
+from calibrate.sim.scenario.schema import Scenario
+from calibrate.sim.sweep import Sweep
+from calibrate.sim.trial import Trial
+
+
+class Trials:
+    def __init__(self, sweep: Sweep) -> None:
+        self._sweep = sweep
+        # By the scenario's id, which stays its own since the trial keeps it alive, and all that its parts read.
+        self._done: dict[tuple[int, Settings], Trial] = {}
+
+    def of(self, scenarios: Sequence[Scenario], settings: Settings) -> list[Trial]:
+        keys = [(id(scenario), what_is_read(parts_of(scenario.world), settings)) for scenario in scenarios]
+        missing = {
+            key: (scenario, settings) for key, scenario in zip(keys, scenarios, strict=True) if key not in self._done
+        }
+        self._done.update(zip(missing, self._sweep.trials(list(missing.values())), strict=True))
+        # The objectives change no metric, only what is expected of it.
+        return [replace(self._done[key], settings=settings) for key in keys]
+
+    def one(self, scenario: Scenario, settings: Settings) -> Trial:
+        return self.of([scenario], settings)[0]
+
+    def passes(self, scenario: Scenario, settings: Settings) -> bool:
+        return not self.one(scenario, settings).misses

@@ -1,0 +1,52 @@
+"""What must hold of alerts."""
+
+from calibrate.config.durations import MINUTE, spoken
+from calibrate.history import facts
+from calibrate.history.invariants.violation import Violation, Violations, healed_at
+from calibrate.history.metrics.alerts import unseen_alerts
+from calibrate.history.record import History
+from calibrate.supervision.events import Alert
+from calibrate.supervision.nudges import Handled, Wakeup
+
+ALERT_BOUND_S = 15 * MINUTE
+
+
+def silent_failures(history: History) -> Violations:
+    """A stall raises an alert, and every alert reaches the human once the faults have healed."""
+    healed = healed_at(history)
+    for key, at in unseen_alerts(history).items():
+        if max(at, healed) + ALERT_BOUND_S < history.duration:
+            yield Violation(at, key.partition(":")[0], f"the alert {key} never reached the human")
+    yield from _unreported_stalls(history)
+
+
+def _unreported_stalls(history: History) -> Violations:
+    limit = history.settings.watchdog.stall_after + 1
+    pending: dict[str, set[str]] = {}
+    since: dict[str, float] = {}  # For each free agent whose watchdog holds a task and has raised no alert.
+    busy: set[str] = set()
+    told: set[str] = set()
+    running = True
+    for at, actor, record in [*history.entries, (history.duration, "", facts.SupervisorState("down"))]:
+        for agent in [agent for agent, start in since.items() if at > start + limit]:
+            yield Violation(since.pop(agent), agent, f"a task waited over {spoken(limit - 1)} with no alert")
+            told.add(agent)
+        match record:
+            case facts.SupervisorState(state=state):
+                running, since = state == "running", {}
+            case Wakeup():
+                pending.setdefault(actor, set()).add(record.task)
+            case Handled():
+                pending[actor].discard(record.task)
+                told.discard(actor)
+                since.pop(actor, None)
+            case facts.TaskStarted():
+                busy.add(actor)
+            case facts.TaskFinished():
+                busy.discard(actor)
+            case Alert(key="stalled"):
+                told.add(actor)
+        if running and pending.get(actor) and actor not in busy and actor not in told:
+            since.setdefault(actor, at)
+        else:
+            since.pop(actor, None)

@@ -1,0 +1,62 @@
+"""What must hold of tasks, nudges and terminals."""
+
+from calibrate.config.durations import MINUTE, spoken
+from calibrate.history import facts
+from calibrate.history.invariants.violation import Violation, Violations, healed_at
+from calibrate.history.record import History
+from calibrate.supervision.delivery import Confirmed
+from calibrate.supervision.nudges import Handled, Wakeup
+
+# Under the defaults the worst case is a back-off (30 min), a reminder (5 min) and a maximum hold (30 min) in a row.
+LIVENESS_BOUND_S = 75 * MINUTE
+
+
+def confirmed_tasks_lost(history: History) -> Violations:
+    """Every task that was confirmed to its sender starts, or its wakeup is still kept."""
+    safe = {r.task for _, _, r in history.entries if isinstance(r, facts.TaskStarted | facts.StillQueued)}
+    dropped_at = {handled.task: at for at, _, handled in history.of(Handled)}
+    for sent_at, actor, confirmed in history.of(Confirmed):
+        if confirmed.task not in safe:
+            at = dropped_at.get(confirmed.task, sent_at)
+            yield Violation(at, actor, f"{confirmed.task} was confirmed, never started, and its wakeup is gone")
+
+
+def repeated_wakeups(history: History) -> Violations:
+    """A task that the agent has taken wakes it no second time."""
+    handled = set()
+    for at, actor, record in history.entries:
+        if isinstance(record, Handled):
+            handled.add(record.task)
+        elif isinstance(record, Wakeup) and record.task in handled:
+            yield Violation(at, actor, f"{record.task} was handled, and raised a wakeup again")
+
+
+def unsafe_keys(history: History) -> Violations:
+    """No keys go into a draft, a dialog, copy mode, or the shell of an agent that has exited."""
+    for at, actor, keys in history.of(facts.KeysSent):
+        yield Violation(at, actor, f"keys were sent while the pane was in the state {keys.state}")
+
+
+def stalls_after_healing(history: History) -> Violations:
+    """Once the faults have healed, no free agent leaves a task waiting for 75 minutes."""
+    healed = healed_at(history)
+    waiting: dict[str, set[str]] = {}
+    since: dict[str, float] = {}
+    busy, started = set(), set()
+    spells = []
+    for at, actor, record in history.entries:
+        match record:
+            case facts.TaskCreated(task=task, listed=True) | Confirmed(task=task) if task not in started:
+                waiting.setdefault(actor, set()).add(task)
+            case facts.TaskStarted():
+                started.add(record.task)
+                waiting.get(actor, set()).discard(record.task)
+                busy.add(actor)
+                spells.append((actor, since.pop(actor, at), at))
+            case facts.TaskFinished():
+                busy.discard(actor)
+        if waiting.get(actor) and actor not in busy:
+            since.setdefault(actor, at)
+    for actor, start, end in spells + [(actor, start, history.duration) for actor, start in since.items()]:
+        if (length := end - max(start, healed)) > LIVENESS_BOUND_S:
+            yield Violation(max(start, healed), actor, f"was free with a task waiting for {spoken(length)}")

@@ -1,0 +1,1 @@
+"""What a scenario can set an expectation on, in a file for each part of a world."""
