@@ -13,7 +13,7 @@ from pytest_calibrate.rig.nats import PASSWORD, USER
 
 from benchmarks.common import publish, table
 from calibrate.config import NatsSettings, WatchSettings
-from calibrate.live.nats.sender import send
+from calibrate.live.nats import sender
 from calibrate.live.store import tasks
 from calibrate.live.store.database import Store
 
@@ -32,7 +32,10 @@ def delays(rig: Rig, names: list[str], nats: NatsSettings | None) -> list[float]
             time.sleep(random.uniform(0, 0.3))
             task = tasks.Task(names[n % PANES], f"{'nats' if nats else 'store'}-{n}", "go")
             sent[f"Task {task.id}: go"] = time.time()
-            asyncio.run(send(nats, task)) if nats else tasks.keep(store, task)
+            if nats:
+                asyncio.run(sender.publish(nats, task, f"{task.agent}/{task.id}"))
+            else:
+                tasks.keep(store, task)
     time.sleep(5)
     arrived = {line: at for name in names for at, line in reversed(rig.tmux.submissions(name))}
     return [arrived[line] - at for line, at in sent.items()]

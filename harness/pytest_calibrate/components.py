@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 
 from calibrate.errors import InputError
 from calibrate.sim.kernel.context import Substitutes
-from calibrate.supervision.events import NEVER, Record
+from calibrate.supervision.events import LONG_AGO, Record
 from calibrate.supervision.nudges import Answered, Handled, HumanActive, Nudge, PaneSeen, Wakeup
 from calibrate.supervision.progress import EndTurn
 from calibrate.supervision.rounds import Call, Round
@@ -112,6 +112,9 @@ class _PolledWatchdog:
         self._tasks: list[str] = []
         self._offered = False
 
+    def saved(self) -> dict[str, object]:
+        return {}
+
     def handle(self, event: Record, now: float) -> list[Record]:
         decisions: list[Record] = []
         match event:
@@ -136,14 +139,16 @@ class _PolledWatchdog:
 
 
 class _PolledGate:
+    touched_at: float | None = None
+
     def __init__(self, theirs: Gate, clock: Callable[[], float], poll: float) -> None:
         self._theirs, self._clock, self._poll = theirs, clock, poll
 
     @property
     def opens_at(self) -> float:
-        return -NEVER if self._theirs.is_open() else self._clock() + self._poll
+        return LONG_AGO if self._theirs.is_open() else self._clock() + self._poll
 
-    def touch(self, now: float, glance: bool) -> None:
+    def touch(self, at: float, glance: bool) -> None:
         self._theirs.human_active(glance)
 
 

@@ -14,6 +14,7 @@ from calibrate.history.facts import FaultFired
 from calibrate.history.record import History
 from calibrate.sim.kernel.context import Substitutes
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS
+from calibrate.sim.parts.fleet.part import SCREEN_FAULTS
 from calibrate.sim.scenario.file import scenario_from
 from calibrate.sim.simulate import simulate
 from pytest_calibrate.states import STATES
@@ -38,8 +39,8 @@ class Search:
         """Each fault that has not fired and state that has not come about, with what would make it likely."""
         theirs = bool(self.substitutes and self.substitutes.watchdog)
         goals = {name: (name, *kind.shows_with) for name, kind in FAULTS.items()}
-        if self.settings.nats.delivery == "core":
-            del goals["lost_acks"]
+        if theirs:  # It types for itself.
+            goals = {name: focus for name, focus in goals.items() if name not in SCREEN_FAULTS}
         for name, state in STATES.items():
             if state.possible(self.settings) and not (theirs and state.in_watchdog):
                 goals[name] = state.focus
@@ -70,10 +71,10 @@ class Search:
 
     def _count(self, history: History) -> None:
         kinds = {state.kind for state in STATES.values()}
-        seen = {record for _, _, record in history.entries if type(record) in kinds}
+        seen = {(type(record), repr(record)) for _, _, record in history.entries if type(record) in kinds}
         self.reached.update(fired.kind for _, _, fired in history.of(FaultFired))
         for name, state in STATES.items():
-            self.reached[name] += any(type(record) is state.kind and state.mark in repr(record) for record in seen)
+            self.reached[name] += any(kind is state.kind and state.mark in text for kind, text in seen)
 
     def _find(self, focus: Collection[str], examples: int, seed: int, until: str | None = None) -> Tables | None:
         failing = False

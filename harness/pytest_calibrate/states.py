@@ -7,10 +7,10 @@ from calibrate.config import Settings
 from calibrate.history.facts import TaskStarted
 from calibrate.supervision.conversations import AbortTurn
 from calibrate.supervision.delivery import Acknowledge, SendFailed
-from calibrate.supervision.events import Alert, Ignored, Paused, Record
-from calibrate.supervision.health import Avoiding
+from calibrate.supervision.events import Alert, Ignored, Paused, Record, Restored
+from calibrate.supervision.health import Avoiding, LoopRated
 from calibrate.supervision.lease import Preempted
-from calibrate.supervision.nudges import Hold
+from calibrate.supervision.nudges import Hold, Undelivered
 from calibrate.supervision.outbox import Untold
 from calibrate.supervision.session import DumpFailed, Kill
 
@@ -47,6 +47,12 @@ STATES = {
     ),
     "a stall was reported": State(Alert, "'stalled'", ("dialog",), lambda s: s.watchdog.stall_after <= 1800, True),
     "nudges backed off": State(Alert, "'unanswered'", ("agent_deaf",), lambda s: s.watchdog.backoff_after <= 10, True),
+    "Enter never worked": State(Undelivered, "Enter had no effect", ("enter_lost",), in_watchdog=True),
+    "a dialog covered a nudge": State(Undelivered, "became dialog", ("dialog_mid_nudge",), in_watchdog=True),
+    "a human typed into a nudge": State(Undelivered, "text alone", ("typing_mid_nudge",), in_watchdog=True),
+    "a stall outlived a restart": State(
+        Restored, "'stalled': True", ("dialog", "supervisor_restart"), lambda s: s.watchdog.stall_after <= 600, True
+    ),
     "a send failed": State(SendFailed, "", ("credentials_rotated",)),
     "a duplicate was dropped": State(Acknowledge, "duplicate", ("nats_duplicates",)),
     "the supervisor resumed": State(Paused, "", ("supervisor_pause",)),
@@ -55,8 +61,10 @@ STATES = {
         Ignored, "cooldown", ("backend_hung",), lambda s: s.health.cooldown > s.health.check_interval
     ),
     "a backend was avoided": State(Avoiding, "", ("backend_hung",), lambda s: s.health.backend_critical < 0.5),
+    "a loop got a cooldown": State(LoopRated, "", ("traffic",), lambda s: s.loops.mild_repeats <= 25),
     "a turn was preempted": State(Preempted, "", ("turns",)),
     "a turn was stopped": State(AbortTurn, "", ("stop",)),
     "a process was killed": State(Kill, "", ("runs",)),
+    "a process was killed with no dump": State(Kill, "with or without a dump", ("dump_fails",)),
     "a dump failed": State(DumpFailed, "", ("dump_fails",)),
 }

@@ -47,6 +47,7 @@ _FLEETS = _tables(
     tasks=_one(_exponential("10m"), "45m", _exponential("2h")),
     work=_one("5s", "20m"),
     task_system=_one(False),
+    screens=_one(True),
 )
 _TRAFFIC = _tables(
     {
@@ -56,6 +57,7 @@ _TRAFFIC = _tables(
     },
     run_types=_one([{"name": "work"}, {"name": "monitoring", "share": 0.3}]),
     routing=_one(False),
+    loop_rate=_one(0.3),
 )
 _TURNS = st.lists(
     _tables(
@@ -77,7 +79,7 @@ _RUNS = st.lists(
         {
             "work": _one(["20m"], ["5m", "40m"]),
             "behaviour": _one("quiet", "loop", "long_tool", "productive"),
-            "operator": _one("stops", "waits"),
+            "operator": _one("stops", "waits", "forces"),
         },
         at=_minutes(0, 60),
         trouble_lasts=_one("30m"),

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(Exception):
     """Bad input or usage. The message gives the file, the place and the cause, and commands exit 2."""
+
+
+class NotALog(InputError):
+    """The file is no log of a known kind. In a folder, it is passed over."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -14,7 +14,7 @@ from calibrate.supervision.delivery import (
     SendFailed,
     receive,
 )
-from calibrate.supervision.events import TICK, Paused
+from calibrate.supervision.events import TICK, Alert, Paused
 from tests.support import of, run_until
 
 NAMES = NatsSettings().password_env
@@ -32,7 +32,7 @@ def test_silence_is_retried_under_one_id_and_then_fails():
     attempts = of(Publish, [decision for _, decision in decisions])
     assert len(attempts) > 1
     assert {attempt.message_id for attempt in attempts} == {"cto/t"}
-    assert (decisions[-1][0], type(decisions[-1][1])) == (8, SendFailed)
+    assert [(at, type(decision)) for at, decision in decisions[-2:]] == [(8, SendFailed), (8, Alert)]
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_silence_is_retried_under_one_id_and_then_fails():
 def test_a_confirmation_or_a_refusal_ends_it(answer, end):
     sender = Sender(NatsSettings(), "cto", "t", 0)
     sender.handle(TICK, 0)
-    assert sender.handle(answer, 0.1) == [end]
+    assert sender.handle(answer, 0.1)[0] == end
     assert run_until(sender, 100) == []
 
 

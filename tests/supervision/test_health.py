@@ -1,8 +1,8 @@
 import pytest
 
 from calibrate.config import HealthSettings, LoopSettings
-from calibrate.supervision.events import TICK, Alert
-from calibrate.supervision.health import Cooling, Health, LoopRated, LoopSeen, SessionWanted
+from calibrate.supervision.events import TICK, Alert, Restored
+from calibrate.supervision.health import Health, LoopRated, LoopSeen, SessionWanted
 from calibrate.supervision.rates import SessionEnded, level_of
 from tests.support import of, run_until
 
@@ -50,9 +50,9 @@ def test_a_new_failure_does_not_move_the_end_of_a_cooldown():
 
 
 def test_a_cooldown_outlives_a_restart():
-    restarted = health(HOUR, a=(30, 15))
-    for cooling in of(Cooling, health(a=(30, 15)).handle(TICK, 0)):
-        restarted.handle(cooling, HOUR)
+    first, restarted = health(a=(30, 15)), health(HOUR, a=(30, 15))
+    first.handle(TICK, 0)
+    restarted.handle(Restored(first.saved()), HOUR)
     assert alert_times(restarted, 7 * HOUR) == [6]
 
 

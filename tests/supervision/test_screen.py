@@ -4,7 +4,7 @@ import pytest
 
 from calibrate.config import WatchdogSettings, WatchSettings
 from calibrate.supervision.nudges import Delivered, HumanActive, PaneSeen, Undelivered
-from calibrate.supervision.screen import Screen, read_screen
+from calibrate.supervision.screen import Capture, Screen, read_screen
 from calibrate.supervision.submission import Paste, PressEnter, Submission
 from calibrate.supervision.terminal import Terminal
 
@@ -41,7 +41,7 @@ SCREENS = {
 
 @pytest.mark.parametrize("name", SCREENS)
 def test_screens(name):
-    assert read_screen(SCREENS[name][0], 80, None, 0, WatchSettings()).state == SCREENS[name][1]
+    assert read_screen(Capture(text=SCREENS[name][0], width=80), WatchSettings()).state == SCREENS[name][1]
 
 
 def steps(*screens):

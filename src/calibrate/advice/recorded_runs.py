@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from calibrate.logs.tables import ToolCall
-from calibrate.supervision.rounds import Call, Round
+from calibrate.logs.calls import ToolCall, round_of
+from calibrate.supervision.rounds import Round
 
 _ASKS_THE_HUMAN = {"askuserquestion", "exitplanmode", "request_user_input"}
 # These return at once, so a slow one was waiting for the human's permission.
@@ -74,7 +74,7 @@ def _run(calls: list[ToolCall]) -> RecordedRun:
         steps, clock = [], turn[0].timestamp or 0
         for group in _groups(turn, lambda call: call.round or id(call)):
             index += len(group)
-            round = Round(tuple(Call(c.tool, c.args, c.result, c.error) for c in group), "".join(c.text for c in group))
+            round = round_of(group)
             if not timed:
                 steps.append(Step(round, index))
                 continue

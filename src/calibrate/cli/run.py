@@ -27,12 +27,13 @@ def run(
     store: live_options.StorePath = None,
 ) -> None:
     """Supervise one agent process and record its outcome. Exits as it does."""
-    from calibrate.live.run.supervisor import Request, Session
+    from calibrate.live.run.supervisor import Request, Supervisor
     from calibrate.live.store.database import Store
 
     settings = live_options.settings_from(config)
-    session = Session(settings, Store(live_options.store_path(store), wait_s=0.5), _log)
-    raise typer.Exit(session.run(Request(command, backend or Path(command[0]).name, run_type, task, transcript, route)))
+    supervisor = Supervisor(settings, Store(live_options.store_path(store), wait_s=0.5), _log)
+    request = Request(command, backend or Path(command[0]).name, run_type, task, transcript, route)
+    raise typer.Exit(supervisor.run(request))
 
 
 def _log(message: str) -> None:

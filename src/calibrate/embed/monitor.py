@@ -1,13 +1,15 @@
 """A turn's guard, with a clock."""
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from calibrate.config import Settings
-from calibrate.supervision.events import TICK, Record
-from calibrate.supervision.progress import Warn
+from calibrate.supervision.driver import Driver
+from calibrate.supervision.events import NEVER, TICK, Record
+from calibrate.supervision.progress import EndTurn, Warn
 from calibrate.supervision.rounds import Call, Round
 from calibrate.supervision.turn import Streamed, StreamEnded, TurnGuard
 
@@ -28,6 +30,9 @@ class Monitor:
         settings = settings or Settings()
         self._clock = clock
         self._guard = TurnGuard(settings.turn, settings.progress, clock())
+        self._lock = threading.Lock()
+        self._driver = Driver(self._guard, self._act)
+        self._verdict = Verdict()
 
     def record(self, *calls: Call, text: str = "") -> Verdict:
         """Report one round: the calls that the model made at once, and the text that it showed."""
@@ -44,11 +49,21 @@ class Monitor:
     @property
     def time_left(self) -> float | None:
         """Seconds until `check` would say stop, for use as a read timeout. None when no limit is running."""
-        left = self._guard.wake_at - self._clock()
-        return 0.0 if self._guard.ended else None if left == float("inf") else max(left, 0.0)
+        if self._guard.ended:
+            return 0.0
+        if self._guard.wake_at == NEVER:
+            return None
+        return max(self._guard.wake_at - self._clock(), 0.0)
 
     def _tell(self, event: Record) -> Verdict:
-        decisions = self._guard.handle(event, self._clock())
-        if ended := self._guard.ended:
-            return Verdict("stop", ended.detector, ended.reason)
-        return next((Verdict("warn", d.detector, d.reason) for d in decisions if isinstance(d, Warn)), Verdict())
+        with self._lock:  # Tools may report from worker threads.
+            if not self._guard.ended:
+                self._verdict = Verdict()
+                self._driver.tell(event, self._clock())
+            return self._verdict
+
+    def _act(self, decision: Record) -> None:
+        if isinstance(decision, Warn):
+            self._verdict = Verdict("warn", decision.detector, decision.reason)
+        elif isinstance(decision, EndTurn):
+            self._verdict = Verdict("stop", decision.detector, decision.reason)

@@ -21,6 +21,7 @@ from calibrate.supervision.conversations import (
     TurnOver,
     TurnWanted,
 )
+from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import Record
 from calibrate.supervision.lease import BACKGROUND, OPERATOR, Granted, Preempted
 from calibrate.supervision.rounds import Call
@@ -39,7 +40,8 @@ class Supervisor:
 
     def __init__(self, settings: Settings | None = None, *, clock: Callable[[], float] = time.monotonic) -> None:
         self._settings, self._clock = settings, clock
-        self._conversations = Conversations()
+        self._conversations = Driver(Conversations(), self._act)
+        self._cancelled_runs: list[str] = []
         self._lock = threading.RLock()
         self._turns: dict[str, Turn] = {}
         self._numbers = itertools.count(1)
@@ -63,17 +65,20 @@ class Supervisor:
         return not self._tell(RunChanged(run, state, conversation, scheduled))
 
     def _tell(self, event: Record) -> list[str]:
-        runs = []
+        """Returns the workflow runs that the event cancels."""
         with self._lock:
-            for decision in self._conversations.handle(event, self._clock()):
-                match decision:
-                    case Granted():
-                        self._turns[decision.holder]._wake()
-                    case Preempted(holder=name) | AbortTurn(turn=name) | Discard(turn=name):
-                        self._turns[name]._scope.cancel(decision.reason)
-                    case CancelRun():
-                        runs.append(decision.run)
-        return runs
+            self._cancelled_runs = []
+            self._conversations.tell(event, self._clock())
+            return self._cancelled_runs
+
+    def _act(self, decision: Record) -> None:
+        match decision:
+            case Granted():
+                self._turns[decision.holder]._wake()
+            case Preempted(holder=name) | AbortTurn(turn=name) | Discard(turn=name):
+                self._turns[name]._scope.cancel(decision.reason)
+            case CancelRun():
+                self._cancelled_runs.append(decision.run)
 
 
 class Turn:
@@ -151,14 +156,17 @@ class Turn:
     def _ask(self, wake: Callable[[], object], on_cancel: Callable[[], object]) -> None:
         with self._supervisor._lock:
             outer = _CURRENT.get()
-            self._outer = outer = outer if outer and outer._wanted.turn in outer._supervisor._turns else None
+            if outer and outer._wanted.turn not in outer._supervisor._turns:  # It has ended since it started us.
+                outer = None
+            self._outer = outer
             self._wake, self._thread_of_work = wake, _thread_of_work()
             nested = outer is not None and outer._thread_of_work == self._thread_of_work
             # Work for the outer turn ends with it, and a turn of another conversation that it started does not.
-            serves = nested or (self._wanted.conversation is None and not (outer and self._waits_for(outer)))
+            queues_behind = outer is not None and self._waits_for(outer)
+            serves = nested or (self._wanted.conversation is None and not queues_behind)
             self._scope: CancelScope = CancelScope(outer._scope if outer and serves else None, on_cancel)
             self._scope.check()
-            if outer and nested and self._waits_for(outer):
+            if nested and queues_behind:
                 raise RuntimeError("this turn would wait for ever for the turn around it; use that turn instead")
             self._supervisor._turns[self._wanted.turn] = self
             self._supervisor._tell(self._wanted)

@@ -1,4 +1,4 @@
-"""What really happened in a simulated world, as opposed to what the components saw and decided."""
+"""What really happened in a world, as opposed to what the components saw and decided."""
 
 from calibrate.supervision.events import Record
 
@@ -38,7 +38,7 @@ class TaskFinished(Record):
 
 
 class StillQueued(Record):
-    """At the end of the run, the bus or the supervisor's store still holds this task's wakeup."""
+    """At the end of the history, the bus or the supervisor's store still holds this task's wakeup."""
 
     task: str
 

@@ -1,4 +1,4 @@
-"""The history of one run, and its form as JSON."""
+"""The history of one simulation, or of a live supervisor, and its form as JSON."""
 
 import hashlib
 import json
@@ -34,12 +34,14 @@ def encode(value: Any) -> Any:
     return [encode(item) for item in value] if isinstance(value, tuple | list) else value
 
 
-def decode(data: Any) -> Any:
-    """The reverse of `encode`, for records whose modules are imported and whose fields hold no mappings."""
-    if isinstance(data, dict):
-        kind = next(kind for kind in Record.__subclasses__() if kind.__name__ == data["type"])
-        return kind(**{name: decode(field) for name, field in data.items() if name != "type"})
-    return tuple(decode(item) for item in data) if isinstance(data, list) else data
+def decode(data: dict[str, Any]) -> Record:
+    """The reverse of `encode`, for records whose modules are imported. A record inside another is always in a list."""
+    kind = next(kind for kind in Record.__subclasses__() if kind.__name__ == data["type"])
+    fields = {name: value for name, value in data.items() if name != "type"}
+    for name, value in fields.items():
+        if isinstance(value, list):
+            fields[name] = tuple(decode(item) if isinstance(item, dict) else item for item in value)
+    return kind(**fields)
 
 
 def digest(entries: Iterable[Entry]) -> str:

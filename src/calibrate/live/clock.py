@@ -1,4 +1,4 @@
-"""The time that live roots are given."""
+"""The time that live components are given."""
 
 import time
 

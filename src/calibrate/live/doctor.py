@@ -15,7 +15,7 @@ from calibrate.live.alerts.channels import channels_of
 from calibrate.live.nats.bus import connected, credentials
 from calibrate.live.store.database import Store, drop, put
 from calibrate.live.tmux.client import TmuxError
-from calibrate.live.tmux.panes import Lookout
+from calibrate.live.tmux.panes import Panes
 from calibrate.supervision.delivery import ATTEMPT_S, BusError
 from calibrate.supervision.events import Alert
 from calibrate.supervision.outbox import Post, PostFailed
@@ -89,10 +89,13 @@ def _tmux(settings: Settings) -> Results:
     if not settings.watch.panes:
         yield "skipped", "watch.panes names no pane"
         return
-    lookout = Lookout(settings.watch)
-    yield ("ok", "text went to the server and back") if lookout.tmux.echoes() else ("failed", "text came back changed")
-    for name, view in lookout.look().items():
-        yield "failed" if view.why else "ok", f"{name}: {view.why or f'its screen reads as {view.screen.state}'}"
+    panes = Panes(settings.watch)
+    yield ("ok", "text went to the server and back") if panes.tmux.echoes() else ("failed", "text came back changed")
+    for name, view in panes.look().items():
+        if view.screen.why:
+            yield "failed", f"{name}: {view.screen.why}"
+        else:
+            yield "ok", f"{name}: its screen reads as {view.screen.state}"
 
 
 def _store(path: Path) -> Results:

@@ -19,26 +19,30 @@ def status_of(store: Store, settings: Settings) -> dict[str, Any]:
         runs.close_abandoned(store)
     daemon = store.daemon()
     state = _daemon_state(daemon)
-    listed = [
-        {"id": run.id, "program": run.program, "backend": run.backend, "run_type": run.run_type, "task": run.task}
-        | {
-            "pid": int(run.process[0]),
-            "running_s": round(time.time() - run.started),
-            "supervised": runs.is_alive(run.supervisor),
-        }
-        for run in runs.running(store)
-    ]
-    agents = [
-        {"name": name, **agent} for name, agent in daemon.get("agents", {}).items() if state in ("running", "dry run")
-    ]
+    listed = [_described(run) for run in runs.running(store)]
+    agents = []
+    if state in ("running", "dry run"):
+        agents = [{"name": name, **agent} for name, agent in daemon["agents"].items()]
     problems = list(_problems(store, settings, daemon, state))
     for agent in agents:
         if agent["stalled"] or agent["state"] == "gone":
-            problems.append(
-                f"{agent['name']} is {'stalled' if agent['stalled'] else 'gone'}: {agent['why'] or 'it takes no nudge'}"
-            )
+            trouble = "stalled" if agent["stalled"] else "gone"
+            problems.append(f"{agent['name']} is {trouble}: {agent['why'] or 'it takes no nudge'}")
     problems += [f"run {run['id']} has lost its supervisor" for run in listed if not run["supervised"]]
     return {"healthy": not problems, "problems": problems, "daemon": state, "agents": agents, "runs": listed}
+
+
+def _described(run: runs.Run) -> dict[str, Any]:
+    return {
+        "id": run.id,
+        "program": run.program,
+        "backend": run.backend,
+        "run_type": run.run_type,
+        "task": run.task,
+        "pid": run.pid,
+        "running_s": round(time.time() - run.started),
+        "supervised": runs.is_alive(run.supervisor),
+    }
 
 
 def _daemon_state(daemon: Mapping[str, Any]) -> str:

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from calibrate.errors import InputError
-from calibrate.logs.tables import NotALog
+from calibrate.errors import InputError, NotALog
 
 MAX_LINE = 32 * 2**20  # A transcript line can hold several screenshots.
 MAX_DEPTH = 100

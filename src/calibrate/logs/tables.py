@@ -1,6 +1,5 @@
 """The tables that every log becomes, and the collector that readers fill."""
 
-import hashlib
 from array import array
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -10,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from calibrate.errors import InputError
+from calibrate.errors import InputError, NotALog
+from calibrate.logs.calls import ToolCall
 from calibrate.logs.checkins import Checkins, Flags, Floats
-from calibrate.supervision.rounds import as_text, masked
 from calibrate.text import counted
 
 MAX_BAD_SHARE = 0.2
@@ -28,24 +27,6 @@ class Session:
     run_type: str = ""
     task: str = ""
     duration_s: float | None = None
-
-
-@dataclass(slots=True)
-class ToolCall:
-    """`args`, `result` and `text` are fingerprints, so that no text of a transcript can reach any output."""
-
-    session: str
-    tool: str
-    args: str
-    result: str = ""
-    error: bool = False
-    text: str = ""
-    turn: str = ""
-    round: str = ""
-    timestamp: float | None = None
-    end: float | None = None
-    outcome: str = ""
-    rejected: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,15 +63,6 @@ class ReadOptions:
     zone: tzinfo | None = None
     date_order: str | None = None
     advance: Callable[[int, int], None] = lambda done, total: None
-
-
-class NotALog(InputError):
-    """The file is of no known kind. In a folder, it is passed over."""
-
-
-def fingerprint(value: object, *, mask: bool = False) -> str:
-    text = "" if value is None else masked(value) if mask else as_text(value)
-    return "#" + hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest() if text.strip() else ""
 
 
 class Collector:

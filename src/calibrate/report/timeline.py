@@ -7,7 +7,7 @@ from calibrate.history import facts
 from calibrate.history.record import Entry, History
 from calibrate.sim.parts.catalog import INVARIANTS
 from calibrate.sim.parts.fleet.part import FLEET
-from calibrate.supervision import conversations, delivery, health, lease, nudges, outbox, progress, session
+from calibrate.supervision import conversations, delivery, health, lease, nudges, outbox, progress, session, submission
 from calibrate.supervision.events import Alert, Paused, Record
 from calibrate.text import counted
 
@@ -37,7 +37,7 @@ _WORDS: dict[type[Record], str] = {
     conversations.ClientLeft: "the client of {conversation} closes its stream",
     conversations.AbortTurn: "{turn} is aborted: {reason}",
     conversations.Discard: "{turn} is discarded: {reason}",
-    conversations.CancelRun: "the run {run} is cancelled: {reason}",
+    conversations.CancelRun: "the workflow {run} is cancelled: {reason}",
     lease.Granted: "{holder} gets the lease of {agent}: {reason}",
     lease.Queued: "{holder} waits: {reason}",
     lease.Preempted: "{holder} is {reason}",
@@ -46,6 +46,9 @@ _WORDS: dict[type[Record], str] = {
     session.DumpFailed: "the recovery dump fails: {reason}",
     session.Kill: "the process is killed: {reason}",
     outbox.Untold: "{reason}",
+    session.Terminated: "the supervisor of the process is told to end",
+    submission.Paste: "the nudge is pasted",
+    submission.PressEnter: "Enter is pressed",
 }
 
 
@@ -117,14 +120,14 @@ def telling_lines(history: History, metric: str) -> list[str]:
         at, agent, task, started = wait
         lines = _around(history, agent, at, before=5, after=4, until=started or history.duration)
         if started is None:
-            return [*lines, f"{clock(history.duration)}  {agent}: the run ends, and {task} has never started"]
+            return [*lines, f"{clock(history.duration)}  {agent}: the simulation ends, and {task} has never started"]
         ending = (e for e in history.entries if isinstance(e[2], facts.TaskStarted) and e[2].task == task)
         return list(dict.fromkeys([*lines, *lines_of(ending)]))
     fleet = {actor for _, actor, _ in history.of(nudges.HumanActive)}
     lines = lines_of(e for e in history.entries if e[1] not in fleet or isinstance(e[2], Alert))
     if len(lines) > FEW:
         lines = [*lines[: FEW // 2], f"      ...  {counted(len(lines) - FEW, 'more line')}", *lines[-FEW // 2 :]]
-    return [*lines, f"{clock(history.duration)}  the run ends"]
+    return [*lines, f"{clock(history.duration)}  the simulation ends"]
 
 
 def _around(history: History, actor: str | None, at: float, before: int, after: int, until: float = 1e18) -> list[str]:

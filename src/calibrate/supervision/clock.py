@@ -1,6 +1,6 @@
-"""The time that roots are given."""
+"""The time that components are given."""
 
-from calibrate.supervision.events import NEVER, Paused
+from calibrate.supervision.events import LONG_AGO, Paused
 
 PAUSE_S = 30.0
 
@@ -11,7 +11,7 @@ class Clock:
     `not_before` is the last time that an earlier life of this supervisor recorded.
     """
 
-    def __init__(self, wall: float, steady: float, not_before: float = -NEVER) -> None:
+    def __init__(self, wall: float, steady: float, not_before: float = LONG_AGO) -> None:
         self.offset = max(wall, not_before) - steady
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from calibrate.config import NatsSettings
-from calibrate.supervision.events import NEVER, Record, Tick, unexpected
+from calibrate.supervision.events import NEVER, Alert, Record, Tick, unexpected
 
 ATTEMPT_S = 2.0
 RETRY_S = 0.25
@@ -66,20 +66,25 @@ class Sender:
             return self._end(Confirmed(self._task))
         if isinstance(event, PublishFailed):
             if event.refused:
-                return self._end(SendFailed(self._task, event.reason))
+                return self._fail(event.reason)
             self._reason, self.wake_at = event.reason, min(now + self._pause, self._give_up_at)
             self._pause = min(2 * self._pause, ATTEMPT_S)
         if now >= self._give_up_at:
-            return self._end(SendFailed(self._task, self._reason))
+            return self._fail(self._reason)
         if now < self.wake_at:
             return []
         publish = Publish(self._message_id, self._reason)
         self._reason, self.wake_at = "no answer from the server", min(now + ATTEMPT_S, self._give_up_at)
         return [publish]
 
-    def _end(self, decision: Record) -> list[Record]:
+    def _fail(self, reason: str) -> list[Record]:
+        """Whoever called the sender may be a script that ignores its exit status, so a human is told too."""
+        alert = Alert("send_failed", f"the task {self._task} could not be sent: {reason}")
+        return self._end(SendFailed(self._task, reason), alert)
+
+    def _end(self, *decisions: Record) -> list[Record]:
         self.wake_at = NEVER
-        return [decision]
+        return list(decisions)
 
 
 class Keep(Record):

@@ -1,15 +1,17 @@
-"""What every root speaks.
+"""What every component speaks.
 
-A root is a state machine: `handle(event, now)` returns decisions, and `wake_at` is when it next needs a `Tick`.
-`now` is seconds on a clock that never runs backwards. Events and decisions of one root alone stand beside that root.
+A component is a state machine: `handle(event, now)` returns decisions, and `wake_at` is when it next needs a `Tick`.
+`now` is seconds on a clock that never runs backwards. The events and decisions of one component alone stand beside it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
-from typing import Protocol, dataclass_transform
+from typing import Any, Protocol, dataclass_transform
 
-NEVER = inf
+from calibrate.text import printable
+
+NEVER, LONG_AGO = inf, -inf
 
 
 @dataclass_transform(frozen_default=True)
@@ -20,11 +22,22 @@ class Record:
         dataclass(frozen=True)(cls)
 
 
-class Root(Protocol):
+class Component(Protocol):
     @property
     def wake_at(self) -> float: ...
 
     def handle(self, event: Record, now: float) -> Sequence[Record]: ...
+
+
+class Durable(Component, Protocol):
+    """A component that outlives its process. A driver stores what is `saved`, and hands it back in `Restored`."""
+
+    def saved(self) -> Mapping[str, Any]:
+        """Plain JSON values, by key. None is the same as no value."""
+
+
+class Restored(Record):
+    saved: Mapping[str, Any]
 
 
 class Tick(Record):
@@ -44,6 +57,10 @@ class Alert(Record):
     reason: str
     level: str = "warning"
 
+    def about(self, subject: str) -> "Alert":
+        """As it goes to the human, who hears of many agents and processes."""
+        return Alert(f"{subject}: {self.key}", printable(f"{subject}: {self.reason}"), self.level)
+
 
 class Ignored(Record):
     """The event changes nothing, on purpose."""
@@ -54,10 +71,10 @@ class Ignored(Record):
 TICK = Tick()
 
 
-def after(start: float, limit: float | None) -> float:
-    """When a limit that may be off runs out."""
-    return NEVER if limit is None else start + limit
+def after(start: float | None, limit: float | None) -> float:
+    """When a limit runs out, if it is on and has started to run."""
+    return NEVER if start is None or limit is None else start + limit
 
 
-def unexpected(root: object, event: Record) -> TypeError:
-    return TypeError(f"{type(root).__name__} does not take {type(event).__name__}")
+def unexpected(component: object, event: Record) -> TypeError:
+    return TypeError(f"{type(component).__name__} does not take {type(event).__name__}")

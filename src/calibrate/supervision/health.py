@@ -5,11 +5,17 @@ the window show nothing, so it gets a probe every `probe_interval`.
 """
 
 from collections import deque
+from collections.abc import Mapping
+from typing import Any
 
 from calibrate.config import HealthSettings, LoopSettings
 from calibrate.config.durations import spoken
-from calibrate.supervision.events import NEVER, Alert, Ignored, Paused, Record, Tick, unexpected
+from calibrate.supervision.events import LONG_AGO, Alert, Ignored, Paused, Record, Restored, Tick, unexpected
 from calibrate.supervision.rates import Rate, SessionEnded, best_backends, guidance, level_of, loop_severity, rates
+
+_COOLING, _AVOIDING = "cooling:", "avoiding"
+SAVED_KEYS = (_COOLING, _AVOIDING)
+"""How each key that it saves begins."""
 
 
 class LoopSeen(Record):
@@ -27,16 +33,27 @@ class SessionWanted(Record):
 
 
 class Cooling(Record):
-    """No alert for this key until then. Store it, and hand it back as an event after a restart."""
+    """No alert for this key until then."""
 
     key: str
     until: float
 
 
 class Avoiding(Record):
-    """The backends that are avoided from now on. Store it, and hand it back as an event after a restart."""
+    """The backends that are avoided from now on."""
 
     backends: tuple[str, ...]
+
+
+class Recall(Record):
+    """Hand in the recorded sessions that it has not had yet, oldest first.
+
+    It needs those that ended after `since`, and the `latest` few of each of these backends, however old they are.
+    """
+
+    since: float
+    backends: tuple[str, ...]
+    latest: int
 
 
 class LoopRated(Record):
@@ -55,7 +72,7 @@ class Route(Record):
 
 
 class Health:
-    """The first check is at `now`, on the first `Tick`, so that recorded sessions and state can be handed in before."""
+    """The first check is at `now`, on the first `Tick`, so that it can be `Restored` before."""
 
     def __init__(self, health: HealthSettings, loops: LoopSettings, now: float) -> None:
         self.wake_at = now
@@ -64,7 +81,11 @@ class Health:
         self._latest: dict[str, deque[bool]] = {}
         self._rows: list[Rate] = []
         self._quiet_until: dict[str, float] = {}
-        self._probe_at: dict[str, float] = {}  # Its keys are the avoided backends.
+        self._avoided: dict[str, float] = {}  # With when each was last tried.
+
+    def saved(self) -> dict[str, Any]:
+        cooling = {_COOLING + key: until for key, until in self._quiet_until.items()}
+        return cooling | {_AVOIDING: dict(self._avoided) or None}
 
     def handle(self, event: Record, now: float) -> list[Record]:
         match event:
@@ -76,7 +97,9 @@ class Health:
                 return [self._route(event, now)]
             case LoopSeen():
                 return self._loop(event, now)
-            case Cooling():
+            case Restored():
+                return [self._restore(event.saved, now)]
+            case Cooling():  # Histories that the first release recorded hand back this and the next.
                 self._quiet_until[event.key] = event.until
             case Avoiding():
                 self._avoid(event.backends, now)
@@ -85,6 +108,14 @@ class Health:
             case _:
                 raise unexpected(self, event)
         return []
+
+    def _restore(self, saved: Mapping[str, Any], now: float) -> Recall:
+        for key, until in saved.items():
+            if key.startswith(_COOLING):
+                alert = key.removeprefix(_COOLING)
+                self._quiet_until[alert] = max(until, self._quiet_until.get(alert, LONG_AGO))
+        self._avoided = dict(saved.get(_AVOIDING) or self._avoided)
+        return Recall(now - self._settings.window, tuple(self._avoided), self._settings.min_sessions)
 
     def _check(self, now: float) -> list[Record]:
         self.wake_at = now + self._settings.check_interval
@@ -98,14 +129,14 @@ class Health:
                 decisions += self._unless_cooling(alert, now, self._settings.cooldown)
         levels = {row.name: row.level for row in self._rows if row.group == "backend"}
         avoided = {name for name, level in levels.items() if level == "critical"}
-        avoided |= {name for name in self._probe_at if not self._recovered(name, levels.get(name))}
-        if avoided != self._probe_at.keys():
+        avoided |= {name for name in self._avoided if not self._recovered(name, levels.get(name))}
+        if avoided != self._avoided.keys():
             decisions.append(change := Avoiding(tuple(sorted(avoided))))
             self._avoid(change.backends, now)
         return decisions
 
     def _avoid(self, backends: tuple[str, ...], now: float) -> None:
-        self._probe_at = {name: self._probe_at.get(name, now + self._settings.probe_interval) for name in backends}
+        self._avoided = {name: self._avoided.get(name, now) for name in backends}
 
     def _recovered(self, backend: str, level: str | None) -> bool:
         if level in (None, "insufficient"):  # Too few probes fit in the window, so go by the latest ones.
@@ -114,7 +145,7 @@ class Health:
         return level in ("ok", "warning")
 
     def _unless_cooling(self, alert: Alert, now: float, cooldown: float) -> list[Record]:
-        if now < (until := self._quiet_until.get(alert.key, -NEVER)):
+        if now < (until := self._quiet_until.get(alert.key, LONG_AGO)):
             return [Ignored(f"{alert.key} is in its cooldown for another {spoken(until - now)}")]
         self._quiet_until[alert.key] = now + cooldown
         return [alert, Cooling(alert.key, now + cooldown)]
@@ -128,13 +159,13 @@ class Health:
         return [LoopRated(loop.subject, severity, cooldown if alert in decisions else 0.0), *decisions]
 
     def _route(self, wanted: SessionWanted, now: float) -> Route:
-        lines = tuple(guidance(self._rows, list(self._probe_at)))
-        if (left := self._quiet_until.get(f"loop:{wanted.subject}", -NEVER) - now) > 0:
+        lines = tuple(guidance(self._rows, list(self._avoided)))
+        if (left := self._quiet_until.get(f"loop:{wanted.subject}", LONG_AGO) - now) > 0:
             lines += (f"A recent session looped on {wanted.subject}: do other work for the next {spoken(left)}.",)
-        if wanted.backend not in self._probe_at:
+        if wanted.backend not in self._avoided:
             return Route(wanted.backend, "it is not avoided", lines)
-        if now >= self._probe_at[wanted.backend]:
-            self._probe_at[wanted.backend] = now + self._settings.probe_interval
+        if now >= self._avoided[wanted.backend] + self._settings.probe_interval:
+            self._avoided[wanted.backend] = now
             return Route(wanted.backend, "a probe, to see whether it has recovered", lines, probe=True)
-        best = best_backends(self._rows, self._probe_at)
+        best = best_backends(self._rows, self._avoided)
         return Route(best[0].name if best else wanted.backend, f"{wanted.backend} is critical", lines)

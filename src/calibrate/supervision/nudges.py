@@ -14,6 +14,12 @@ class HumanActive(Record):
     glance: bool
 
 
+class HumanWasActive(Record):
+    """A human did something at this terminal before it was watched. It may have been typing, so the gate counts it."""
+
+    at: float
+
+
 class PaneSeen(Record):
     """What the agent's terminal shows now. `draft` is a half-typed line, and `gone` an agent that has exited."""
 

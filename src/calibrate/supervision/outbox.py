@@ -1,11 +1,13 @@
 """Alert delivery. An alert is kept until a channel says that it took it: a refusal is a failure."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from calibrate.supervision.events import NEVER, Alert, Paused, Record, Tick, unexpected
+from calibrate.supervision.events import LONG_AGO, NEVER, Alert, Paused, Record, Restored, Tick, unexpected
 
 PACE_S = 3.0  # Telegram allows a group about 20 messages a minute.
 MAX_RETRY_S = 300.0
+MOST_DOUBLINGS = 20
 TRIES_PER_CHANNEL = 3
 MAX_WAITING = 1000
 # Telegram takes 4,096 UTF-16 units, and a character is at most two.
@@ -51,29 +53,40 @@ class Outbox:
         self._channels = channels
         self._waiting: dict[str, Alert] = {}
         self._out: Post | None = None
-        self._next_at = -NEVER
-        self._not_before = [-NEVER for _ in channels]
-        self._channel = self._tries = self._failures = 0
+        self._next_at = LONG_AGO
+        self._not_before = [LONG_AGO for _ in channels]  # As each service has asked.
+        self._channel = 0
+        self._tries = 0  # On this channel.
+        self._failures = 0  # In a row, on any.
 
     @property
     def wake_at(self) -> float:
-        return max(self._next_at, self._not_before[self._channel]) if self._waiting and self._out is None else NEVER
+        if self._out or not self._waiting:
+            return NEVER
+        return max(self._next_at, self._not_before[self._channel])
+
+    def saved(self) -> dict[str, Any]:
+        return {key: dict(vars(alert)) for key, alert in self._waiting.items()}
 
     def handle(self, event: Record, now: float) -> list[Record]:
         decisions: list[Record] = []
-        if isinstance(event, Alert):
-            self._waiting[event.key] = event
-            if len(self._waiting) > MAX_WAITING:
-                oldest = self._waiting.pop(next(iter(self._waiting)))
-                decisions.append(Untold(f"over {MAX_WAITING} alerts wait, so the oldest is dropped: {oldest.reason}"))
-        elif isinstance(event, Posted | PostFailed):
-            post, self._out = self._out, None
-            if post:
-                decisions.append(
-                    self._posted(post, now) if isinstance(event, Posted) else self._failed(post, event, now)
-                )
-        elif not isinstance(event, Tick | Paused):
-            raise unexpected(self, event)
+        match event:
+            case Alert():
+                self._waiting[event.key] = event
+            case Restored():
+                for key, fields in event.saved.items():
+                    self._waiting.setdefault(key, Alert(**fields))
+            case Posted() if self._out:
+                decisions.append(self._posted(self._out, now))
+            case PostFailed() if self._out:
+                decisions.append(self._failed(self._out, event, now))
+            case Posted() | PostFailed() | Tick() | Paused():
+                pass
+            case _:
+                raise unexpected(self, event)
+        while len(self._waiting) > MAX_WAITING:
+            oldest = self._waiting.pop(next(iter(self._waiting)))
+            decisions.append(Untold(f"over {MAX_WAITING} alerts wait, so the oldest is dropped: {oldest.reason}"))
         if now >= self.wake_at:
             self._out = self._merged()
             decisions.append(self._out)
@@ -94,20 +107,27 @@ class Outbox:
         for alert in post.alerts:
             if self._waiting.get(alert.key) == alert:
                 del self._waiting[alert.key]
+        self._out = None
         self._tries = self._failures = 0
         self._next_at = now + PACE_S
-        self._channel = next((n for n, at in enumerate(self._not_before) if at <= self._next_at), 0)
+        willing = [number for number, at in enumerate(self._not_before) if at <= self._next_at]
+        self._channel = willing[0]  # The one that has just taken a post is among them.
         return Told(post.alerts)
 
     def _failed(self, post: Post, failure: PostFailed, now: float) -> Untold:
+        self._out = None
         self._tries += 1
+        pause = min(PACE_S * 2 ** min(self._failures, MOST_DOUBLINGS), MAX_RETRY_S)
         self._failures += 1
-        pause = min(PACE_S * 2 ** min(self._failures - 1, 20), MAX_RETRY_S)
-        if failure.retry_after is not None:
-            self._not_before[self._channel], pause = now + failure.retry_after, 0.0
-        if failure.final or self._tries >= TRIES_PER_CHANNEL or (failure.retry_after or 0) > MAX_RETRY_S:
+        if failure.retry_after is not None:  # The service's own word replaces our back-off.
+            self._not_before[self._channel] = now + failure.retry_after
+            pause = 0.0
+
+        asks_too_much = failure.retry_after is not None and failure.retry_after > MAX_RETRY_S
+        if failure.final or asks_too_much or self._tries >= TRIES_PER_CHANNEL:
             self._channel, self._tries = (self._channel + 1) % len(self._channels), 0
-            if self._channel:
+            all_were_tried = self._channel == 0
+            if not all_were_tried:
                 pause = 0.0
             elif failure.final:
                 pause = MAX_RETRY_S

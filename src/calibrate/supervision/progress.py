@@ -78,22 +78,27 @@ class ProgressMonitor:
 
     def observe(self, round: Round, now: float) -> Warn | EndTurn | None:
         results = [masked(call.result) for call in round.calls]
-        steps = [hash((c.tool, as_text(c.args), r, c.error)) for c, r in zip(round.calls, results, strict=True)]
-        seen = {step: self._steps.add(step) for step in dict.fromkeys(steps)}
-        new = 1 in seen.values()
+        steps = [
+            hash((call.tool, as_text(call.args), result, call.error))
+            for call, result in zip(round.calls, results, strict=True)
+        ]
+        times_seen = {step: self._steps.add(step) for step in dict.fromkeys(steps)}
+        new = 1 in times_seen.values()
         polling = bool(steps) and all(call.tool in self._settings.polling_tools for call in round.calls)
-        between_polls, self._polled = self._polled, polling  # Such as a sleep.
+        waiting = polling or self._polled  # What comes between two polls, such as a sleep, is part of the wait.
+        self._polled = polling
         if new:
-            self._waiting_since, self._over_budget = (now if polling else None), False
-        elif (polling or between_polls) and not self._over_budget:
+            self._waiting_since = now if polling else None
+            self._over_budget = False
+        elif waiting and not self._over_budget:
             return self._wait(now)
-        self._count_repeats(hash(tuple(sorted(steps)) or round.text))
+        self._count_repeats(hash(tuple(sorted(steps))) if steps else hash(round.text))
         self._count_errors(round, results)
         self._count_staleness(new, round.text)
         if verdict := self._verdict():
             return verdict
         for call, step in zip(round.calls, steps, strict=True):
-            if call.error and seen[step] == SAME_FAILURE_WARNING:
+            if call.error and times_seen[step] == SAME_FAILURE_WARNING:
                 return Warn("no_progress", f"{call.tool} has failed in the same way {SAME_FAILURE_WARNING} times")
         return None
 
@@ -113,17 +118,21 @@ class ProgressMonitor:
         self._rounds.appendleft(key)
         self.streaks["identical_repetition"] = matches[0] + 1
         # A run of one round matches at every period, and is no cycle.
-        self.streaks["oscillation"] = max(
-            (run // period + 1 for period, run in enumerate(matches, 1) if run > matches[0]), default=1
-        )
+        passes = [run // period + 1 for period, run in enumerate(matches, 1) if run > matches[0]]
+        self.streaks["oscillation"] = max(passes, default=1)
 
     def _count_errors(self, round: Round, results: list[str]) -> None:
         failed = bool(results) and all(call.error for call in round.calls)
-        # A failure that says nothing, like a search without a match, is not evidence of one and the same error.
-        error = hash(frozenset(results)) if failed and any(result.strip() for result in results) else None
         self.streaks["error_storm"] = self.streaks["error_storm"] + 1 if failed else 0
-        same = self.streaks["same_error"] if error == self._error else 0
-        self.streaks["same_error"] = 0 if error is None else same + 1
+        # A failure that says nothing, like a search without a match, is not evidence of one and the same error.
+        says_why = failed and any(result.strip() for result in results)
+        error = hash(frozenset(results)) if says_why else None
+        if error is None:
+            self.streaks["same_error"] = 0
+        elif error == self._error:
+            self.streaks["same_error"] += 1
+        else:
+            self.streaks["same_error"] = 1
         self._error = error
 
     def _count_staleness(self, new: bool, text: str) -> None:

@@ -1,6 +1,7 @@
 """Timeout rates, their levels, and the guidance that follows from them."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from math import exp, lgamma, log
 
@@ -10,7 +11,8 @@ from calibrate.text import percent
 
 # Below the minimum sample, a rate counts only if a group at the threshold would show it this rarely.
 DECISIVE = 0.001
-GROUPS = ("backend", "run_type", "task")
+GROUPS = ("backend", "run_type", "task", "overall")
+MOST_WARNINGS = 5
 LEVELS = ("ok", "insufficient", "warning", "critical")
 
 
@@ -46,9 +48,12 @@ class Rate:
 
 
 def level_of(group: str, sessions: int, timeouts: int, settings: HealthSettings) -> str:
-    thresholds = [("critical", settings.backend_critical), ("warning", settings.backend_warning)]
+    if group == "overall":
+        thresholds = {"warning": settings.overall_warning}
+    else:
+        thresholds = {"critical": settings.backend_critical, "warning": settings.backend_warning}
     enough = sessions >= settings.min_sessions
-    for level, threshold in [("warning", settings.overall_warning)] if group == "overall" else thresholds:
+    for level, threshold in thresholds.items():
         above = sessions > 0 and timeouts / sessions > threshold
         if above and (enough or _chance(timeouts, sessions, threshold) < DECISIVE):
             return level
@@ -56,50 +61,57 @@ def level_of(group: str, sessions: int, timeouts: int, settings: HealthSettings)
 
 
 def _chance(least: int, trials: int, rate: float) -> float:
-    """The binomial chance of at least this many."""
-    return sum(
-        exp(lgamma(trials + 1) - lgamma(k + 1) - lgamma(trials - k + 1) + k * log(rate) + (trials - k) * log(1 - rate))
-        for k in range(least, trials + 1)
-    )
+    """The binomial chance of at least this many. Each term goes through logarithms, as its factors can overflow."""
+
+    def exactly(hits: int) -> float:
+        log_ways = lgamma(trials + 1) - lgamma(hits + 1) - lgamma(trials - hits + 1)
+        return exp(log_ways + hits * log(rate) + (trials - hits) * log(1 - rate))
+
+    return sum(map(exactly, range(least, trials + 1)))
 
 
 def rates(sessions: Iterable[SessionEnded], settings: HealthSettings) -> list[Rate]:
     """A row for each backend, run type and task among these sessions, and one for all of them."""
-    counts: dict[tuple[str, str], list[int]] = {}
-    for session in sessions:
-        for key in zip((*GROUPS, "overall"), (session.backend, session.run_type, session.task, "all"), strict=True):
-            if key[1]:
-                count = counts.setdefault(key, [0, 0, 0])
-                count[0] += 1
-                count[1] += session.outcome == "timeout"
-                count[2] += session.outcome == "success"
-    rows = [Rate(*key, n, late, done, level_of(key[0], n, late, settings)) for key, (n, late, done) in counts.items()]
-    return sorted(rows, key=lambda row: ((*GROUPS, "overall").index(row.group), -row.rate, row.name))
+    # A window holds many sessions and few kinds of them.
+    kinds = Counter((each.backend, each.run_type, each.task, each.outcome) for each in sessions)
+    outcomes: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for (backend, run_type, task, outcome), count in kinds.items():
+        for group, name in zip(GROUPS, (backend, run_type, task, "all"), strict=True):
+            if name:
+                outcomes[group, name][outcome] += count
+    rows = []
+    for (group, name), counts in outcomes.items():
+        total, timeouts = counts.total(), counts["timeout"]
+        rows.append(Rate(group, name, total, timeouts, counts["success"], level_of(group, total, timeouts, settings)))
+    return sorted(rows, key=lambda row: (GROUPS.index(row.group), -row.rate, row.name))
 
 
-def best_backends(rows: Sequence[Rate], avoided: Iterable[str]) -> list[Rate]:
+def best_backends(rows: Sequence[Rate], avoided: Container[str]) -> list[Rate]:
     """The backends to use, best first. Never empty while there is one: when all are bad, it holds the least bad."""
-    backends = sorted((r for r in rows if r.group == "backend"), key=lambda r: (LEVELS.index(r.level), r.rate, r.name))
-    bad = set(avoided)
-    usable = [row for row in backends if row.name not in bad]
-    return [row for row in usable if row.level == usable[0].level] or backends[:1]
+    backends = [row for row in rows if row.group == "backend"]
+    backends.sort(key=lambda row: (LEVELS.index(row.level), row.rate, row.name))
+    usable = [row for row in backends if row.name not in avoided]
+    if not usable:
+        return backends[:1]
+    return [row for row in usable if row.level == usable[0].level]
 
 
 def guidance(rows: Sequence[Rate], avoided: Sequence[str]) -> list[str]:
     """What the next session should know."""
-    lines = []
-    if avoided:
-        measured = {row.name: row for row in rows if row.group == "backend"}
-        best = best_backends(rows, avoided)
-        preferred = [row.name for row in best] or list(avoided[:1])
-        if preferred[0] in avoided:
-            lines.append(f"Every backend is critical: {', '.join(avoided)}. Use {preferred[0]}, the least bad.")
-        else:
-            lines += [f"Avoid {name}: {measured.get(name, 'it has not shown that it recovered')}." for name in avoided]
-            caveat = {"ok": "", "warning": ", though at warning level", "insufficient": ", though little used so far"}
-            lines.append(f"Prefer {', '.join(preferred)}{caveat[best[0].level]}.")
+    lines = _on_backends(rows, avoided) if avoided else []
     critical = [row for row in rows if row.level == "critical" and row.group != "backend"]
-    return lines + [f"Take care: {row}." for row in critical[:5]]
+    return lines + [f"Take care: {row}." for row in critical[:MOST_WARNINGS]]
+
+
+def _on_backends(rows: Sequence[Rate], avoided: Sequence[str]) -> list[str]:
+    best = best_backends(rows, avoided)
+    first_choice = best[0].name if best else avoided[0]
+    if first_choice in avoided:
+        return [f"Every backend is critical: {', '.join(avoided)}. Use {first_choice}, the least bad."]
+    measured = {row.name: row for row in rows if row.group == "backend"}
+    lines = [f"Avoid {name}: {measured.get(name, 'it has not shown that it recovered')}." for name in avoided]
+    caveat = {"ok": "", "warning": ", though at warning level", "insufficient": ", though little used so far"}
+    return [*lines, f"Prefer {', '.join(row.name for row in best)}{caveat[best[0].level]}."]
 
 
 def loop_severity(repeats: int, settings: LoopSettings) -> tuple[str, float] | None:

@@ -33,10 +33,14 @@ class Call(Record):
 
 
 class Round(Record):
-    """The calls that a model made at once, and the text that it showed with them."""
+    """The calls that a model made at once, and the text that it showed with them.
+
+    `turn` tells apart the turns of one process, those of its sub-agents included, so that each is judged alone.
+    """
 
     calls: tuple[Call, ...]
     text: str = ""
+    turn: int = 0
 
 
 def as_text(value: object) -> str:
@@ -52,10 +56,13 @@ def _plain(value: object) -> object:
     """The contents of a value whose repr would hide them: an array, or an object with no repr of its own."""
     if hasattr(value, "tolist"):
         return value.tolist()
-    return vars(value) if type(value).__repr__ is object.__repr__ and hasattr(value, "__dict__") else repr(value)
+    has_no_repr = type(value).__repr__ is object.__repr__
+    return vars(value) if has_no_repr and hasattr(value, "__dict__") else repr(value)
 
 
 def masked(value: object) -> str:
     """The text of a result, without timestamps, durations, process ids and the like. A bare exit code says nothing."""
     text = as_text(value).replace("\\n", "\n")
-    return "" if text == "Exit code 1" else _VOLATILE.sub(lambda found: found["progress"] or "~", text)
+    if text == "Exit code 1":
+        return ""
+    return _VOLATILE.sub(lambda found: found["progress"] or "~", text)

@@ -1,25 +1,51 @@
 """What an agent's screen says. Anything that is not plainly an empty prompt is not safe to type into."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from calibrate.config import WatchSettings
+from calibrate.supervision.colours import rows_of
 from calibrate.supervision.nudges import PaneState
 
 # How far above the input line a spinner, or the question of a dialog, can stand.
-WORKING_ROWS, DIALOG_ROWS, BOTTOM_ROWS = 12, 2, 15
-_ESCAPE = re.compile(r"\x1b\[([\d;:]*)m|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x0e\x0f]")
+WORKING_ROWS, DIALOG_ROWS = 12, 2
+# With no input line to go by, only this many of the last rows are taken for the present.
+BOTTOM_ROWS = 15
 _FRAME = re.compile(r"[\s\u2500-\u257f]+")
+_BOX_EDGE = "─"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capture:
+    """One look at a terminal."""
+
+    text: str  # With its colour codes.
+    width: int
+    cursor_row: int | None = None  # None when the program hides the cursor.
+    scrolled: int = 0  # Lines that have gone off the top.
+    agent_runs: bool = True
+    takes_keys: bool = True  # It does not in copy mode.
+    input_unread: bool = False  # A line was entered, and the program has not read it.
 
 
 @dataclass(frozen=True)
 class Screen:
-    """`typed` is in the prompt and `above` stands before it, both `squeezed`. `scrolled` counts lines off the top."""
+    """`typed` is in the prompt and `above` stands before it, both `squeezed`. `why` explains an unknown state."""
 
     state: PaneState
     typed: str = ""
     above: str = ""
     scrolled: int = 0
+    why: str = ""
+
+
+@dataclass(frozen=True)
+class _Prompt:
+    """The input starts at this row and column, and stops before the row `end`."""
+
+    row: int
+    column: int
+    end: int
 
 
 def squeezed(text: str) -> str:
@@ -27,50 +53,81 @@ def squeezed(text: str) -> str:
     return _FRAME.sub("", text)
 
 
-def read_screen(capture: str, width: int, cursor_row: int | None, scrolled: int, settings: WatchSettings) -> Screen:
-    """`capture` has its colour codes. `cursor_row` is None when the program hides the cursor."""
-    plain, solid = _rows(capture)
-    wrapped = [False, *(len(row) >= width and bool(squeezed(row[-1:])) for row in plain)]
-    prompts = [
-        (n, found.end())
-        for n, row in enumerate(plain)
-        if not wrapped[n] and (found := re.search(settings.prompt_pattern, row))
-    ]
-    row, column = prompts[-1] if prompts else (max(len("\n".join(plain).rstrip().split("\n")) - BOTTOM_ROWS, 0), 0)
-    bare = [n for n in range(row + 1, len(plain)) if not squeezed(plain[n])]
-    # A prompt in a box runs to the bottom of the box, over any blank lines of a draft. Another ends at a blank line.
-    bottoms = [n for n in bare if "─" in plain[n] and row and "─" in plain[row - 1]]
-    end = [*bottoms, *bare, len(plain)][0]
-    typed = squeezed("".join([solid[row][column:], *solid[row + 1 : end]])) if prompts else ""
+def read_screen(capture: Capture, settings: WatchSettings) -> Screen:
+    if not capture.agent_runs:  # Its last prompt may still be on the screen, above a shell.
+        return Screen("gone")
+    rows, solid_rows = rows_of(capture.text)
+    if prompt := _last_prompt(rows, capture.width, settings.prompt_pattern):
+        screen = _with_prompt(prompt, rows, solid_rows, capture, settings)
+    else:
+        screen = _without_prompt(rows, capture, settings)
+    if screen.state == "working" and capture.input_unread:  # The terminal has echoed the line by itself.
+        return replace(screen, state="unknown", why="the agent has not read its last line")
+    if not capture.takes_keys and screen.state not in ("working", "dialog"):
+        return replace(screen, state="scrolling", why="")
+    return screen
+
+
+def _with_prompt(
+    prompt: _Prompt, rows: list[str], solid_rows: list[str], capture: Capture, settings: WatchSettings
+) -> Screen:
     # A plain program leaves the cursor below a line that it has taken.
-    taken = bool(prompts) and cursor_row is not None and cursor_row >= end + wrapped[end]
+    first_row_below = prompt.end + 1 if _continues(rows, prompt.end, capture.width) else prompt.end
+    taken = capture.cursor_row is not None and capture.cursor_row >= first_row_below
+    if taken:
+        typed, above = "", rows
+    else:
+        typed = squeezed("".join(solid_rows[prompt.row : prompt.end])[prompt.column :])
+        above = rows[: prompt.row]
 
     # Typed text may quote a spinner. It is searched for a dialog all the same, since choices look like a prompt.
-    untyped = plain[max(row - WORKING_ROWS, 0) : row] + plain[end if prompts else row :]
+    around_the_input = rows[max(prompt.row - WORKING_ROWS, 0) : prompt.row] + rows[prompt.end :]
     state: PaneState
-    if any(re.search(settings.dialog_pattern, each) for each in plain[max(row - DIALOG_ROWS, 0) :]):
+    if _shows(settings.dialog_pattern, rows[max(prompt.row - DIALOG_ROWS, 0) :]):
         state = "dialog"
-    elif taken or any(re.search(settings.working_pattern, each) for each in untyped):
+    elif taken or _shows(settings.working_pattern, around_the_input):
         state = "working"
     else:
-        state = "unknown" if not prompts else "draft" if typed else "idle"
-    return Screen(state, "" if taken else typed, squeezed("".join(plain if taken else plain[:row])), scrolled)
+        state = "draft" if typed else "idle"
+    return Screen(state, typed, squeezed("".join(above)), capture.scrolled)
 
 
-def _rows(capture: str) -> tuple[list[str], list[str]]:
-    """The rows as they read, and again with a placeholder blanked: dim text, and a drawn cursor on its first letter."""
-    plain, solid = "", ""
-    dim = grey = inverse = after_inverse = False
-    parts = _ESCAPE.split(capture)
-    for text, codes in zip(parts[::2], [*parts[1::2], None], strict=True):
-        if text:
-            if (dim or grey) and after_inverse:
-                solid = solid[:-1] + " "
-            plain += text
-            solid += re.sub(r"[^\n]", " ", text) if dim or grey else text
-            after_inverse = inverse and len(text) == 1 and text != "\n"
-        for code in re.findall(r"[345]8;5;\d+|[345]8;2;\d+;\d+;\d+|[\d:]+", codes or "0") if codes is not None else ():
-            dim = code == "2" or (dim and code not in ("0", "22"))
-            grey = code == "90" or (grey and not re.match(r"0$|3\d|9\d", code))
-            inverse = code == "7" or (inverse and code not in ("0", "27"))
-    return plain.split("\n"), solid.split("\n")
+def _without_prompt(rows: list[str], capture: Capture, settings: WatchSettings) -> Screen:
+    rows_in_use = len("\n".join(rows).rstrip().split("\n"))
+    top = max(rows_in_use - BOTTOM_ROWS, 0)
+    screen = Screen("unknown", above=squeezed("".join(rows[:top])), scrolled=capture.scrolled)
+    if _shows(settings.dialog_pattern, rows[max(top - DIALOG_ROWS, 0) :]):
+        return replace(screen, state="dialog")
+    if _shows(settings.working_pattern, rows[max(top - WORKING_ROWS, 0) :]):
+        return replace(screen, state="working")
+    return replace(screen, why="no line matches watch.prompt_pattern")
+
+
+def _last_prompt(rows: list[str], width: int, pattern: str) -> _Prompt | None:
+    for number in reversed(range(len(rows))):
+        found = re.search(pattern, rows[number])
+        if found and not _continues(rows, number, width):
+            return _Prompt(number, found.end(), _end_of_input(rows, number))
+    return None
+
+
+def _continues(rows: list[str], number: int, width: int) -> bool:
+    """Whether this row is the rest of a line that filled the row above."""
+    if number == 0:
+        return False
+    above = rows[number - 1]
+    return len(above) >= width and bool(squeezed(above[-1:]))
+
+
+def _end_of_input(rows: list[str], start: int) -> int:
+    """A prompt in a box runs to the bottom of the box, over any blank lines of a draft. Another ends at a blank row."""
+    blank = [number for number in range(start + 1, len(rows)) if not squeezed(rows[number])]
+    in_a_box = start > 0 and _BOX_EDGE in rows[start - 1]
+    bottoms = [number for number in blank if _BOX_EDGE in rows[number]]
+    if in_a_box and bottoms:
+        return bottoms[0]
+    return blank[0] if blank else len(rows)
+
+
+def _shows(pattern: str, rows: list[str]) -> bool:
+    return any(re.search(pattern, row) for row in rows)

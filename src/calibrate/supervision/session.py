@@ -4,6 +4,9 @@ The only way to a `Kill` is a request to stop, or a deadline that the human set 
 """
 
 import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 from calibrate.config import ProgressSettings, SessionSettings
 from calibrate.config.durations import spoken
@@ -14,6 +17,7 @@ from calibrate.supervision.rounds import Round
 # Ended by SIGTERM or SIGKILL, as Python and as a shell report it, or by timeout(1).
 TIMEOUT_CODES = frozenset({-signal.SIGTERM, -9, 128 + signal.SIGTERM, 128 + 9, 124})
 MAX_OPEN_TOOLS = 1000
+MAX_OPEN_TURNS = 100
 
 
 class ToolStarted(Record):
@@ -77,17 +81,30 @@ def deadline_of(settings: SessionSettings, backend: str) -> float | None:
     return settings.backend_deadlines.get(backend, settings.deadline)
 
 
+@dataclass
+class _Turn:
+    monitor: MonitorLike
+    looping: bool = False
+
+
+@dataclass(frozen=True)
+class _Stop:
+    outcome: str
+    reason: str
+    needs_a_dump: bool
+
+
 class SessionGuard:
     def __init__(self, session: SessionSettings, progress: ProgressSettings, now: float, backend: str = "") -> None:
-        self.monitor: MonitorLike = ProgressMonitor(progress)
+        self.new_monitor: Callable[[], MonitorLike] = partial(ProgressMonitor, progress)
         self._settings = session
         self._deadline_s = deadline_of(session, backend)
         self._deadline = after(now, self._deadline_s)
-        self._quiet_since = now
+        self._quiet_since: float | None = now  # None while silence is expected, or has been reported.
         self._tools: dict[str, str] = {}
-        self._looping = self._force = False
+        self._turns: dict[int, _Turn] = {}  # The one that was heard of last comes last.
         self._repeats = 0
-        self._stopping: tuple[str, str] | None = None  # The outcome and the reason.
+        self._stopping: _Stop | None = None
 
     @property
     def wake_at(self) -> float:
@@ -109,16 +126,15 @@ class SessionGuard:
             case Round():
                 return self._round(event, now)
             case AwaitingHuman():
-                self._quiet_since = NEVER
+                self._quiet_since = None
             case Paused():
                 self._deadline += event.seconds
-                self._quiet_since = max(self._quiet_since, now)
+                if self._quiet_since is not None:
+                    self._quiet_since = now
             case StopWanted():
-                self._force = event.force
-                return self._stop("stopped", "a human asked to stop it")
+                return self._stop(_Stop("stopped", "a human asked to stop it", needs_a_dump=not event.force))
             case Terminated():
-                self._force = True
-                return self._stop("timeout", "its supervisor was told to end")
+                return self._stop(_Stop("timeout", "its supervisor was told to end", needs_a_dump=False))
             case Dumped() | DumpFailed():
                 return self._dump_over(event)
             case Exited():
@@ -130,8 +146,12 @@ class SessionGuard:
         return []
 
     def _round(self, round: Round, now: float) -> list[Record]:
-        verdict = self.monitor.observe(round, now)
-        was_looping, self._looping = self._looping, isinstance(verdict, EndTurn)
+        turn = self._turns.pop(round.turn, None) or _Turn(self.new_monitor())
+        self._turns[round.turn] = turn
+        if len(self._turns) > MAX_OPEN_TURNS:
+            del self._turns[next(iter(self._turns))]
+        verdict = turn.monitor.observe(round, now)
+        was_looping, turn.looping = turn.looping, isinstance(verdict, EndTurn)
         if not isinstance(verdict, EndTurn):
             return []
         self._repeats = max(self._repeats, verdict.repeats)
@@ -139,39 +159,44 @@ class SessionGuard:
 
     def _timers(self, now: float) -> list[Record]:
         decisions: list[Record] = []
-        if now >= after(self._quiet_since, self._settings.idle_warning):
-            quiet, self._quiet_since = spoken(now - self._quiet_since), NEVER
+        if self._quiet_since is not None and now >= after(self._quiet_since, self._settings.idle_warning):
+            quiet, self._quiet_since = spoken(now - self._quiet_since), None
             if tool := next(reversed(self._tools.values()), None):
                 decisions.append(Alert("long_tool", f"the tool {tool} has been running for {quiet}", "notice"))
             else:
                 decisions.append(Alert("idle", f"no tool call for {quiet}"))
-        if now >= self._deadline:
+        if self._deadline_s is not None and now >= self._deadline:
             self._deadline = NEVER
-            reason = f"still running at its deadline of {spoken(self._deadline_s or 0)}"
-            if self._settings.on_deadline == "kill":
-                decisions += self._stop("timeout", reason)
-            else:
+            reason = f"still running at its deadline of {spoken(self._deadline_s)}"
+            if self._settings.on_deadline == "ask":
                 decisions.append(Alert("deadline", f"{reason}; it goes on unless you stop it"))
+            elif self._stopping is None:
+                decisions += self._stop(_Stop("timeout", reason, needs_a_dump=True))
         return decisions
 
-    def _stop(self, outcome: str, reason: str) -> list[Record]:
-        self._stopping = outcome, reason
-        return [Dump(reason)]
+    def _stop(self, stop: _Stop) -> list[Record]:
+        self._stopping = stop
+        return [Dump(stop.reason)]
 
     def _dump_over(self, event: Dumped | DumpFailed) -> list[Record]:
-        if self._stopping is None:
+        if (stop := self._stopping) is None:
             return []
-        reason = self._stopping[1]
         if isinstance(event, Dumped):
-            return [Alert("stopped", f"ended: {reason}; its work is saved in {event.path}", "notice"), Kill(reason)]
-        if self._force:
-            return [Kill(f"{reason}, with or without a dump")]
+            saved = Alert("stopped", f"ended: {stop.reason}; its work is saved in {event.path}", "notice")
+            return [saved, Kill(stop.reason)]
+        if not stop.needs_a_dump:
+            return [Kill(f"{stop.reason}, with or without a dump")]
         self._stopping = None
         return [Alert("dump_failed", f"not ended, because its work could not be saved: {event.reason}", "critical")]
 
     def _exited(self, exited: Exited) -> Ended:
-        self._deadline = self._quiet_since = NEVER
-        if self._stopping or exited.stopped:
-            return Ended(self._stopping[0] if self._stopping else "stopped", self._repeats)
-        code = exited.code
-        return Ended("success" if code == 0 else "timeout" if code in TIMEOUT_CODES else "failure", self._repeats)
+        self._deadline, self._quiet_since = NEVER, None
+        if self._stopping:
+            outcome = self._stopping.outcome
+        elif exited.stopped:
+            outcome = "stopped"
+        elif exited.code in TIMEOUT_CODES:
+            outcome = "timeout"
+        else:
+            outcome = "success" if exited.code == 0 else "failure"
+        return Ended(outcome, self._repeats)

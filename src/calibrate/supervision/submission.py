@@ -6,7 +6,7 @@ nothing else, so it never submits a human's draft, answers a dialog or runs a co
 
 from collections.abc import Container
 
-from calibrate.supervision.events import Record
+from calibrate.supervision.events import LONG_AGO, Record
 from calibrate.supervision.nudges import Delivered, Undelivered
 from calibrate.supervision.screen import Screen, squeezed
 
@@ -31,22 +31,26 @@ class Submission:
         self._before: Screen | None = None
         self._entered = ""
         self._enters = 0
-        self._until = 0.0
+        self.waits_until = LONG_AGO  # For the last key to show an effect.
 
     def see(self, screen: Screen, now: float, attended: bool = False) -> Record | None:
         """The next step. `Delivered` or `Undelivered` is the last. `attended` is whether a human has just acted."""
-        waiting = screen.state == "draft" and screen.typed in self._ours
         if self._before is None:
             self._before = screen
             if screen.state == "idle":
-                self._until = now + APPEAR_S
+                self.waits_until = now + APPEAR_S
                 return Paste(self._text)
         if self._enters and self._has_gone_in(screen, attended):
             return Delivered() if self._entered == squeezed(self._text) else Undelivered("an earlier nudge went first")
-        if waiting and self._enters < ENTERS and (not self._enters or now >= self._until):
-            self._entered, self._enters, self._until = screen.typed, self._enters + 1, now + ENTER_S
+
+        only_ours_is_there = screen.state == "draft" and screen.typed in self._ours
+        waited_enough = now >= self.waits_until
+        if only_ours_is_there and self._enters < ENTERS and (self._enters == 0 or waited_enough):
+            self._entered = screen.typed
+            self._enters += 1
+            self.waits_until = now + ENTER_S
             return PressEnter()
-        if now < self._until:
+        if not waited_enough:
             return None
         if screen.state not in ("idle", "draft"):
             return Undelivered(f"the pane's state became {screen.state}")

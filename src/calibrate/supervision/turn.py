@@ -3,7 +3,7 @@
 from calibrate.config import ProgressSettings, TurnSettings
 from calibrate.config.durations import spoken
 from calibrate.supervision.events import NEVER, Paused, Record, Tick, after, unexpected
-from calibrate.supervision.progress import EndTurn, MonitorLike, ProgressMonitor, Warn
+from calibrate.supervision.progress import EndTurn, MonitorLike, ProgressMonitor
 from calibrate.supervision.rounds import Round
 
 
@@ -23,7 +23,7 @@ class TurnGuard:
         self.ended: EndTurn | None = None
         self._settings = turn
         self._started = now
-        self._silent_since = NEVER
+        self._silent_since: float | None = None  # None while no answer of the model is awaited.
         self._rounds = 0
 
     @property
@@ -35,21 +35,21 @@ class TurnGuard:
             return []
         verdict = None
         if isinstance(event, Round):
-            self._silent_since = NEVER
+            self._silent_since = None
             self._rounds += 1
             verdict = self.monitor.observe(event, now)
         elif isinstance(event, Streamed):
             self._silent_since = now
         elif isinstance(event, StreamEnded):
-            self._silent_since = NEVER
+            self._silent_since = None
         elif isinstance(event, Paused):
             self._started += event.seconds
-            self._silent_since = max(self._silent_since, now)
+            if self._silent_since is not None:
+                self._silent_since = now
         elif not isinstance(event, Tick):
             raise unexpected(self, event)
-        decision: Warn | EndTurn | None = verdict if isinstance(verdict, EndTurn) else self._bound(now) or verdict
-        if isinstance(decision, EndTurn):
-            self.ended = decision
+        self.ended = verdict if isinstance(verdict, EndTurn) else self._bound(now)
+        decision = self.ended or verdict
         return [decision] if decision else []
 
     @property
@@ -61,10 +61,11 @@ class TurnGuard:
         return after(self._silent_since, self._settings.stream_timeout)
 
     def _bound(self, now: float) -> EndTurn | None:
-        if now >= self._stream_deadline:
+        if self._silent_since is not None and now >= self._stream_deadline:
             return EndTurn("stream_timeout", f"the model's stream was silent for {spoken(now - self._silent_since)}")
         if now >= self._deadline:
             return EndTurn("turn_deadline", f"the turn ran for {spoken(now - self._started)}, past its deadline")
-        if self._rounds >= after(0, self._settings.max_tool_calls):
+        cap = self._settings.max_tool_calls
+        if cap is not None and self._rounds >= cap:
             return EndTurn("tool_cap", f"the turn used all its {self._rounds} rounds of tool calls")
         return None

@@ -1,18 +1,26 @@
-"""The prompt watchdog of one agent.
+"""The watchdog of one agent: it decides when to nudge.
 
 An idle agent gets one nudge after `idle_after`, then inbox reminders, and a wakeup for each task that arrives. A due
 nudge is held by a pane that is not safe to type into, which nothing overrides, or by the gate, which a priority wakeup
-or `max_hold` does. One nudge is out at a time. A wakeup is kept until the agent reacts to it.
+or `max_hold` does. A wakeup is kept until the agent reacts to it.
+
+One nudge is out at a time, so the watchdog is always in one of three phases:
+
+    ready     it sends a nudge as soon as one is due and nothing holds it           -> nudged
+    nudged    it waits for a reaction, until the phase ends                         -> ready, or pausing after a miss
+    pausing   nudges have failed, so it sends none until the phase ends or a human types    -> ready
 
 The hold and stall clocks count only time in which the agent was free, and a spell of work does not reset them:
 otherwise a human who keeps the agent talking would starve its tasks unseen.
 """
 
+from collections.abc import Mapping
 from functools import cache
+from typing import Any, Literal
 
 from calibrate.config import GateSettings, WatchdogSettings
 from calibrate.config.durations import spoken
-from calibrate.supervision.events import NEVER, Alert, Paused, Record, Tick, after, unexpected
+from calibrate.supervision.events import NEVER, Alert, Paused, Record, Restored, Tick, after, unexpected
 from calibrate.supervision.gate import Gate, GateLike
 from calibrate.supervision.nudges import (
     Answered,
@@ -20,6 +28,7 @@ from calibrate.supervision.nudges import (
     Handled,
     Hold,
     HumanActive,
+    HumanWasActive,
     Nudge,
     NudgeKind,
     PaneSeen,
@@ -31,7 +40,9 @@ from calibrate.supervision.nudges import (
 # A held reminder may have no work behind it, so it takes this many times `stall_after` to count as a stall.
 REMINDER_STALL_FACTOR = 6
 RETRY_S = 2.0
+MOST_DOUBLINGS = 30
 
+Phase = Literal["ready", "nudged", "pausing"]
 _IDLE_NUDGE = Nudge("idle", "the agent has gone idle")
 _REMINDER = Nudge("reminder", "the agent is still idle")
 _CAUSES = {
@@ -57,161 +68,205 @@ class Watchdog:
         self.state: PaneState = "idle"
         self.stalled = False
         self.wake_at = now + watchdog.idle_after
-        self._settings = watchdog
-        self._bypass = gate.priority_bypass
-        self._max_hold = after(0, gate.max_hold)
-        self._interval = after(0, watchdog.reminder_interval)
-        self._routine, self._routine_at = _IDLE_NUDGE, self.wake_at
-        self._tasks: dict[str, None] = {}
-        self._out: Nudge | None = None
-        self._answer_by = self._reply_until = self._not_before = -NEVER
+        self._gate_settings, self._settings = gate, watchdog
+
+        self._phase: Phase = "ready"
+        self._phase_ends = now
+        self._sent = _IDLE_NUDGE  # The latest nudge, which is out while the phase is `nudged`.
         self._unanswered = 0
+
+        self._tasks: dict[str, None] = {}  # Oldest first.
+        self._routine, self._routine_at = _IDLE_NUDGE, self.wake_at  # The nudge that is due next if no task comes.
         self._hold: Hold | None = None
-        self._held_since = self._waiting_since = NEVER
+        self._held_since: float | None = None
+        self._waiting_since = now  # Of the oldest task, while there is one.
         self._working_since = now
+        self._only_replying = False  # The work began as the answer to a nudge that brought no task.
 
     @property
     def backing_off(self) -> bool:
         return self._unanswered >= self._settings.backoff_after
 
+    def saved(self) -> dict[str, Any]:
+        """Tasks are not among it: they are stored from when they arrive until they are `Handled`."""
+        return {"human_at": self.gate.touched_at, "stalled": self.stalled, "unanswered": self._unanswered}
+
     def handle(self, event: Record, now: float) -> list[Record]:
         decisions: list[Record] = []
+        # A simulation spends most of its time here, so the commonest events come first, and `match` is too slow.
         if type(event) is Tick:
             pass
         elif type(event) is Delivered:
-            self._answer_by = now + self._settings.answer_within
-            self._held_since = NEVER
-            if self._out is not None and not self._tasks and self.state != "working":  # The commonest case, cut short.
-                self.wake_at = self._answer_by
-                return decisions
+            self._held_since = None
+            if self._phase == "nudged":
+                self._phase_ends = now + self._settings.answer_within
+                if not self._tasks and self.state != "working":  # Nothing else can be due before then.
+                    self.wake_at = self._phase_ends
+                    return decisions
         elif type(event) is Answered:
             self._answered(now, decisions)
         elif type(event) is HumanActive:
             self.gate.touch(now, event.glance)
             if not event.glance:
-                self._unanswered, self._not_before = 0, -NEVER
+                self._forgive_misses()
         elif type(event) is PaneSeen:
             self._seen(event.state, now, decisions)
         elif type(event) is Wakeup:
+            if not self._tasks:
+                self._waiting_since = self._working_since if self.state == "working" else now
             self._tasks[event.task] = None
-            self._waiting_since = min(self._waiting_since, self._working_since if self.state == "working" else now)
         elif type(event) is Undelivered:
-            self._missed(now, event.reason, decisions)
-            self._not_before = max(self._not_before, now + RETRY_S)
+            self._missed(now, event.reason, decisions, least_pause=RETRY_S)
         elif type(event) is Paused:
             self._resumed(now)
+        elif type(event) is HumanWasActive:
+            self._shut_gate_since(event.at, now)
+        elif type(event) is Restored:
+            self._restore(event.saved, now)
         else:
             raise unexpected(self, event)
+
         if self.state == "working":
             self.wake_at = NEVER
-        else:
-            self.wake_at = self._nudge_if_due(now, decisions)
-            if self._tasks or self._held_since != NEVER:
-                self._watch_for_stall(now, decisions)
+            return decisions
+        self.wake_at = self._nudge_if_due(now, decisions)
+        if self._tasks:
+            self._watch_for_stall(self._waiting_since, now, decisions)
+        elif self._held_since is not None:
+            self._watch_for_stall(self._held_since, now, decisions)
         return decisions
 
     def _seen(self, state: PaneState, now: float, decisions: list[Record]) -> None:
         previous, self.state = self.state, state
         if state == previous:
             return
-        if previous == "draft" and self._out is not None and self._out.task is not None:
-            self._out = None  # What the agent does next may answer the human's line, so the wakeup goes again.
+        if previous == "draft" and self._phase == "nudged" and self._sent.task is not None:
+            self._phase = "ready"  # What the agent does next may answer the human's line, so the wakeup goes again.
         if state == "working":
             self._working_since, self._hold = now, None
-            replying = self._out is not None and self._out.task is None
-            self._reply_until = now + self._settings.answer_within if replying else -NEVER
+            self._only_replying = self._phase == "nudged" and self._sent.task is None
             self._answered(now, decisions)
         elif previous == "working":
-            self._held_since += now - self._working_since
-            self._waiting_since += now - self._working_since
-            if now >= self._reply_until:  # Real work, and not a brief "nothing to do".
-                self._routine, self._routine_at = _IDLE_NUDGE, now + self._settings.idle_after
+            self._work_ended(now)
         if state in ("dialog", "gone"):
             decisions.append(Alert(state, _CAUSES[state]))
 
-    def _answered(self, now: float, decisions: list[Record]) -> None:
-        nudge, self._out = self._out, None
-        self._unanswered, self._not_before = 0, -NEVER
-        if nudge is None:
-            return
-        self._routine, self._routine_at = _REMINDER, now + self._interval
-        self._held_since = NEVER
-        if nudge.task is not None:
-            del self._tasks[nudge.task]
-            self._waiting_since = now if self._tasks else NEVER
+    def _work_ended(self, now: float) -> None:
+        worked = now - self._working_since
+        self._waiting_since += worked
+        if self._held_since is not None:
+            self._held_since += worked
+        had_nothing_to_do = self._only_replying and worked < self._settings.answer_within
+        if not had_nothing_to_do:
             self._routine, self._routine_at = _IDLE_NUDGE, now + self._settings.idle_after
-            decisions.append(Handled(nudge.task))
-        self.stalled = False
 
-    def _missed(self, now: float, why: str, decisions: list[Record]) -> None:
-        self._out = None
+    def _answered(self, now: float, decisions: list[Record]) -> None:
+        was_nudged = self._phase == "nudged"
+        self._phase, self._unanswered = "ready", 0
+        if not was_nudged:
+            return
+        self.stalled, self._held_since = False, None
+        if (task := self._sent.task) is None:
+            self._routine, self._routine_at = _REMINDER, after(now, self._settings.reminder_interval)
+            return
+        del self._tasks[task]
+        self._waiting_since = now
+        self._routine, self._routine_at = _IDLE_NUDGE, now + self._settings.idle_after
+        decisions.append(Handled(task))
+
+    def _missed(self, now: float, why: str, decisions: list[Record], least_pause: float = 0.0) -> None:
         self._unanswered += 1
-        beyond = self._unanswered - self._settings.backoff_after
-        if beyond == 0:
+        if self._unanswered == self._settings.backoff_after:
             decisions.append(Alert("unanswered", f"{self._unanswered} nudges in a row had no effect ({why})"))
-        if beyond >= 0:
-            pause = self._settings.answer_within * 2 ** min(beyond + 1, 30)
-            self._not_before = now + min(pause, self._settings.max_backoff)
+        pause = 0.0
+        if self.backing_off:
+            doublings = min(self._unanswered - self._settings.backoff_after + 1, MOST_DOUBLINGS)
+            pause = min(self._settings.answer_within * 2**doublings, self._settings.max_backoff)
+        self._phase, self._phase_ends = "pausing", now + max(pause, least_pause)
+
+    def _forgive_misses(self) -> None:
+        """A human who types has probably seen to whatever was wrong."""
+        self._unanswered = 0
+        if self._phase == "pausing":
+            self._phase = "ready"
 
     def _resumed(self, now: float) -> None:
         """Start every clock afresh, and trust nothing about the pane until it is seen again."""
         if self.state != "working":
             self.state = "unknown"
-        self._working_since = now
-        self._answer_by = now + self._settings.answer_within
+        if self._phase == "nudged":
+            self._phase_ends = now + self._settings.answer_within
         self._routine_at = max(self._routine_at, now + self._settings.idle_after)
-        self._held_since = NEVER
-        self._waiting_since = now if self._tasks else NEVER
+        self._working_since = self._waiting_since = now
+        self._held_since = None
+
+    def _restore(self, saved: Mapping[str, Any], now: float) -> None:
+        """A restart mends nothing, so a stall and the count of misses stay. It does end a pause, to try once more."""
+        self.stalled, self._unanswered = saved.get("stalled", False), saved.get("unanswered", 0)
+        if (human_at := saved.get("human_at")) is not None:
+            self._shut_gate_since(human_at, now)
+
+    def _shut_gate_since(self, at: float, now: float) -> None:
+        if now < at + self._gate_settings.timeout:
+            self.gate.touch(min(at, now), glance=False)
 
     def _nudge_if_due(self, now: float, decisions: list[Record]) -> float:
         """Send or hold what is due, and return when to look again."""
-        if self._out is not None:
-            if now < self._answer_by:
-                return self._answer_by
-            if self._out.task is None and self._interval != NEVER:
-                self._routine, self._routine_at = _REMINDER, now + self._interval
+        if self._phase == "nudged" and now >= self._phase_ends:
+            if self._sent.task is None and self._settings.reminder_interval is not None:
+                self._routine, self._routine_at = _REMINDER, now + self._settings.reminder_interval
             self._missed(now, "the agent did not react", decisions)
-        tasks = self._tasks
-        if now < self._not_before:
-            return self._not_before
-        if not tasks and now < self._routine_at:
+        if self._phase != "ready":
+            if now < self._phase_ends:
+                return self._phase_ends
+            self._phase = "ready"
+        if not self._tasks and now < self._routine_at:
             return self._routine_at
-        reason = None
         if self.state != "idle":
             self._hold_back(self.state, now, decisions)
             return NEVER
         if now < (opens_at := self.gate.opens_at):
-            if tasks and self._bypass:
-                reason = "a task waits, and wakeups skip the gate"
-            elif now >= self._held_since + self._max_hold:
-                reason = f"the gate has held a nudge for {spoken(self._max_hold)}, so it is let through"
-                decisions.append(Alert("max_hold", reason))
-                self._held_since = now
-            else:
-                self._hold_back("gate", now, decisions)
-                return min(opens_at, self._held_since + self._max_hold)
-        if tasks:
-            self._out = Nudge("wakeup", reason or "a task waits", next(iter(tasks)))
-        else:
-            self._out = Nudge(self._routine.kind, reason) if reason else self._routine
-        decisions.append(self._out)
-        self._hold = None
-        self._answer_by = now + self._settings.answer_within
-        return self._answer_by
+            return self._at_a_shut_gate(opens_at, now, decisions)
+        return self._send(None, now, decisions)
 
-    def _hold_back(self, cause: str, now: float, decisions: list[Record]) -> None:
-        if now < self._held_since:
+    def _at_a_shut_gate(self, opens_at: float, now: float, decisions: list[Record]) -> float:
+        if self._tasks and self._gate_settings.priority_bypass:
+            return self._send("a task waits, and wakeups skip the gate", now, decisions)
+        max_hold = self._gate_settings.max_hold
+        if max_hold is not None and self._held_since is not None and now >= self._held_since + max_hold:
+            reason = f"the gate has held a nudge for {spoken(max_hold)}, so it is let through"
+            decisions.append(Alert("max_hold", reason))
             self._held_since = now
+            return self._send(reason, now, decisions)
+        held_since = self._hold_back("gate", now, decisions)
+        return min(opens_at, after(held_since, max_hold))
+
+    def _send(self, special_reason: str | None, now: float, decisions: list[Record]) -> float:
+        if self._tasks:
+            self._sent = Nudge("wakeup", special_reason or "a task waits", next(iter(self._tasks)))
+        elif special_reason:
+            self._sent = Nudge(self._routine.kind, special_reason)
+        else:
+            self._sent = self._routine
+        decisions.append(self._sent)
+        self._hold = None
+        self._phase, self._phase_ends = "nudged", now + self._settings.answer_within
+        return self._phase_ends
+
+    def _hold_back(self, cause: str, now: float, decisions: list[Record]) -> float:
+        """Returns since when the nudge has been held."""
         hold = _hold("wakeup" if self._tasks else self._routine.kind, cause)
         if hold is not self._hold:
             self._hold = hold
             decisions.append(hold)
+        if self._held_since is None:
+            self._held_since = now
+        return self._held_since
 
-    def _watch_for_stall(self, now: float, decisions: list[Record]) -> None:
+    def _watch_for_stall(self, since: float, now: float, decisions: list[Record]) -> None:
         if self.stalled:
             return
         limit = self._settings.stall_after
-        since = self._waiting_since if self._tasks else self._held_since
         stall_at = since + (limit if self._tasks else limit * REMINDER_STALL_FACTOR)
         if now < stall_at:
             if stall_at < self.wake_at:

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack, suppress
 
 import pytest
+from nats.errors import NoRespondersError
 from pytest_calibrate.rig.nats import PASSWORD, USER
 
 from calibrate.config import NatsSettings
@@ -19,7 +20,7 @@ class Simulated:
     def __init__(self):
         self.engine = Engine(0, tracing=False)
         self.bus = simulated.Bus(self.engine, PASSWORD, ACK_WAIT_S, WINDOW_S)
-        self.publish, self.publish_core, self.kill = self.bus.publish, self.bus.publish_core, self.bus.crash
+        self.publish, self.kill = self.bus.publish, self.bus.crash
 
     def log_in(self, password):
         try:
@@ -29,14 +30,22 @@ class Simulated:
         return "in"
 
     def subscribe(self, agent, heard):
-        self.bus.subscribers[agent] = heard.append
+        self.bus.subscribers[agent] = lambda task, reply: (heard.append(task), reply())
+
+    def publish_core(self, agent, task):
+        self.bus.publish_core(agent, task, lambda: None)
+
+    def request(self, agent, task):
+        replies = []
+        self.bus.publish_core(agent, task, lambda: replies.append(task))
+        return bool(replies)
 
     def fetch(self, agent):
         self.last = self.bus.fetch(agent)
         return self.last and (self.last.task, self.last.deliveries)
 
-    def answer(self, how, **options):
-        getattr(self.bus, how)(self.last, **options)
+    def ack(self):
+        self.bus.ack(self.last)
 
     def wait(self, seconds):
         self.engine.run(until=self.engine.now + seconds)
@@ -70,8 +79,17 @@ class Real:
     def subscribe(self, agent, heard):
         async def hear(message):
             heard.append(message.data.decode())
+            if message.reply:
+                await message.respond(b"")
 
         self.run(self.bus.subscribe(agent, hear))
+
+    def request(self, agent, task):
+        try:
+            self.run(self.bus.request(agent, task, task))
+        except NoRespondersError:
+            return False
+        return True
 
     def fetch(self, agent):
         if agent not in self.consumers:
@@ -80,9 +98,8 @@ class Real:
             (self.last,) = self.run(self.consumers[agent].fetch(1, 0.3))
             return self.last.data.decode(), self.last.metadata.num_delivered
 
-    def answer(self, how, **options):
-        self.run(getattr(self.last, "ack_sync" if how == "ack" else how)(**options))
-        self.run(self.bus.client.flush())
+    def ack(self):
+        self.run(self.last.ack_sync())
 
     def wait(self, seconds):
         self.run(asyncio.sleep(seconds))
@@ -116,6 +133,12 @@ def test_core_reaches_only_who_subscribes_at_the_time(bus):
     assert heard == ["late"]
 
 
+def test_a_request_is_confirmed_only_by_a_subscriber(bus):
+    assert not bus.request("a", "early")
+    bus.subscribe("a", heard := [])
+    assert (bus.request("a", "late"), heard) == (True, ["late"])
+
+
 def test_the_stream_keeps_each_agents_tasks_in_order(bus):
     for agent, task in ("a1", "b2", "a3"):
         assert bus.publish(agent, task, task)
@@ -142,30 +165,14 @@ def test_a_late_ack_still_counts(bus):
     bus.publish("a", "task", "1")
     bus.fetch("a")
     bus.wait(1.2 * ACK_WAIT_S)
-    bus.answer("ack")
-    assert bus.fetch("a") is None
-
-
-def test_a_nak_uses_a_delivery(bus):
-    bus.publish("a", "task", "1")
-    bus.fetch("a")
-    bus.answer("nak")
-    assert bus.fetch("a") == ("task", 2)
-
-
-def test_in_progress_restarts_the_wait(bus):
-    bus.publish("a", "task", "1")
-    bus.fetch("a")
-    for _ in range(4):
-        bus.wait(0.3 * ACK_WAIT_S)
-        bus.answer("in_progress")
+    bus.ack()
     assert bus.fetch("a") is None
 
 
 def test_a_kill_loses_no_confirmed_task_and_no_settled_ack(bus):
     bus.publish("a", "done", "1")
     bus.fetch("a")
-    bus.answer("ack")
+    bus.ack()
     bus.wait(1)
     bus.publish("a", "confirmed", "2")
     bus.kill()

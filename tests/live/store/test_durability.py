@@ -1,4 +1,3 @@
-import asyncio
 import os
 import resource
 import signal
@@ -12,23 +11,22 @@ import pytest
 from pytest_calibrate.rig import until
 from pytest_calibrate.rig.nats import PASSWORD, USER
 
-from calibrate.config import NatsSettings
-from calibrate.live.nats.sender import send
+from calibrate.config import NatsSettings, Settings
+from calibrate.live.send import Sending
 from calibrate.live.store.tasks import Task
-from calibrate.supervision.delivery import Confirmed
 
 
 def test_a_soak_with_kills_loses_nothing_and_repeats_at_most_one_task_for_each_agent_and_kill(fleet, monkeypatch):
     agents, confirmed, kills = [f"a{n}" for n in range(10)], [], 4
     for agent in agents:
         fleet.tmux.agent(agent)
-    settings = NatsSettings(url=fleet.nats.url, user=USER)
+    settings = Settings(nats=NatsSettings(url=fleet.nats.url, user=USER))
     monkeypatch.setenv("NATS_PASS", PASSWORD)
 
     def sender():
         for n in range(1000):
             task = Task(agents[n % 10], f"t{n}", "soak" + " work 0.2" * (n % 7 == 0))
-            if any(isinstance(asyncio.run(send(settings, task)), Confirmed) for _ in range(3)):
+            if any(Sending(settings, fleet.store, task, print).send() is None for _ in range(3)):
                 confirmed.append(task.id)
             time.sleep(0.01)
 

@@ -9,6 +9,7 @@ from calibrate.supervision.events import Alert
 from calibrate.supervision.nudges import Handled, Wakeup
 
 ALERT_BOUND_S = 15 * MINUTE
+TYPING_S = 10.0  # A watchdog hears nothing while a nudge is typed, so it can be this late.
 
 
 def silent_failures(history: History) -> Violations:
@@ -21,15 +22,15 @@ def silent_failures(history: History) -> Violations:
 
 
 def _unreported_stalls(history: History) -> Violations:
-    limit = history.settings.watchdog.stall_after + 1
+    limit = history.settings.watchdog.stall_after
     pending: dict[str, set[str]] = {}
     since: dict[str, float] = {}  # For each free agent whose watchdog holds a task and has raised no alert.
     busy: set[str] = set()
     told: set[str] = set()
     running = True
     for at, actor, record in [*history.entries, (history.duration, "", facts.SupervisorState("down"))]:
-        for agent in [agent for agent, start in since.items() if at > start + limit]:
-            yield Violation(since.pop(agent), agent, f"a task waited over {spoken(limit - 1)} with no alert")
+        for agent in [agent for agent, start in since.items() if at > start + limit + TYPING_S]:
+            yield Violation(since.pop(agent), agent, f"a task waited over {spoken(limit)} with no alert")
             told.add(agent)
         match record:
             case facts.SupervisorState(state=state):

@@ -13,11 +13,12 @@ LIVENESS_BOUND_S = 75 * MINUTE
 
 def confirmed_tasks_lost(history: History) -> Violations:
     """Every task that was confirmed to its sender starts, or its wakeup is still kept."""
-    safe = {r.task for _, _, r in history.entries if isinstance(r, facts.TaskStarted | facts.StillQueued)}
-    dropped_at = {handled.task: at for at, _, handled in history.of(Handled)}
+    safe = {(agent, started.task) for _, agent, started in history.of(facts.TaskStarted)}
+    safe |= {(agent, queued.task) for _, agent, queued in history.of(facts.StillQueued)}
+    dropped_at = {(agent, handled.task): at for at, agent, handled in history.of(Handled)}
     for sent_at, actor, confirmed in history.of(Confirmed):
-        if confirmed.task not in safe:
-            at = dropped_at.get(confirmed.task, sent_at)
+        if (actor, confirmed.task) not in safe:
+            at = dropped_at.get((actor, confirmed.task), sent_at)
             yield Violation(at, actor, f"{confirmed.task} was confirmed, never started, and its wakeup is gone")
 
 
@@ -26,8 +27,8 @@ def repeated_wakeups(history: History) -> Violations:
     handled = set()
     for at, actor, record in history.entries:
         if isinstance(record, Handled):
-            handled.add(record.task)
-        elif isinstance(record, Wakeup) and record.task in handled:
+            handled.add((actor, record.task))
+        elif isinstance(record, Wakeup) and (actor, record.task) in handled:
             yield Violation(at, actor, f"{record.task} was handled, and raised a wakeup again")
 
 

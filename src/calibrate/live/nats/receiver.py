@@ -80,11 +80,7 @@ class Receiver(threading.Thread):
 
     async def _take(self, agent: str, message: Msg) -> None:
         core = self._settings.nats.delivery == "core"
-        given = (message.headers or {}).get(ID_HEADER, "").removeprefix(f"{agent}/")
-        given = given or (
-            uuid.uuid4().hex[:12] if core else f"{message.metadata.sequence.stream} {message.metadata.timestamp}"
-        )
-        id = given if re.fullmatch(NAME, given) else hashlib.sha256(given.encode()).hexdigest()[:12]
+        id = _task_id(agent, message, core)
         try:
             for decision in receive(id, tasks.Known(self._store, agent)):
                 if isinstance(decision, Keep):
@@ -97,3 +93,13 @@ class Receiver(threading.Thread):
             self.store_problem = str(error)  # With no acknowledgement, the task comes again.
         else:
             self.store_problem = None
+
+
+def _task_id(agent: str, message: Msg, core: bool) -> str:
+    """Somebody else's sender may give no id, or one that cannot name a file. A redelivery must get the same again."""
+    given = (message.headers or {}).get(ID_HEADER, "").removeprefix(f"{agent}/")
+    if not given and core:
+        given = uuid.uuid4().hex[:12]
+    elif not given:
+        given = f"{message.metadata.sequence.stream} {message.metadata.timestamp}"
+    return given if re.fullmatch(NAME, given) else hashlib.sha256(given.encode()).hexdigest()[:12]

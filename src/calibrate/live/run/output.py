@@ -8,9 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from calibrate.live.run.stream import Stream
+from calibrate.live.run.stream import News, Stream
 from calibrate.logs.lines import MAX_LINE
-from calibrate.supervision.events import Record
 
 _CHUNK = 2**16
 
@@ -18,10 +17,11 @@ _CHUNK = 2**16
 class Output:
     """`tell` is called from other threads. With a `transcript` file, tool calls are read from that alone."""
 
-    def __init__(self, spool: Path, transcript: Path | None, tell: Callable[[Record], None]) -> None:
+    def __init__(self, spool: Path, transcript: Path | None, tell: Callable[[News], None]) -> None:
         self._spool, self._transcript, self._tell = spool, transcript, tell
         self._stream, self._line = Stream(), bytearray()
         self._offset = transcript.stat().st_size if transcript and transcript.exists() else 0
+        self._parsing = threading.Lock()
         self._threads: list[threading.Thread] = []
         self._passing_on: set[int] = set()
         spool.mkdir(mode=0o700)
@@ -46,8 +46,12 @@ class Output:
         give_up = time.monotonic() + 1
         while any(thread.is_alive() for thread in self._threads) and time.monotonic() < give_up:
             time.sleep(0.01)
-            give_up += 0.02 * bool(self._passing_on)  # Whoever reads us may be slow, and must still get all of it.
+            if self._passing_on:  # Whoever reads us may be slow, and must still get all of it.
+                give_up = time.monotonic() + 1
         self.follow_transcript()
+        with self._parsing:
+            for each in self._stream.end():
+                self._tell(each)
 
     def _copy(self, pipe: IO[bytes], descriptor: int, name: str) -> None:
         while chunk := os.read(pipe.fileno(), _CHUNK):
@@ -66,12 +70,19 @@ class Output:
         *whole, rest = chunk.split(b"\n")
         for end in whole:
             line, self._line = bytes(self._line) + end, bytearray()
-            if line.lstrip().startswith(b"{") and (events := self._stream.read(line)) is not None:
-                if not self._transcript:
-                    self._keep("transcript.jsonl", line + b"\n")
-                for each in events:
-                    self._tell(each)
+            if line.lstrip().startswith(b"{"):
+                self._parse_line(line)
         self._line += rest[: MAX_LINE - len(self._line)]
+
+    def _parse_line(self, line: bytes) -> None:
+        with self._parsing:
+            news = self._stream.read(line)
+        if news is None:
+            return
+        if not self._transcript:
+            self._keep("transcript.jsonl", line + b"\n")
+        for each in news:
+            self._tell(each)
 
     def _keep(self, name: str, data: bytes) -> None:
         try:

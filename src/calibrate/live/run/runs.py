@@ -1,8 +1,7 @@
-"""The supervised processes that a store knows, and saving and ending one of them."""
+"""The supervised processes that a store knows, and saving the output of one."""
 
 import os
 import shutil
-import signal
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -13,7 +12,6 @@ import psutil
 from calibrate.live.store.database import Statement, Store, drop, event, put
 from calibrate.supervision.session import Dumped, DumpFailed
 
-GRACE_S = 5.0
 Identity = list[float]
 
 
@@ -46,14 +44,18 @@ class Run:
     process: Identity
 
     @property
+    def pid(self) -> int:
+        return int(self.process[0])
+
+    @property
     def labels(self) -> dict[str, str]:
         return {"session_id": self.id, "backend": self.backend, "run_type": self.run_type, "task": self.task}
 
     @property
-    def word(self) -> str | None:
+    def noted_outcome(self) -> str | None:
         return next((file.suffix[1:] for file in Path(self.spool).glob("outcome.*")), None)
 
-    def leave_word(self, outcome: str) -> None:
+    def note_outcome(self, outcome: str) -> None:
         """For whoever records the end, who would otherwise take it for an outside kill."""
         with suppress(OSError):
             Path(self.spool, f"outcome.{outcome}").touch(mode=0o600)
@@ -73,7 +75,7 @@ def close_abandoned(store: Store) -> None:
     """A run whose supervisor was killed outright is a timeout, of unknown length. Its output is saved."""
     for run in running(store):
         if not is_alive(run.supervisor) and not is_alive(run.process):
-            forget, (_, row) = run.ended(outcome := run.word or "timeout")
+            forget, (_, row) = run.ended(outcome := run.noted_outcome or "timeout")
             # Two processes may find it at once, and it must be counted once.
             once = "INSERT INTO events SELECT ?, ?, ? FROM state WHERE key = ?", (*row, f"run:{run.id}")
             store.write(once, forget)
@@ -100,32 +102,3 @@ def dump(store: Store, run: Run) -> Dumped | DumpFailed:
     except OSError as error:
         return DumpFailed(f"{error.filename or 'the dump'}: {error.strerror}")
     return Dumped(str(folder))
-
-
-def end_group(run: Run) -> None:
-    """SIGTERM, and SIGKILL for what outlasts the grace. Children that left the group are ended too."""
-    if not is_alive(run.process):
-        return
-    group, members = int(run.process[0]), []
-    with suppress(psutil.Error):
-        members = psutil.Process(group).children(recursive=True)
-    for process in psutil.process_iter():
-        with suppress(OSError):
-            members += [process] * (os.getpgid(process.pid) == group and process not in members)
-    for number in (signal.SIGTERM, signal.SIGCONT, signal.SIGKILL):
-        give_up = time.monotonic() + GRACE_S * (number == signal.SIGKILL)
-        while time.monotonic() < give_up and any(map(_lingers, members)):
-            time.sleep(0.02)
-        with suppress(OSError):
-            os.killpg(group, number)
-        for process in members:
-            with suppress(psutil.Error, OSError):
-                if os.getpgid(process.pid) != group:
-                    process.send_signal(number)
-
-
-def _lingers(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False

@@ -1,114 +1,132 @@
-"""An agent's JSONL stream as the events of its guard. Only fingerprints of its text are kept."""
+"""An agent's JSON lines, as they are written, turned into the events of its guard."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 from calibrate.errors import InputError
-from calibrate.logs.formats.codex import exit_failed
+from calibrate.logs.calls import ToolCall, round_of
+from calibrate.logs.formats.claude_code import ClaudeCode
+from calibrate.logs.formats.codex import Codex, is_codex
+from calibrate.logs.formats.tool_rows import ToolRows, is_tool_row
+from calibrate.logs.formats.transcript import (
+    MOST_OPEN,
+    UNKNOWN_SHAPE,
+    CallBegan,
+    CallEnded,
+    Entry,
+    Ledger,
+    Parser,
+    Row,
+    TurnEnded,
+)
 from calibrate.logs.lines import parse_object
-from calibrate.logs.tables import fingerprint
 from calibrate.supervision.events import Record
-from calibrate.supervision.rounds import Call, Round
-from calibrate.supervision.session import MAX_OPEN_TOOLS, AwaitingHuman, ToolEnded, ToolStarted
+from calibrate.supervision.rounds import Round
+from calibrate.supervision.session import AwaitingHuman, ToolEnded, ToolStarted
 
-_CODEX_TOOLS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
-_CODEX_ARGUMENTS = ("command", "changes", "server", "tool", "arguments", "query")
+LONGEST_NAME = 100
+
+
+@dataclass(frozen=True)
+class WholeRound:
+    """`round` is for the guard, and `calls` for the store."""
+
+    round: Round
+    calls: Sequence[ToolCall]
+
+
+News = Record | WholeRound
 
 
 @dataclass
 class _Batch:
-    """The calls that one agent or sub-agent has made since its last round."""
+    """The calls of one round so far."""
 
-    open: dict[str, tuple[str, str]] = field(default_factory=dict)
-    done: list[Call] = field(default_factory=list)
-    text: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    may_grow: bool = True
 
 
 class Stream:
-    """Reads Claude Code's stream and transcripts, Codex's stream and rollouts, and rows with `tool` and `args`."""
+    """A round is passed on once it has all its results and can get no more calls, so it is the round of a backtest."""
 
     def __init__(self) -> None:
-        self._batches: dict[object, _Batch] = {}
+        self._claude_code, self._codex, self._rows = ClaudeCode("", Ledger()), Codex("", Ledger()), ToolRows()
+        self._batches: dict[tuple[str, str, object], _Batch] = {}
+        self._turns: dict[tuple[str, str], int] = {}
+        self._turn_numbers = itertools.count()
 
-    def read(self, line: bytes) -> list[Record] | None:
-        """None for a line that is not a JSON object. One of an unknown shape gives no events."""
+    def read(self, line: bytes) -> list[News] | None:
+        """None for a line that is not a JSON object. One of an unknown shape brings no news."""
         try:
             row = parse_object(line, "")
         except (ValueError, InputError):
             return None
-        try:
-            return list(self._events(row))
-        except (LookupError, TypeError, AttributeError):
-            return []
+        news: list[News] = []
+        with suppress(*UNKNOWN_SHAPE):
+            for entry in self._parser_for(row).read(row):
+                news += self._take(entry)
+        return news
 
-    def _events(self, row: Mapping[str, Any]) -> Iterator[Record]:
-        kind, owner = row.get("type"), row.get("parent_tool_use_id")
-        if kind in ("assistant", "user"):
-            yield from self._claude(owner, row["message"]["content"])
-        elif kind in ("item.started", "item.completed"):
-            yield from self._codex_item(row["item"], kind == "item.completed")
-        elif kind == "response_item":
-            yield from self._codex_rollout(row["payload"])
-        elif kind in ("result", "turn.completed", "turn.failed"):
-            self._batches.clear()
-            yield AwaitingHuman()
-        elif "tool" in row:
-            self._batch(None).text = str(row.get("text") or "")
-            yield from self._start(None, "call", row["tool"], row.get("args"))
-            yield from self._end(None, "call", row.get("result"), bool(row.get("error")))
+    def end(self) -> list[News]:
+        for batch in self._batches.values():
+            batch.may_grow = False
+        return list(self._whole_rounds())
 
-    def _claude(self, owner: object, content: object) -> Iterator[Record]:
-        for block in content if isinstance(content, list) else ():
-            if block["type"] == "text":
-                self._batch(owner).text = block["text"]
-            elif block["type"] == "tool_use":
-                yield from self._start(owner, block["id"], block["name"], block.get("input"))
-            elif block["type"] == "tool_result":
-                yield from self._end(owner, block["tool_use_id"], block.get("content"), bool(block.get("is_error")))
+    def _parser_for(self, row: Row) -> Parser:
+        if is_codex(row):
+            return self._codex
+        return self._rows if is_tool_row(row) else self._claude_code
 
-    def _codex_item(self, item: Mapping[str, Any], completed: bool) -> Iterator[Record]:
-        if item["type"] == "agent_message":
-            self._batch(None).text = item["text"]
-        elif item["type"] in _CODEX_TOOLS:
-            yield from self._start(
-                None, item["id"], item.get("tool", item["type"]), [item.get(key) for key in _CODEX_ARGUMENTS]
-            )
-            if completed:
-                result = item.get("aggregated_output") or item.get("result") or item.get("error")
-                yield from self._end(
-                    None, item["id"], result, item.get("status") == "failed" or bool(item.get("exit_code"))
-                )
+    def _take(self, entry: Entry) -> Iterator[News]:
+        match entry:
+            case CallBegan(call=call):
+                call.tool, call.timestamp = call.tool[:LONGEST_NAME], time.time()
+                self._join_round(call)
+                yield from self._whole_rounds()
+                yield ToolStarted(_id_of(call), call.tool)
+            case CallEnded(call=call):
+                call.end = time.time()
+                if batch := self._batches.get(_round_of(call)):
+                    batch.may_grow &= entry.more_may_follow
+                yield ToolEnded(_id_of(call))
+                yield from self._whole_rounds()
+            case TurnEnded():
+                yield from self.end()
+                yield AwaitingHuman()
 
-    def _codex_rollout(self, payload: Mapping[str, Any]) -> Iterator[Record]:
-        if payload["type"] in ("function_call", "custom_tool_call"):
-            yield from self._start(
-                None, payload["call_id"], payload["name"], payload.get("arguments", payload.get("input"))
-            )
-        elif payload["type"] in ("function_call_output", "custom_tool_call_output"):
-            yield from self._end(None, payload["call_id"], payload.get("output"), exit_failed(payload.get("output")))
-
-    def _batch(self, owner: object) -> _Batch:
-        if len(self._batches) > MAX_OPEN_TOOLS:
+    def _join_round(self, call: ToolCall) -> None:
+        for (session, _, _), batch in self._batches.items():
+            if session == call.session:
+                batch.may_grow = False
+        batch = self._batches.setdefault(_round_of(call), _Batch())
+        batch.calls.append(call)
+        batch.may_grow = True
+        if len(self._batches) > MOST_OPEN:
             del self._batches[next(iter(self._batches))]
-        return self._batches.setdefault(owner, _Batch())
 
-    def _start(self, owner: object, id: object, tool: object, arguments: object) -> Iterator[Record]:
-        batch = self._batch(owner)
-        if str(id) not in batch.open:
-            # A new call after some results begins a new round, though a call in the background may still be open.
-            yield from self._round(batch)
-            batch.open[str(id)] = str(tool)[:100], fingerprint(arguments)
-            yield ToolStarted(str(id)[:100], str(tool)[:100])
+    def _whole_rounds(self) -> Iterator[WholeRound]:
+        for key, batch in list(self._batches.items()):
+            if not batch.may_grow and all(call.end for call in batch.calls):
+                del self._batches[key]
+                yield WholeRound(round_of(batch.calls, self._turn_number(batch.calls[0])), batch.calls)
 
-    def _end(self, owner: object, id: object, result: object, error: bool) -> Iterator[Record]:
-        batch = self._batch(owner)
-        if call := batch.open.pop(str(id), None):
-            batch.done.append(Call(*call, fingerprint(result, mask=True), error))
-            yield ToolEnded(str(id)[:100])
-            yield from () if batch.open else self._round(batch)
+    def _turn_number(self, call: ToolCall) -> int:
+        turn = call.session, call.turn
+        if turn not in self._turns:
+            self._turns[turn] = next(self._turn_numbers)
+        number = self._turns[turn] = self._turns.pop(turn)  # The turn that was heard of last comes last.
+        if len(self._turns) > MOST_OPEN:
+            del self._turns[next(iter(self._turns))]
+        return number
 
-    def _round(self, batch: _Batch) -> Iterator[Record]:
-        if batch.done:
-            yield Round(tuple(batch.done), fingerprint(batch.text, mask=True))
-            batch.done, batch.text = [], ""
+
+def _round_of(call: ToolCall) -> tuple[str, str, object]:
+    return call.session, call.turn, call.round or id(call)
+
+
+def _id_of(call: ToolCall) -> str:
+    """Unique among the calls that are open."""
+    return f"{id(call):x}"

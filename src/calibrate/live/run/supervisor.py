@@ -9,7 +9,7 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from calibrate.config import Settings
@@ -19,15 +19,16 @@ from calibrate.live.alerts.outbox import Alerts
 from calibrate.live.clock import LiveClock
 from calibrate.live.health import StoredHealth
 from calibrate.live.run import runs
+from calibrate.live.run.kill import end_group
 from calibrate.live.run.output import Output
+from calibrate.live.run.stream import News, WholeRound
 from calibrate.live.store.database import Store, StoreError, event, stamp
-from calibrate.live.store.journal import Journal, Recorded
+from calibrate.live.store.journal import Journal
 from calibrate.supervision.clock import pause
-from calibrate.supervision.events import TICK, Alert, Record
+from calibrate.supervision.driver import Driver
+from calibrate.supervision.events import Alert, Record
 from calibrate.supervision.health import LoopSeen, SessionWanted
-from calibrate.supervision.rounds import Round
 from calibrate.supervision.session import (
-    AwaitingHuman,
     Dump,
     Dumped,
     Ended,
@@ -36,12 +37,11 @@ from calibrate.supervision.session import (
     SessionGuard,
     StopWanted,
     Terminated,
-    ToolStarted,
 )
 
 NAP_S = 0.05
 FLUSH_S = 0.5
-LAST_ALERTS_S = 10.0
+LAST_WRITE_S = 10.0
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,15 @@ class Request:
     route: bool
 
 
-class Session:
+class Supervisor:
     def __init__(self, settings: Settings, store: Store, say: Callable[[str], None]) -> None:
         self._settings, self._store, self._say = settings, store, say
         self._clock, self._journal = LiveClock(store.daemon().get("now", 0)), Journal(store)
-        self._alerts = Alerts(channels_of(settings.alerts), self._journal, say)
-        self._events: queue.SimpleQueue[Record] = queue.SimpleQueue()
+        self._alerts = Alerts(channels_of(settings.alerts), self._journal.add, say)
+        self._events: queue.SimpleQueue[News] = queue.SimpleQueue()
         self._saved = self._killed = False
-        self._turn = self._rounds = 0
-        self._called_at: float | None = None
+        self._rounds = 0
+        self._outcome: Ended | None = None
 
     def run(self, request: Request) -> int:
         """Returns the exit status to give."""
@@ -74,8 +74,7 @@ class Session:
             if paused := pause(now := self._clock(), woke_at):
                 self._tell(paused)
             self._take_events()
-            if now >= self._guard.wake_at:
-                self._tell(TICK)
+            self._guard.tick_if_due(self._clock())
             self._alerts.pump(now)
             if now >= flush_at:
                 self._flush()
@@ -85,9 +84,12 @@ class Session:
         output.finish()
         self._take_events()
         code = process.returncode
-        (ended,) = (each for each in self._tell(Exited(code, self._run.word == "stopped")) if isinstance(each, Ended))
-        self._finish(ended, code, duration)
-        return 124 if self._killed and ended.outcome == "timeout" else 128 - code if code < 0 else code
+        self._tell(Exited(code, stopped=self._run.noted_outcome == "stopped"))
+        assert self._outcome
+        self._finish(self._outcome, code, duration)
+        if self._killed and self._outcome.outcome == "timeout":
+            return 124  # As timeout(1) does.
+        return code if code >= 0 else 128 - code  # A signal, as a shell reports it.
 
     def _start(self, request: Request) -> tuple["subprocess.Popen[bytes]", Output]:
         now, id = self._clock(), uuid.uuid4().hex[:8]
@@ -116,17 +118,28 @@ class Session:
             raise InputError(f"{request.command[0]}: cannot be run: {error.strerror}") from None
         assert process.stdout and process.stderr
         output.start(process.stdout, process.stderr)
-        names = Path(request.command[0]).name, backend, request.run_type, request.task
-        identities = runs.identity(os.getpid()), runs.identity(process.pid)
-        self._run = runs.Run(id, *names, time.time(), str(spool), str(transcript) if transcript else None, *identities)
-        self._journal.add(*self._run.began())
-        session, progress, now = self._settings.session, self._settings.progress, self._clock()
-        guard = SessionGuard(session, progress, now, backend)
-        self._guard = Recorded(
-            self._journal, f"run {id}", guard, now, session=asdict(session), progress=asdict(progress), backend=backend
+        self._run = runs.Run(
+            id=id,
+            program=Path(request.command[0]).name,
+            backend=backend,
+            run_type=request.run_type,
+            task=request.task,
+            started=time.time(),
+            spool=str(spool),
+            transcript=str(transcript) if transcript else None,
+            supervisor=runs.identity(os.getpid()),
+            process=runs.identity(process.pid),
         )
+        self._journal.add(*self._run.began())
+        self._guard = self._new_guard(self._run)
         self._flush()
         return process, output
+
+    def _new_guard(self, run: runs.Run) -> Driver:
+        session, progress, now = self._settings.session, self._settings.progress, self._clock()
+        arguments = {"session": asdict(session), "progress": asdict(progress), "backend": run.backend}
+        recorder = self._journal.recorder(f"run {run.id}", SessionGuard, now, **arguments)
+        return Driver(SessionGuard(session, progress, now, run.backend), self._act, recorder)
 
     def _catch_signals(self) -> None:
         """The child has a session of its own, so these reach us alone. A second Ctrl-C does without a dump."""
@@ -138,37 +151,41 @@ class Session:
 
     def _take_events(self) -> None:
         for _ in range(self._events.qsize()):
-            given = self._events.get()
-            self._log(given)
-            self._tell(given)
+            news = self._events.get()
+            if isinstance(news, WholeRound):
+                self._store_calls(news)
+                self._tell(news.round)
+            else:
+                self._tell(news)
 
-    def _log(self, given: Record) -> None:
-        """Tool calls, in the shape that `suggest` and `backtest` read."""
-        if isinstance(given, ToolStarted):
-            self._called_at = self._called_at or time.time()
-        elif isinstance(given, AwaitingHuman):
-            self._turn += 1
-        elif isinstance(given, Round):
-            self._rounds += 1
-            times = {"started_at": stamp(self._called_at or time.time()), "end": stamp(time.time())}
-            place = {"session": self._run.id, "turn": self._turn, "round": self._rounds, "text": given.text}
-            self._journal.add(*(event("tool_call", **vars(call), **place, **times) for call in given.calls))
-            self._called_at = None
+    def _store_calls(self, whole: WholeRound) -> None:
+        """In the shape that `suggest` and `backtest` read."""
+        self._rounds += 1
+        place = {"session": self._run.id, "turn": whole.round.turn, "round": self._rounds}
+        for call in whole.calls:
+            what = {"tool": call.tool, "args": call.args, "result": call.result, "error": call.error, "text": call.text}
+            times = {"started_at": stamp(call.timestamp or 0), "end": stamp(call.end or 0)}
+            self._journal.add(event("tool_call", **what, **place, **times))
 
-    def _tell(self, given: Record) -> Sequence[Record]:
-        for decision in (decisions := self._guard.handle(given, self._clock())):
-            if isinstance(decision, Alert):
-                how = f" (calibrate stop {self._run.id})" * (decision.key in ("idle", "loop", "deadline"))
-                alert = Alert(decision.key, decision.reason + how, decision.level)
-                self._alerts.send(f"run {self._run.id} ({self._run.task or self._run.program})", alert, self._clock())
-            elif isinstance(decision, Dump):
-                result = runs.dump(self._store, self._run)
+    def _tell(self, given: Record) -> None:
+        self._guard.tell(given, self._clock())
+
+    def _act(self, decision: Record) -> None:
+        run = self._run
+        match decision:
+            case Alert():
+                if decision.key in ("idle", "loop", "deadline"):  # These leave the choice to the human.
+                    decision = replace(decision, reason=f"{decision.reason} (calibrate stop {run.id})")
+                self._alerts.send(f"run {run.id} ({run.task or run.program})", decision, self._clock())
+            case Dump():
+                result = runs.dump(self._store, run)
                 self._saved = isinstance(result, Dumped)
                 self._tell(result)
-            elif isinstance(decision, Kill):
+            case Kill():
                 self._killed = True
-                runs.end_group(self._run)
-        return decisions
+                end_group(run)
+            case Ended():
+                self._outcome = decision
 
     def _flush(self) -> None:
         known = self._journal.problem
@@ -186,15 +203,16 @@ class Session:
         if ended.repeats:
             with suppress(StoreError):
                 self._health.catch_up(self._clock())
-            self._health.tell(LoopSeen(run.task or run.program, ended.repeats), self._clock())
-        give_up = self._clock() + LAST_ALERTS_S
+            self._health.report_loop(LoopSeen(run.task or run.program, ended.repeats), self._clock())
         self._flush()
-        while (self._alerts.next_at < give_up or self._journal.problem) and self._clock() < give_up:
+        give_up = self._clock() + LAST_WRITE_S
+        while self._journal.problem and self._clock() < give_up:
             time.sleep(NAP_S)
-            self._alerts.pump(self._clock())
             self._flush()
+        self._alerts.drain(self._clock)
+        self._flush()
         if self._journal.problem:
             self._say(f"the outcome, {ended.outcome}, is not recorded yet: {self._journal.problem}")
-            run.leave_word(ended.outcome)
+            run.note_outcome(ended.outcome)
         elif not keep_spool:
             shutil.rmtree(run.spool, ignore_errors=True)

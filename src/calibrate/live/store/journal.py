@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from calibrate.history.record import encode
-from calibrate.live.store.database import Statement, Store, StoreError, event
-from calibrate.supervision.events import Record, Root
+from calibrate.live.store.database import Statement, Store, StoreError, drop, event, put
+from calibrate.supervision.driver import Recorder, Saver
+from calibrate.supervision.events import Record
 
 MOST_KEPT = 100_000
 
@@ -30,21 +31,15 @@ class Journal:
         else:
             self.problem, self._waiting = None, []
 
+    def saver(self, prefix: str = "") -> Saver:
+        """For a `Driver`: what its component saves goes into the state, under keys that start so."""
+        return lambda key, value: self.add(drop(prefix + key) if value is None else put(prefix + key, value))
 
-class Recorded:
-    """A root whose start, inputs and decisions go to the journal, so that its whole life can be replayed."""
+    def recorder(self, name: str, kind: type, now: float, **arguments: object) -> Recorder:
+        """For a `Driver`: a component's start, inputs and decisions go into the events, so that it can be replayed."""
+        self.add(event("root_started", root=name, type=kind.__name__, now=now, **arguments))
 
-    def __init__(self, journal: Journal, name: str, root: Root, now: float, **arguments: object) -> None:
-        self._journal, self._name, self._root = journal, name, root
-        journal.add(event("root_started", root=name, type=type(root).__name__, now=now, **arguments))
+        def record(given: Record, decisions: Sequence[Record], now: float) -> None:
+            self.add(event("root_input", root=name, now=now, event=encode(given), decisions=encode(decisions)))
 
-    @property
-    def wake_at(self) -> float:
-        return self._root.wake_at
-
-    def handle(self, given: Record, now: float) -> Sequence[Record]:
-        decisions = self._root.handle(given, now)
-        self._journal.add(
-            event("root_input", root=self._name, now=now, event=encode(given), decisions=encode(decisions))
-        )
-        return decisions
+        return record

@@ -1,18 +1,13 @@
-"""Tasks in the store, and the line that announces one. A handled task keeps its id and loses its text."""
+"""Tasks in the store. A handled task keeps its id and loses its text."""
 
-import re
 import time
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from calibrate.config import WatchSettings
 from calibrate.live.store.database import Statement, Store, event
 from calibrate.text import printable
 
 MAX_TASK_BYTES = 256 * 1024
-# Agents fold a longer paste into a placeholder, which would hide whether it arrived.
-LONGEST_INLINE = 400
 
 
 @dataclass(frozen=True)
@@ -53,29 +48,10 @@ def file_of(store: Store, task: Task) -> Path:
     return store.path.parent / "tasks" / f"{task.agent}.{task.id}.txt"
 
 
-def fits_inline(task: Task, watch: WatchSettings, room: int) -> bool:
-    """Whether the nudge carries the text: one short line that a screen shows as it is, and that means nothing more."""
-    text = task.text.strip()
-    if "{text}" not in watch.wakeup_text or len(text) > min(LONGEST_INLINE, room - len(watch.wakeup_text)):
-        return False
-    # A terminal may draw joined and combining characters otherwise than they were sent.
-    plain = text.isprintable() and not any(unicodedata.category(letter).startswith("M") for letter in text)
-    # To an agent, @ mentions a file and a final backslash continues the line.
-    patterns = (r"\\$|(?<!\S)@", watch.dialog_pattern, watch.working_pattern)
-    return plain and not any(re.search(each, text) for each in patterns)
-
-
-def wakeup_line(template: str, task: Task, file: Path | None) -> str:
-    values = {"{id}": task.id, "{text}": f"read it in {printable(str(file))}" if file else task.text.strip()}
-    line = re.sub(r"\{id\}|\{text\}", lambda found: values[found[0]], template)
-    # At the start of a line, a sign such as ! or / would make it a command of the agent, or of its shell.
-    return line if line[:1].isalnum() or not template.lstrip().startswith("{") else f"Task: {line}"
-
-
-def write_file(store: Store, task: Task, file: Path) -> None:
-    store.folder("tasks")
+def write_file(file: Path, text: str) -> None:
+    """Whoever shows it in a terminal gets its lines and tabs, and no other control character."""
+    lines = text.replace("\r\n", "\n").split("\n")
+    safe_lines = ["\t".join(map(printable, line.split("\t"))) for line in lines]
+    file.parent.mkdir(mode=0o700, exist_ok=True)
     file.touch(mode=0o600)
-    file.write_text(
-        "\n".join("\t".join(map(printable, line.split("\t"))) for line in task.text.replace("\r\n", "\n").split("\n")),
-        "utf-8",
-    )
+    file.write_text("\n".join(safe_lines), "utf-8")

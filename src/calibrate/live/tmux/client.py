@@ -5,12 +5,15 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_FORMAT = (
-    "#{pane_id} #{pane_pid} #{pane_dead} #{pane_in_mode} #{pane_input_off} #{pane_width} #{pane_height} "
-    "#{cursor_flag} #{cursor_y} "
-    "#{history_size} #{window_active} #{pane_active} #{session_activity} #{session_created} #{window_activity} "
-    "#{window_index} #{pane_index} #{pane_tty} #{session_name} #{window_name} #{pane_current_command}"
-).replace(" ", "\x1f")
+_FIELDS = (
+    *("pane_id", "pane_pid", "pane_dead", "pane_in_mode", "pane_input_off", "pane_width", "pane_height"),
+    *("pane_active", "pane_index", "pane_tty", "pane_current_command", "cursor_flag", "cursor_y", "history_size"),
+    *("window_active", "window_activity", "window_index", "window_name"),
+    *("session_activity", "session_created", "session_name"),
+)
+_SEPARATOR = "\x1f"
+_FORMAT = _SEPARATOR.join(f"#{{{name}}}" for name in _FIELDS)
+ENTER = "\r"
 _CAPTURES_AT_ONCE = 25  # tmux takes about 16 kB of arguments.
 
 
@@ -40,31 +43,33 @@ class PaneInfo:
 
 
 def _info(line: str) -> PaneInfo | None:
-    fields = line.replace("\\037", "\x1f").split("\x1f")  # Some versions of tmux spell the separator out.
-    if len(fields) != _FORMAT.count("#"):
+    values = line.replace("\\037", _SEPARATOR).split(_SEPARATOR)  # Some versions of tmux spell the separator out.
+    if len(values) != len(_FIELDS):
         return None
-    id, *numbers, tty, session, window_name, command = fields
-    pid, dead, mode, off, width, height, cursor, row, scrolled, *rest = (int(number or 0) for number in numbers)
-    window_active, active, activity, created, output_at, window, index = rest
-    windows = (f"{session}:{window}", f"{session}:{window_name}")
-    targets = (id, session, f"{session}:", *windows, *(f"{each}.{index}" for each in windows))
-    shown = bool(window_active and active)
+    text = dict(zip(_FIELDS, values, strict=True))
+
+    def number(name: str) -> int:
+        return int(text[name] or 0)
+
+    session = text["session_name"]
+    windows = [f"{session}:{text['window_index']}", f"{session}:{text['window_name']}"]
+    panes = [f"{window}.{text['pane_index']}" for window in windows]
     return PaneInfo(
-        id,
-        pid,
-        bool(dead),
-        bool(mode or off),
-        width,
-        height,
-        row if cursor else None,
-        scrolled,
-        shown,
-        activity,
-        created,
-        output_at,
-        tty,
-        command,
-        targets,
+        id=text["pane_id"],
+        pid=number("pane_pid"),
+        dead=bool(number("pane_dead")),
+        blocked=bool(number("pane_in_mode") or number("pane_input_off")),
+        width=number("pane_width"),
+        height=number("pane_height"),
+        cursor_row=number("cursor_y") if number("cursor_flag") else None,
+        scrolled=number("history_size"),
+        active=bool(number("window_active") and number("pane_active")),
+        activity=number("session_activity"),
+        created=number("session_created"),
+        output_at=number("window_activity"),
+        tty=text["pane_tty"],
+        command=text["pane_current_command"],
+        targets=(text["pane_id"], session, f"{session}:", *windows, *panes),
     )
 
 
@@ -93,13 +98,13 @@ class Tmux:
         return captures
 
     def paste(self, pane: PaneInfo, text: str) -> bool:
-        """Whether tmux took it. A lone carriage return is Enter: unlike a key, a paste reaches no synchronized pane."""
+        """Whether tmux took it. `ENTER` is pasted too: unlike a key, a paste reaches no synchronized pane."""
         buffer, id = f"calibrate-{uuid.uuid4().hex}", pane.id
         command = "".join(letter if letter.isalnum() or letter in "._-" else "*" for letter in pane.command)
         # Pasting into a dead pane crashes tmux 3.3, so the test and the paste must be one command.
         unsafe = "#{pane_dead}#{pane_in_mode}#{pane_input_off}"
         safe = f"#{{&&:#{{==:{unsafe},000}},#{{m:{command},#{{pane_current_command}}}}}}"
-        paste = f"paste-buffer {'' if text == chr(13) else '-p'} -d -b {buffer} -t {id} ; display -p sent"
+        paste = f"paste-buffer {'' if text == ENTER else '-p'} -d -b {buffer} -t {id} ; display -p sent"
         load = ("load-buffer", "-b", buffer, "-", ";")
         if self._call(*load, "if-shell", "-F", "-t", id, safe, paste, text=text, check=False).strip() == "sent":
             return True

@@ -21,28 +21,33 @@ class AgentFinder:
     def runs_under(self, pid: int) -> bool:
         """Whether this process, or a descendant, is an agent in the foreground of its terminal."""
         with suppress(psutil.Error):
-            if (known := self._found.pop(pid, None)) is None or not self._is_agent(known):
-                root = psutil.Process(pid)
-                known = (
-                    root if self._is_agent(root) else next(filter(self._is_agent, root.children(recursive=True)), None)
-                )
-            if known:
-                self._found[pid] = known
+            agent = self._found.pop(pid, None)
+            if agent is None or not self._is_agent(agent):
+                agent = self._search(psutil.Process(pid))
+            if agent:
+                self._found[pid] = agent
         return pid in self._found
+
+    def _search(self, root: psutil.Process) -> psutil.Process | None:
+        if self._is_agent(root):
+            return root
+        return next(filter(self._is_agent, root.children(recursive=True)), None)
 
     def _is_agent(self, process: psutil.Process) -> bool:
         try:
-            words = [PurePath(word).name for word in process.cmdline()[:4] if not word.startswith("-")]
-            names = {process.name(), *words[: 2 if words and words[0].startswith(_INTERPRETERS) else 1]}
-            if (
-                names.isdisjoint(self._commands)
-                or not process.is_running()
-                or process.status() in ("zombie", "stopped")
-            ):
+            if _names_of(process).isdisjoint(self._commands):
                 return False
-            return os.getpgid(process.pid) == _foreground_group(process.pid)
+            is_running = process.is_running() and process.status() not in ("zombie", "stopped")
+            return is_running and os.getpgid(process.pid) == _foreground_group(process.pid)
         except (psutil.Error, OSError, subprocess.CalledProcessError):
             return False
+
+
+def _names_of(process: psutil.Process) -> set[str]:
+    """Its own name, its program, and the script that it runs if that program is an interpreter."""
+    words = [PurePath(word).name for word in process.cmdline()[:4] if not word.startswith("-")]
+    runs_a_script = bool(words) and words[0].startswith(_INTERPRETERS)
+    return {process.name(), *(words[:2] if runs_a_script else words[:1])}
 
 
 def _foreground_group(pid: int) -> int:

@@ -1,27 +1,28 @@
 """Looking at the panes that the config names. A screen is read again only when something may have changed it."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from calibrate.config import WatchSettings
 from calibrate.live.tmux.client import PaneInfo, Tmux
 from calibrate.live.tmux.foreground import AgentFinder, has_unread_input
-from calibrate.supervision.screen import Screen, read_screen
+from calibrate.supervision.screen import Capture, Screen, read_screen
+
+REREAD_S = 30  # Even with no output, an agent may have come or gone.
 
 
 @dataclass(frozen=True)
 class View:
-    """`why` explains a pane that cannot be used. `human_at` is the second of the last human activity seen at it."""
+    """`human_at` is the second of the last human activity that was seen at the pane."""
 
     screen: Screen
     pane: PaneInfo | None = None
-    why: str = ""
-    human_at: int = 0
+    human_at: int | None = None
     read_at: float = 0.0
 
 
-class Lookout:
+class Panes:
     def __init__(self, settings: WatchSettings) -> None:
         self.tmux = Tmux(settings.socket)
         self._settings = settings
@@ -32,38 +33,43 @@ class Lookout:
 
     def look(self, afresh: Collection[str] = ()) -> dict[str, View]:
         """Raises `TmuxError`."""
-        by_target = self._listed()
-        chosen = {
-            name: self._choose(by_target.get(target.removeprefix("="), {}))
-            for name, target in self._settings.panes.items()
-        }
-        stale = [
-            pane.id
-            for name, panes in chosen.items()
-            for pane in panes[:1]
-            if name in afresh or self._is_stale(name, pane)
-        ]
+        found, unusable = self._find()
+        stale = [pane.id for name, pane in found.items() if name in afresh or self._is_stale(name, pane)]
         read_at, captures = time.time(), self.tmux.capture(stale)
-        taken: set[str] = set()
-        for name, panes in chosen.items():
-            target = self._settings.panes[name]
-            if not panes or (panes[0].id in stale and panes[0].id not in captures):
-                view = View(Screen("gone"), why=f"tmux has no pane {target}")
-            elif len(panes) > 1 or panes[0].id in taken:
-                view = View(Screen("unknown"), why=f"{target} is not one pane of its own; write SESSION:WINDOW.PANE")
+        self._views |= {name: View(screen) for name, screen in unusable.items()}
+        for name, pane in found.items():
+            if pane.id in captures:
+                view = self._read(*captures[pane.id], read_at)
+            elif pane.id in stale:  # It went between the listing and the capture.
+                view = View(_no_pane(self._settings.panes[name]))
             else:
-                taken.add(id := panes[0].id)
-                view = (
-                    self._read(*captures[id], read_at) if id in captures else replace(self._views[name], pane=panes[0])
-                )
-                view = replace(view, human_at=self._human_at.get(id, 0))
-            self._views[name] = view
-        return self._views
+                view = replace(self._views[name], pane=pane)
+            self._views[name] = replace(view, human_at=self._human_at.get(pane.id))
+        return {name: self._views[name] for name in self._settings.panes}
 
     def again(self, view: View) -> View:
         """The same pane at this instant."""
         capture = view.pane and self.tmux.capture([view.pane.id]).get(view.pane.id)
         return self._read(*capture, time.time()) if capture else View(Screen("gone"))
+
+    def _find(self) -> tuple[dict[str, PaneInfo], dict[str, Screen]]:
+        """The pane of each agent that has one to itself, and what is wrong with each of the others."""
+        by_target = self._listed()
+        found: dict[str, PaneInfo] = {}
+        unusable: dict[str, Screen] = {}
+        taken: set[str] = set()
+        for name, target in self._settings.panes.items():
+            panes = self._choose(list(by_target.get(target.removeprefix("="), {}).values()))
+            if not panes:
+                unusable[name] = _no_pane(target)
+            elif len(panes) > 1 or panes[0].id in taken:
+                unusable[name] = Screen(
+                    "unknown", why=f"{target} is not one pane of its own; write SESSION:WINDOW.PANE"
+                )
+            else:
+                found[name] = panes[0]
+                taken.add(panes[0].id)
+        return found, unusable
 
     def _listed(self) -> dict[str, dict[str, PaneInfo]]:
         by_target: dict[str, dict[str, PaneInfo]] = {}
@@ -78,29 +84,36 @@ class Lookout:
         self._activity = activity
         return by_target
 
-    def _choose(self, panes: dict[str, PaneInfo]) -> Sequence[PaneInfo]:
-        """Of several panes, those that run an agent."""
-        every = list(panes.values())
-        return every if len(every) < 2 else [pane for pane in every if self._agents.runs_under(pane.pid)] or every[:1]
+    def _choose(self, panes: list[PaneInfo]) -> list[PaneInfo]:
+        """Of several panes, those that run an agent, or else the first."""
+        if len(panes) < 2:
+            return panes
+        return [pane for pane in panes if self._agents.runs_under(pane.pid)] or panes[:1]
 
     def _is_stale(self, name: str, pane: PaneInfo) -> bool:
         view = self._views.get(name)
-        # tmux counts output in whole seconds. A pane with no agent is checked for one now and then.
-        return (
-            view is None
-            or view.pane != pane
-            or view.read_at - 1 <= pane.output_at
-            or not 0 <= time.time() - view.read_at < 30
-        )
+        if view is None or view.pane != pane:
+            return True
+        may_have_output_since = view.read_at - 1 <= pane.output_at  # tmux counts in whole seconds.
+        return may_have_output_since or not 0 <= time.time() - view.read_at < REREAD_S
 
-    def _read(self, pane: PaneInfo, capture: str, read_at: float) -> View:
-        if pane.dead or not self._agents.runs_under(pane.pid):
-            wanted = ", ".join(self._settings.commands)
-            why = f"the pane runs {'nothing' if pane.dead else pane.command}, and watch.commands names {wanted}"
-            return View(Screen("gone"), pane, why, read_at=read_at)
-        screen = read_screen(capture, pane.width, pane.cursor_row, pane.scrolled, self._settings)
-        if screen.state == "working" and pane.cursor_row is not None and has_unread_input(pane.tty):
-            return View(replace(screen, state="unknown"), pane, "the agent has not read its last line", read_at=read_at)
-        if pane.blocked and screen.state not in ("working", "dialog"):
-            screen = replace(screen, state="scrolling")
-        return View(screen, pane, "no line matches watch.prompt_pattern" * (screen.state == "unknown"), read_at=read_at)
+    def _read(self, pane: PaneInfo, text: str, read_at: float) -> View:
+        agent_runs = not pane.dead and self._agents.runs_under(pane.pid)
+        capture = Capture(
+            text=text,
+            width=pane.width,
+            cursor_row=pane.cursor_row,
+            scrolled=pane.scrolled,
+            agent_runs=agent_runs,
+            takes_keys=not pane.blocked,
+            input_unread=agent_runs and pane.cursor_row is not None and has_unread_input(pane.tty),
+        )
+        screen = read_screen(capture, self._settings)
+        if not agent_runs:
+            running, wanted = "nothing" if pane.dead else pane.command, ", ".join(self._settings.commands)
+            screen = replace(screen, why=f"the pane runs {running}, and watch.commands names {wanted}")
+        return View(screen, pane, read_at=read_at)
+
+
+def _no_pane(target: str) -> Screen:
+    return Screen("gone", why=f"tmux has no pane {target}")

@@ -21,8 +21,8 @@ from calibrate.live.store import tasks
 from calibrate.live.store.database import Store, StoreError, put
 from calibrate.live.store.journal import Journal
 from calibrate.live.tmux.client import TmuxError
-from calibrate.live.tmux.panes import Lookout, View
-from calibrate.live.watch.agent import Agent
+from calibrate.live.tmux.panes import Panes, View
+from calibrate.live.watch.agent import Agent, Services
 from calibrate.supervision.clock import pause
 from calibrate.supervision.events import Alert
 from calibrate.supervision.screen import Screen
@@ -48,16 +48,12 @@ class Daemon:
         earlier = store.daemon()
         self._settings, self._store, self._say, self._dry_run = settings, store, say, dry_run
         self._clock = LiveClock(earlier.get("now", 0))
-        self._journal, self._lookout, now = Journal(store), Lookout(settings.watch), self._clock()
-        self._alerts = Alerts({} if dry_run else channels_of(settings.alerts), self._journal, say)
+        self._journal, self._panes, now = Journal(store), Panes(settings.watch), self._clock()
+        self._alerts = Alerts({} if dry_run else channels_of(settings.alerts), self._journal.add, say)
         self._health = None if dry_run else StoredHealth(settings, self._journal, self._alerts, now, recorded=True)
         self._receiver = Receiver(settings, store.path) if settings.nats.url and not dry_run else None
-        self._agents = {
-            name: Agent(name, settings, self._journal, self._lookout, self._alerts, say, now, dry_run)
-            for name in settings.watch.panes
-        }
-        for name, agent in self._agents.items():
-            agent.was_stalled = not dry_run and earlier.get("agents", {}).get(name, {}).get("stalled", False)
+        services = Services(settings, self._journal, self._panes, self._alerts, self._clock, say, dry_run)
+        self._agents = {name: Agent(name, services) for name in settings.watch.panes}
         self._problems: dict[str, str] = {}
         self._summary: dict[str, Any] = {}
         self._beat_at = self._chores_at = now
@@ -72,9 +68,9 @@ class Daemon:
             if paused := pause(now, woke_at):
                 self._say(f"resuming after a pause of {paused.seconds:,.0f} s")
                 for agent in self._agents.values():
-                    agent.resumed(paused, now)
+                    agent.tell(paused)
             woke_at = now
-            busy = self._take_tasks() | {name for name, agent in self._agents.items() if agent.submission}
+            busy = self._take_tasks() | {name for name, agent in self._agents.items() if agent.pane.is_typing}
             if now >= poll_at or busy:
                 poll_at = now + self._settings.watch.poll
                 self._step(busy, now)
@@ -98,30 +94,31 @@ class Daemon:
     def _step(self, busy: set[str], now: float) -> None:
         problems = {}
         try:
-            views = self._lookout.look(busy)
+            views = self._panes.look(busy)
         except TmuxError as error:
-            problems["tmux"], views = str(error), dict.fromkeys(self._agents, View(Screen("unknown"), why=str(error)))
+            problems["tmux"] = str(error)
+            views = dict.fromkeys(self._agents, View(Screen("unknown", why=str(error))))
         for name, agent in self._agents.items():
-            try:
-                agent.step(views[name], self._clock())
-            except TmuxError as error:
-                problems["tmux"] = str(error)
+            agent.show(views[name])
+            if agent.tmux_problem:
+                problems["tmux"] = agent.tmux_problem
         try:
             self._chores(now)
         except StoreError as error:
             problems["store"] = str(error)
-        receiver = self._receiver
-        found = {
-            "store": self._journal.problem or (receiver and receiver.store_problem),
-            "nats": receiver and receiver.problem,
-        }
-        self._report(problems | {path: problem for path, problem in found.items() if problem}, now)
+        if self._receiver and self._receiver.problem:
+            problems["nats"] = self._receiver.problem
+        if self._receiver and self._receiver.store_problem:
+            problems["store"] = self._receiver.store_problem
+        if self._journal.problem:
+            problems["store"] = self._journal.problem
+        self._report(problems, now)
 
     def _chores(self, now: float) -> None:
         if now >= self._chores_at and not self._journal.problem and self._health:
             self._chores_at = now + HEARTBEAT_S
             runs.close_abandoned(self._store)
-            self._alerts.adopt(now)
+            self._alerts.adopt(self._store, now)
         if self._health:
             self._health.check_if_due(now)
 
@@ -132,7 +129,8 @@ class Daemon:
         for path in self._problems.keys() - problems_now.keys():
             self._say(f"{path} works again")
         self._problems = problems_now
-        problems |= {"alerts": self._alerts.problem} if self._alerts.problem else {}
+        if self._alerts.problem:
+            problems["alerts"] = self._alerts.problem
         summary = {"problems": problems, "agents": {name: agent.summary() for name, agent in self._agents.items()}}
         if not self._journal.problem and (summary != self._summary or now >= self._beat_at):
             self._summary, self._beat_at = summary, now + HEARTBEAT_S

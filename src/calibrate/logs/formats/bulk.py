@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from calibrate.errors import InputError
+from calibrate.errors import InputError, NotALog
+from calibrate.logs.cells import Cells
 from calibrate.logs.checkins import GLANCES
 from calibrate.logs.columns import Layout, layout_of
-from calibrate.logs.rows import Cells, note_missing_columns, read_rows
-from calibrate.logs.tables import Collector, NotALog
+from calibrate.logs.rows import note_missing_columns, read_rows
+from calibrate.logs.tables import Collector
 from calibrate.logs.times import EARLIEST, LATEST
 
 if TYPE_CHECKING:

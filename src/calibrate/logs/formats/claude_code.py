@@ -1,10 +1,9 @@
-"""Claude Code transcripts. A session is an agent, and each of its sub-agents is a session of tool calls."""
+"""Claude Code's transcripts and its `stream-json` output. Each sub-agent is a session of its own."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from calibrate.logs.tables import Collector, ToolCall, fingerprint
-from calibrate.logs.times import Times
+from calibrate.logs.calls import fingerprint
+from calibrate.logs.formats.transcript import CallEnded, Entry, HumanActed, Ledger, Row, TurnEnded
 
 _NOT_HUMAN = ("<local-command-", "<bash-stdout>", "<bash-stderr>", "<task-notification>", "<system-reminder>")
 _REJECTED = "The user doesn't want to"
@@ -12,77 +11,99 @@ _ANSWERED_BY_HUMAN = ("AskUserQuestion", "ExitPlanMode")
 _OWN_TYPES = ("summary", "file-history-snapshot", "permission-mode", "last-prompt", "queue-operation")
 
 
-def is_claude_code(row: Mapping[str, Any]) -> bool:
+def is_claude_code(row: Row) -> bool:
     conversational = row.get("type") in ("user", "assistant", "system", "progress")
     return row.get("type") in _OWN_TYPES or (conversational and bool(row.keys() & {"uuid", "sessionId", "message"}))
 
 
-def text_of(content: object) -> str:
+class ClaudeCode:
+    """`name` stands for the session in rows that name none."""
+
+    def __init__(self, name: str, ledger: Ledger) -> None:
+        self._name, self._ledger = name, ledger
+        self._queued: set[str] = set()
+
+    def read(self, row: Row) -> Iterator[Entry]:
+        kind = row.get("type")
+        if kind not in ("user", "assistant", "queue-operation", "result"):
+            return
+        time = self._ledger.time_of(row)
+        main = str(row.get("sessionId") or row.get("session_id") or self._name)
+        identity = f"{main} {time} {row.get('operation')}" if kind == "queue-operation" else row.get("uuid")
+        if self._ledger.is_repeat(identity):
+            return
+        sub_agent = row.get("agentId", "sub-agent") if row.get("isSidechain") else row.get("parent_tool_use_id")
+        session = f"{main}/{sub_agent}" if sub_agent else main
+
+        if kind == "queue-operation":
+            entries = self._queue_operation(row, session, time)
+        elif kind == "assistant":
+            entries = self._assistant(row["message"], session, time)
+        elif kind == "user":
+            entries = self._user(row, session, time)
+        else:
+            entries = self._end_turn(session, time)
+        for entry in entries:
+            if not (sub_agent and isinstance(entry, HumanActed | TurnEnded)):  # No human talks to a sub-agent.
+                yield entry
+
+    def _queue_operation(self, row: Row, session: str, time: float | None) -> Iterator[Entry]:
+        text = _text_of(row.get("content"))
+        if row.get("operation") == "enqueue" and not text.lstrip().startswith(_NOT_HUMAN):
+            self._queued.add(fingerprint(text))
+            yield HumanActed(time, session)
+
+    def _assistant(self, message: Row, session: str, time: float | None) -> Iterator[Entry]:
+        """The rows that share a message's id are one round."""
+        round = str(message.get("id") or "")
+        for block in _blocks(message["content"]):
+            if block["type"] == "text":
+                self._ledger.say(session, block["text"])
+            elif block["type"] == "tool_use":
+                yield self._ledger.begin_call(session, block["id"], block["name"], block.get("input"), round, time)
+        if message.get("stop_reason") == "end_turn":
+            yield TurnEnded()
+
+    def _user(self, row: Row, session: str, time: float | None) -> Iterator[Entry]:
+        content = row["message"]["content"]
+        if results := [block for block in _blocks(content) if block["type"] == "tool_result"]:
+            yield from self._results(results, session, time)
+            return
+        if row.get("isMeta") or row.get("isCompactSummary"):
+            return
+        self._ledger.begin_turn(session, time)  # A notification starts one as well, after any amount of waiting.
+        text = _text_of(content)
+        if fingerprint(text) in self._queued:  # It was typed, and counted, when it joined the queue.
+            self._queued.remove(fingerprint(text))
+        elif not text.lstrip().startswith(_NOT_HUMAN):
+            yield HumanActed(time, session)
+
+    def _results(self, results: list[Row], session: str, time: float | None) -> Iterator[Entry]:
+        answered = any_rejected = False
+        for block in results:
+            flagged = bool(block.get("is_error"))
+            rejected = flagged and _text_of(block.get("content")).startswith(_REJECTED)
+            any_rejected |= rejected
+            failed = flagged and not rejected
+            if call := self._ledger.end_call(block.get("tool_use_id"), block.get("content"), failed, time):
+                call.rejected = rejected
+                answered |= call.tool in _ANSWERED_BY_HUMAN
+                yield CallEnded(call, more_may_follow=bool(call.round))  # A tool can run before its message is whole.
+        if answered or any_rejected:
+            yield HumanActed(time, session)
+        if any_rejected:  # The human has stepped in, so what follows is no repeat of what went before.
+            yield from self._end_turn(session, time)
+
+    def _end_turn(self, session: str, time: float | None) -> Iterator[Entry]:
+        self._ledger.begin_turn(session, time)
+        yield TurnEnded()
+
+
+def _blocks(content: object) -> list[Row]:
+    return content if isinstance(content, list) else []
+
+
+def _text_of(content: object) -> str:
     if isinstance(content, list):
         return "".join(str(block.get("text", "")) for block in content if isinstance(block, dict))
     return "" if content is None else str(content)
-
-
-class ClaudeCode:
-    """Reads the rows of one file, in order."""
-
-    def __init__(self, name: str, into: Collector) -> None:
-        self._name, self._into, self._times = name, into, Times()
-        self._turn = self._text = ""
-        self._open: dict[str, ToolCall] = {}
-        self._queued: set[str] = set()
-
-    def read(self, row: Mapping[str, Any]) -> None:
-        kind = row.get("type")
-        if kind not in ("user", "assistant", "queue-operation"):
-            return
-        time, session = self._times.parse(row["timestamp"]), str(row.get("sessionId") or self._name)
-        if identity := f"{session} {time} {row.get('operation')}" if kind == "queue-operation" else row.get("uuid"):
-            if identity in self._into.seen_ids:  # A resumed session repeats rows.
-                return
-            self._into.seen_ids.add(identity)
-        if kind == "queue-operation":
-            text = text_of(row.get("content"))
-            if row.get("operation") == "enqueue" and not text.lstrip().startswith(_NOT_HUMAN):
-                self._queued.add(fingerprint(text))
-                self._into.checkin(time, session, glance=False)
-        elif kind == "assistant":
-            self._assistant(
-                row, time, f"{session}/{row.get('agentId', 'sub-agent')}" if row.get("isSidechain") else session
-            )
-        elif self._is_human(row, time) and not row.get("isSidechain"):
-            self._into.checkin(time, session, glance=False)
-
-    def _assistant(self, row: Mapping[str, Any], time: float, session: str) -> None:
-        message = row["message"]
-        for block in message["content"] if isinstance(message["content"], list) else ():
-            if block["type"] == "text":
-                self._text += block["text"]
-            elif block["type"] == "tool_use":
-                call = ToolCall(session, str(block["name"]), fingerprint(block.get("input")), timestamp=time)
-                call.text, call.turn, call.round = fingerprint(self._text, mask=True), self._turn, message.get("id", "")
-                self._text, self._open[block["id"]] = "", call
-                self._into.tool_calls.append(call)
-
-    def _is_human(self, row: Mapping[str, Any], time: float) -> bool:
-        """Take in a user row, and say whether a human acted at this moment."""
-        content = row["message"]["content"]
-        results = [block for block in content if block["type"] == "tool_result"] if isinstance(content, list) else []
-        if results:
-            return any([self._result(block, time) for block in results])  # noqa: C419 - each must be taken in
-        if row.get("isMeta") or row.get("isCompactSummary"):
-            return False
-        text = text_of(content)
-        self._turn = str(time)  # A notification starts a turn as well, after any amount of waiting.
-        if fingerprint(text) in self._queued:  # It was typed, and counted, when it joined the queue.
-            self._queued.remove(fingerprint(text))
-            return False
-        return not text.lstrip().startswith(_NOT_HUMAN)
-
-    def _result(self, block: Mapping[str, Any], time: float) -> bool:
-        rejected = bool(block.get("is_error")) and text_of(block.get("content")).startswith(_REJECTED)
-        if (call := self._open.pop(block.get("tool_use_id", ""), None)) is None:
-            return rejected
-        call.result, call.end = fingerprint(block.get("content"), mask=True), time
-        call.error, call.rejected = bool(block.get("is_error")) and not rejected, rejected
-        return rejected or call.tool in _ANSWERED_BY_HUMAN

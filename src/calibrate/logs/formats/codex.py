@@ -1,61 +1,95 @@
-"""Codex rollouts."""
+"""Codex's rollouts and the output of `codex exec --json`. Calls made before any of them has answered are one round."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from calibrate.logs.tables import Collector, ToolCall, fingerprint
-from calibrate.logs.times import Times
+from calibrate.logs.formats.transcript import CallBegan, CallEnded, Entry, HumanActed, Ledger, Row, TurnEnded
 from calibrate.supervision.rounds import as_text
 
 _EXIT_CODE = re.compile(r'(?:exit_code\\?": ?|Exit code: |exited with code )(-?\d+)')
+_ROLLOUT_TYPES = ("session_meta", "event_msg", "response_item", "turn_context")
+_EXEC_TYPES = ("thread.started", "turn.started", "turn.completed", "turn.failed", "item.started", "item.completed")
+_EXEC_TOOLS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
+_EXEC_ARGUMENTS = ("command", "changes", "server", "tool", "arguments", "query")
 
 
-def is_codex(row: Mapping[str, Any]) -> bool:
-    known = ("session_meta", "event_msg", "response_item", "turn_context")
-    return row.get("type") in known and isinstance(row.get("payload"), dict)
-
-
-def exit_failed(output: object) -> bool:
-    text = as_text(output)
-    code = _EXIT_CODE.search(text[:300]) or _EXIT_CODE.search(text[-300:])
-    return code is not None and code[1] != "0"
+def is_codex(row: Row) -> bool:
+    in_a_rollout = row.get("type") in _ROLLOUT_TYPES and isinstance(row.get("payload"), dict)
+    return in_a_rollout or row.get("type") in _EXEC_TYPES
 
 
 class Codex:
-    """Reads the rows of one file, in order. Calls that are made before any of them has answered are one round."""
+    """`name` stands for the session until a row names it."""
 
-    def __init__(self, name: str, into: Collector) -> None:
-        self._session, self._into, self._times = name, into, Times()
-        self._turn = self._round = self._text = ""
-        self._open: dict[str, ToolCall] = {}
+    def __init__(self, name: str, ledger: Ledger) -> None:
+        self._session, self._ledger = name, ledger
+        self._round = ""  # The id of its first call, while others can still join it.
 
-    def read(self, row: Mapping[str, Any]) -> None:
-        time, payload = self._times.parse(row["timestamp"]), row["payload"]
-        match row["type"], payload.get("type"):
+    def read(self, row: Row) -> Iterator[Entry]:
+        time = self._ledger.time_of(row)
+        if row["type"] in _EXEC_TYPES:
+            return self._exec_event(row, time)
+        return self._rollout_row(row["type"], row["payload"], time)
+
+    def _rollout_row(self, kind: str, payload: Row, time: float | None) -> Iterator[Entry]:
+        match kind, payload.get("type"):
             case "session_meta", _:
                 self._session = str(payload.get("id", self._session))
+            case "event_msg", "task_started":
+                self._begin_turn(time)
             case "event_msg", "user_message":  # Rows with the role `user` also hold injected context.
-                self._turn, self._round = str(time), ""
-                self._into.checkin(time, self._session, glance=False)
+                self._begin_turn(time)
+                yield HumanActed(time, self._session)
+            case "event_msg", "task_complete" | "turn_aborted":
+                yield TurnEnded()
             case "event_msg", "agent_message":
-                self._text += str(payload.get("message", ""))
+                self._ledger.say(self._session, str(payload.get("message", "")))
             case "response_item", "function_call" | "custom_tool_call":
-                self._call(payload, time)
+                id, args = payload["call_id"], payload.get("arguments", payload.get("input"))
+                if not self._ledger.is_repeat(f"{id} {self._session}"):
+                    yield self._begin_call(id, payload["name"], args, time)
             case "response_item", "function_call_output" | "custom_tool_call_output":
-                self._round = ""
-                if call := self._open.pop(payload["call_id"], None):
-                    output = payload.get("output")
-                    call.result, call.error, call.end = fingerprint(output, mask=True), exit_failed(output), time
+                output = payload.get("output")
+                yield from self._end_call(payload["call_id"], output, _exit_failed(output), time)
 
-    def _call(self, payload: Mapping[str, Any], time: float) -> None:
-        if (identity := f"{payload['call_id']} {self._session}") in self._into.seen_ids:
+    def _exec_event(self, row: Row, time: float | None) -> Iterator[Entry]:
+        match row["type"]:
+            case "thread.started":
+                self._session = str(row.get("thread_id", self._session))
+            case "turn.completed" | "turn.failed":
+                self._begin_turn(time)
+                yield TurnEnded()
+            case "item.started" | "item.completed":
+                yield from self._exec_item(row["item"], row["type"] == "item.completed", time)
+
+    def _exec_item(self, item: Row, completed: bool, time: float | None) -> Iterator[Entry]:
+        if item["type"] == "agent_message" and completed:
+            self._ledger.say(self._session, item["text"])
+        if item["type"] not in _EXEC_TOOLS:
             return
-        self._into.seen_ids.add(identity)
-        self._round = self._round or payload["call_id"]
-        call = ToolCall(
-            self._session, str(payload["name"]), fingerprint(payload.get("arguments", payload.get("input")))
-        )
-        call.text, call.turn, call.round = fingerprint(self._text, mask=True), self._turn, self._round
-        call.timestamp, self._text, self._open[payload["call_id"]] = time, "", call
-        self._into.tool_calls.append(call)
+        if not self._ledger.is_open(item["id"]):  # Some items are reported only once they have completed.
+            args = [item.get(key) for key in _EXEC_ARGUMENTS]
+            yield self._begin_call(item["id"], item.get("tool", item["type"]), args, time)
+        if completed:
+            result = item.get("aggregated_output") or item.get("result") or item.get("error")
+            failed = item.get("status") == "failed" or bool(item.get("exit_code"))
+            yield from self._end_call(item["id"], result, failed, time)
+
+    def _begin_turn(self, time: float | None) -> None:
+        self._round = ""
+        self._ledger.begin_turn(self._session, time)
+
+    def _begin_call(self, id: object, tool: object, args: object, time: float | None) -> CallBegan:
+        self._round = self._round or str(id)
+        return self._ledger.begin_call(self._session, id, tool, args, self._round, time)
+
+    def _end_call(self, id: object, result: object, failed: bool, time: float | None) -> Iterator[Entry]:
+        self._round = ""
+        if call := self._ledger.end_call(id, result, failed, time):
+            yield CallEnded(call)
+
+
+def _exit_failed(output: object) -> bool:
+    text = as_text(output)
+    code = _EXIT_CODE.search(text[:300]) or _EXIT_CODE.search(text[-300:])
+    return code is not None and code[1] != "0"

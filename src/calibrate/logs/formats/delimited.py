@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from calibrate.errors import InputError
+from calibrate.errors import InputError, NotALog
+from calibrate.logs.cells import Cells
 from calibrate.logs.columns import Layout, layout_of
 from calibrate.logs.formats import bulk
 from calibrate.logs.lines import MAX_LINE, read_lines
-from calibrate.logs.rows import Cells, note_missing_columns, read_rows
-from calibrate.logs.tables import Collector, NotALog
+from calibrate.logs.rows import note_missing_columns, read_rows
+from calibrate.logs.tables import Collector
 from calibrate.logs.times import Times
 
 HEADER_WITHIN = 50

@@ -5,13 +5,16 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from calibrate.errors import InputError
+from calibrate.errors import InputError, NotALog
+from calibrate.logs.cells import Cells
 from calibrate.logs.columns import layout_of, normal
 from calibrate.logs.formats.claude_code import ClaudeCode, is_claude_code
 from calibrate.logs.formats.codex import Codex, is_codex
+from calibrate.logs.formats.transcript import UNKNOWN_SHAPE, CallBegan, HumanActed, Ledger, Parser
 from calibrate.logs.lines import read_objects
-from calibrate.logs.rows import Cells, note_missing_columns, read_rows
-from calibrate.logs.tables import Collector, NotALog
+from calibrate.logs.rows import note_missing_columns, read_rows
+from calibrate.logs.tables import Collector
+from calibrate.logs.times import Times
 
 TRANSCRIPT_WITHIN = 20
 
@@ -22,22 +25,27 @@ def read_jsonl(path: Path, into: Collector) -> None:
     head = [row for _, row in islice(objects, TRANSCRIPT_WITHIN)]
     if not head:
         raise NotALog(f"{faults[0]}; JSON Lines hold one whole object on each line" if faults else f"{path}: is empty")
+    ledger = Ledger(Times(), into.seen_ids)
     if any(map(is_codex, head)):
-        _read_transcript(path, Codex(path.stem, into), into)
+        _read_transcript(path, Codex(path.stem, ledger), into)
     elif any(map(is_claude_code, head)):
-        _read_transcript(path, ClaudeCode(path.stem, into), into)
+        _read_transcript(path, ClaudeCode(path.stem, ledger), into)
     else:
         # A key may first appear on any line, as `exit_code` does on the first timeout.
         keys = {key: None for rows in (head, (row for _, row in objects)) for row in rows for key in row}
         _read_table(path, list(dict.fromkeys(map(normal, keys))), into)
 
 
-def _read_transcript(path: Path, transcript: ClaudeCode | Codex, into: Collector) -> None:
+def _read_transcript(path: Path, parser: Parser, into: Collector) -> None:
     into.note("transcripts show what a human typed, and no glances: a gate that counts glances opens less than shown")
     for number, row in read_objects(path, into.skip, into.report_position):
         try:
-            transcript.read(row)
-        except (ValueError, LookupError, TypeError, AttributeError):
+            for entry in parser.read(row):
+                if isinstance(entry, CallBegan):
+                    into.tool_calls.append(entry.call)  # The parser fills in its result later.
+                elif isinstance(entry, HumanActed) and entry.time is not None:
+                    into.checkin(entry.time, entry.session, glance=False)
+        except UNKNOWN_SHAPE:
             # The cause could quote the transcript, so it is left out.
             into.skip(f"{path}:{number}", "the row lacks a valid timestamp or has an unknown shape")
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from calibrate.config.durations import HOUR, parse_duration
-from calibrate.errors import InputError
+from calibrate.errors import InputError, NotALog
+from calibrate.logs.calls import ToolCall
 from calibrate.logs.columns import layout_of
 from calibrate.logs.lines import MAX_LINE, parse_object
 from calibrate.logs.rows import RowReader
-from calibrate.logs.tables import Collector, Loop, NotALog, ToolCall
+from calibrate.logs.tables import Collector, Loop
 from calibrate.logs.times import Times
 from calibrate.text import counted
 

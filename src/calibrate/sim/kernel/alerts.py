@@ -1,15 +1,14 @@
 """The way from an alert to the human, through a chat service that can refuse."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from calibrate.history.facts import HumanSaw
 from calibrate.sim.kernel.daemon import Daemon
-from calibrate.sim.kernel.driver import Host
+from calibrate.sim.kernel.driver import SimDriver
 from calibrate.sim.kernel.engine import Engine
 from calibrate.sim.kernel.faults import Faults
-from calibrate.supervision.events import Alert, Paused, Record
-from calibrate.supervision.outbox import Outbox, Post, Posted, PostFailed, Told
+from calibrate.supervision.events import Alert, Paused, Record, Restored
+from calibrate.supervision.outbox import Outbox, Post, Posted, PostFailed
 
 _REFUSALS = {
     400: PostFailed("400 Bad Request: can't parse entities"),
@@ -24,39 +23,39 @@ class Alerts:
         self.readers: dict[str, Callable[[], None]] = {}
         """What the human does on seeing an alert with this key."""
         self._engine, self._faults, self._daemon = engine, faults, daemon
-        self._stored: dict[str, Alert] = {}
-        self.boot()
+        self._driver = self._new_driver()
         daemon.add(self)
 
-    def send(self, actor: str, alert: Alert, *, recorded: bool = False) -> None:
-        if not recorded:
+    def send(self, actor: str, alert: Alert) -> None:
+        """A history always has the alerts. One that is traced has this one already, as a decision."""
+        if not self._engine.tracing:
             self._engine.note(actor, alert)
-        alert = replace(alert, key=f"{actor}: {alert.key}")
-        self._stored[alert.key] = alert
-        self._host.tell(alert)
+        self._driver.send(alert.about(actor))
 
     def boot(self) -> None:
-        self._host = Host(self._engine, "outbox", Outbox(["chat"]), self._act, self._daemon.offset)
-        for alert in list(self._stored.values()):
-            self._host.tell(alert)
+        """An alert that another process raised in the meantime has waited in the store."""
+        before, self._driver = self._driver, self._new_driver()
+        for event in [Restored(before.stored()), *before.backlog]:
+            self._driver.send(event)
 
     def freeze(self) -> None:
-        self._host.frozen = True
+        self._driver.frozen = True
 
     def thaw(self, paused: Paused | None) -> None:
-        self._host.thaw(paused)
+        self._driver.thaw(paused)
+
+    def _new_driver(self) -> SimDriver:
+        actor = self._engine.if_tracing("outbox")
+        return SimDriver(self._engine, Outbox(["chat"]), self._act, actor, self._daemon.offset)
 
     def _act(self, decision: Record) -> None:
-        if isinstance(decision, Post):
-            if fault := self._faults.hit("alerts_refused"):
-                self._host.tell(_REFUSALS[fault.status])
-                return
-            for alert in decision.alerts:
-                self._engine.note("human", HumanSaw(alert.key))
-                if alert.key in self.readers:
-                    self.readers[alert.key]()
-            self._host.tell(Posted())
-        elif isinstance(decision, Told):
-            for alert in decision.alerts:
-                if self._stored.get(alert.key) == alert:
-                    del self._stored[alert.key]
+        if not isinstance(decision, Post):
+            return
+        if fault := self._faults.hit("alerts_refused"):
+            self._driver.send(_REFUSALS[fault.status])
+            return
+        for alert in decision.alerts:
+            self._engine.note("human", HumanSaw(alert.key))
+            if alert.key in self.readers:
+                self.readers[alert.key]()
+        self._driver.send(Posted())

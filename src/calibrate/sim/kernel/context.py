@@ -8,7 +8,7 @@ from calibrate.sim.kernel.alerts import Alerts
 from calibrate.sim.kernel.daemon import Daemon
 from calibrate.sim.kernel.engine import Engine
 from calibrate.sim.kernel.faults import Faults
-from calibrate.supervision.events import Root
+from calibrate.supervision.events import Component
 from calibrate.supervision.gate import GateLike
 from calibrate.supervision.progress import MonitorLike
 
@@ -17,7 +17,7 @@ from calibrate.supervision.progress import MonitorLike
 class Substitutes:
     """Factories for components that stand in for ours. `on_time` is told the wall clock before each event."""
 
-    watchdog: Callable[[float], Root] | None = None
+    watchdog: Callable[[float], Component] | None = None
     gate: Callable[[Callable[[], float]], GateLike] | None = None
     monitor: Callable[[], MonitorLike] | None = None
     on_time: Callable[[float], None] | None = None

@@ -23,12 +23,12 @@ class Resident(Protocol):
 class Daemon:
     def __init__(self, engine: Engine, faults: Faults) -> None:
         self.running = True
+        self.is_dead = False  # It is neither while it is paused.
         self.offset = 0.0
         self.wall_offset = 0.0
         self._engine, self._faults = engine, faults
         self._residents: list[Resident] = []
         self._stopped_at = 0.0
-        self._killed = False
         faults.watch(["supervisor_restart", "supervisor_pause"], self._changed)
         faults.watch(["clock_step"], self._stepped)
 
@@ -47,8 +47,8 @@ class Daemon:
     def _changed(self, fault: Fault, began: bool) -> None:
         if began:
             self._faults.fired(fault.kind)
-            self._killed |= fault.kind == "supervisor_restart"
-            self._engine.note("supervisor", SupervisorState("down" if self._killed else "paused"))
+            self.is_dead |= fault.kind == "supervisor_restart"
+            self._engine.note("supervisor", SupervisorState("down" if self.is_dead else "paused"))
             if self.running:
                 self.running, self._stopped_at = False, self._engine.now
                 for resident in self._residents:
@@ -57,8 +57,8 @@ class Daemon:
             self._resume()
 
     def _resume(self) -> None:
-        now, killed = self._engine.now, self._killed
-        self.running, self._killed = True, False
+        now, killed = self._engine.now, self.is_dead
+        self.running, self.is_dead = True, False
         self._engine.note("supervisor", SupervisorState("running"))
         if killed:
             self.offset = Clock(now + self.wall_offset, now, not_before=self._stopped_at + self.offset).offset

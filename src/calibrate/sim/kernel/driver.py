@@ -1,69 +1,70 @@
-"""Running one root on simulated time."""
+"""The one `Driver`, on simulated time."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Sequence
+from typing import Any, cast
 
 from calibrate.sim.kernel.engine import Engine
-from calibrate.supervision.events import NEVER, TICK, Record, Root
+from calibrate.supervision.driver import Act, Driver, Recorder
+from calibrate.supervision.events import NEVER, TICK, Component, Durable, Record
 
 
-class Host:
-    """Hands events to a root, carries out its decisions through `act`, and ticks it when it asks. Nothing polls.
+def recorder(engine: Engine, actor: str) -> Recorder:
+    """Puts what a component hears and decides into the history."""
 
-    The root's clock is `offset` ahead of the world's. While `frozen`, events are kept in `backlog` and time is ignored.
-    An `idle` host sets no timer before its first event.
+    def record(event: Record, decisions: Sequence[Record], now: float) -> None:
+        if event is not TICK:
+            engine.note(actor, event)
+        for decision in decisions:
+            engine.note(actor, decision)
+
+    return record
+
+
+class SimDriver(Driver):
+    """It ticks its component when that asks, so nothing polls. Its first timer is set by `arm`, or by an event.
+
+    The component's clock is `offset` ahead of the world's. While `frozen`, events are kept in `backlog`. With no
+    `actor`, nothing is recorded.
     """
 
-    def __init__(
-        self,
-        engine: Engine,
-        name: str,
-        root: Root,
-        act: Callable[[Record], None],
-        offset: float = 0.0,
-        idle: bool = False,
-    ) -> None:
-        self.root, self.offset = root, offset
-        self.recording = engine.tracing
+    def __init__(self, engine: Engine, component: Component, act: Act, actor: str | None, offset: float = 0.0) -> None:
+        super().__init__(component, act, recorder(engine, actor) if actor else None)
+        self.offset = offset
         self.frozen = False
         self.backlog: list[Record] = []
-        self._engine, self._name, self._act = engine, name, act
-        self._armed = self._armed_at = NEVER  # On the root's clock, and on the world's.
-        self._acting: list[Record] | None = None
-        if not idle:
-            self._arm(root.wake_at)
+        self._engine = engine
+        self._armed = self._armed_at = NEVER  # On the component's clock, and on the world's.
 
-    def tell(self, event: Record, now: float | None = None) -> None:
-        if self._acting is not None:  # The answer to a decision waits until all its fellows are carried out.
-            self._acting.append(event)
-            return
-        if self.frozen:
+    def send(self, event: Record) -> None:
+        """Tell the component at the present time."""
+        if self._queue is not None:
+            self._queue.append(event)
+        elif self.frozen:
             self.backlog.append(event)
-            return
-        root, events = self.root, [event]
-        if now is None:
-            now = self._engine.now + self.offset
-        self._acting = events
-        for event in events:
-            decisions = root.handle(event, now)
-            if self.recording:
-                for record in decisions if event is TICK else (event, *decisions):
-                    self._engine.note(self._name, record)
-            for decision in decisions:
-                self._act(decision)
-        self._acting = None
-        if root.wake_at < self._armed:
-            self._arm(root.wake_at)
+        else:
+            self.tell(event, self._engine.now + self.offset)
+            if self.component.wake_at < self._armed:
+                self.arm()
 
     def thaw(self, paused: Record | None) -> None:
         """Run again after a pause: the pause comes first, then what was missed."""
-        missed, self.backlog, self.frozen, self._armed = self.backlog, [], False, NEVER
-        for event in [*([paused] if paused else []), *missed, TICK]:
-            self.tell(event)
+        missed, self.backlog = self.backlog, []
+        self.frozen, self._armed = False, NEVER
+        if paused:
+            self.send(paused)
+        for event in [*missed, TICK]:
+            self.send(event)
 
-    def _arm(self, wake_at: float) -> None:
+    def stored(self) -> dict[str, Any]:
+        """What a store holds of a `Durable` component that was killed when it froze: JSON, and no null."""
+        saved = json.loads(json.dumps(cast(Durable, self.component).saved()))
+        return {key: value for key, value in saved.items() if value is not None}
+
+    def arm(self) -> None:
+        wake_at, now = self.component.wake_at, self._engine.now
         if wake_at == NEVER:
             return
-        now = self._engine.now
         delay = wake_at - self.offset - now
         if delay < 0:
             delay = 0.0
@@ -73,12 +74,10 @@ class Host:
     def _fire(self, _: object) -> None:
         if self._engine.now != self._armed_at or self.frozen:  # A timer that an earlier one replaced.
             return
-        # Rounding must not leave the root's clock a hair short of the time that it asked for.
         now = self._armed_at + self.offset
-        if now < self._armed:
+        if now < self._armed:  # Rounding must not leave the clock a hair short of the time that was asked for.
             now = self._armed
         self._armed = self._armed_at = NEVER
-        if (wake_at := self.root.wake_at) > now:
-            self._arm(wake_at)
-        else:
+        if now >= self.component.wake_at:
             self.tell(TICK, now)
+        self.arm()

@@ -1,4 +1,4 @@
-"""SimPy, with named random streams, a seeded order for simultaneous events, and a record of the run."""
+"""SimPy, with named random streams, a seeded order for simultaneous events, and a record of what happened."""
 
 from collections.abc import Callable, Generator
 from random import Random
@@ -13,7 +13,11 @@ Steps = Generator[simpy.Event, Any, Any]
 
 
 class _Call(simpy.Event):
-    """An event that has already succeeded and has one callback: cheaper than a timeout and a process."""
+    """An event that has already succeeded and has one callback: cheaper than a timeout and a process.
+
+    SimPy has no public way to make one that is scheduled for later with a priority, which is what orders simultaneous
+    events by the seed. So this sets two private fields, and pyproject.toml caps the version of SimPy.
+    """
 
     _ok, _value = True, None
     __init__ = object.__init__  # `Engine.later` fills it in, which saves a call on the hottest path.
@@ -38,6 +42,9 @@ class Engine(simpy.Environment):
         event.env, event.callbacks = self, [callback]
         self.schedule(event, self._tie(), delay)
         return event
+
+    def if_tracing(self, actor: str) -> str | None:
+        return actor if self.tracing else None
 
     def note(self, actor: str, record: Record) -> None:
         self.entries.append((self.now, actor, record))

@@ -1,23 +1,26 @@
 """Sessions on backends, under the health check. A slow session would end after its limit; a hung one never would."""
 
 from collections import deque
+from dataclasses import dataclass
 from functools import partial
 from math import exp, inf
 from statistics import NormalDist
 
-from calibrate.history.invariants.backends import cooldown_breaches
+from calibrate.history.invariants.backends import cooldown_breaches, loop_breaches
 from calibrate.history.metrics.backends import METRICS, TrafficMeter, health_metrics
 from calibrate.history.metrics.metric import Metrics
 from calibrate.history.record import History
 from calibrate.sim.kernel.context import Context
-from calibrate.sim.kernel.driver import Host
+from calibrate.sim.kernel.driver import SimDriver
 from calibrate.sim.kernel.part import FaultKind, Part
 from calibrate.sim.scenario.schema import Fault, Scenario, Traffic, World
-from calibrate.supervision.events import Alert, Paused, Record
-from calibrate.supervision.health import Avoiding, Cooling, Health, Route, SessionWanted
+from calibrate.supervision.events import Alert, Paused, Record, Restored
+from calibrate.supervision.health import Avoiding, Health, LoopSeen, Recall, Route, SessionWanted
 from calibrate.supervision.rates import SessionEnded
 
 SIGMA = 0.6  # Two public sets of runs give 0.56 and 0.63.
+TASKS = ("lint", "review", "deploy")
+FEWEST_REPEATS, MOST_REPEATS = 4, 30
 
 
 def duration_s(limit: float, timeout_rate: float, normal_draw: float) -> float:
@@ -26,74 +29,85 @@ def duration_s(limit: float, timeout_rate: float, normal_draw: float) -> float:
     return limit * exp(SIGMA * (normal_draw - NormalDist().inv_cdf(1 - rate)))
 
 
+@dataclass(slots=True)
+class _Session:
+    backend: str
+    run_type: str
+    outcome: str
+    under_a_fault: bool
+    loop: LoopSeen | None
+
+
 class _Backends:
     cells = 1
 
     def __init__(self, scenario: Scenario) -> None:
         self._traffic = _traffic_in(scenario.world)
+        self._rates = {backend.name: backend.timeout_rate for backend in self._traffic.backends}
+        self._meter = TrafficMeter()
+        self._first_fault: Fault | None = None
+        self._touched_at: dict[str, float] = {}  # For each group and name, when a session under a fault last ended.
+        self._routed = ""
+        self._avoided: tuple[str, ...] = ()
+        # The supervisor's store. Only a restart reads it, so with none it need not grow.
+        restarts = any(fault.kind == "supervisor_restart" for fault in scenario.faults)
+        self._recorded: deque[SessionEnded] = deque(maxlen=None if restarts else 0)
 
     def start(self, context: Context) -> None:
-        traffic = self._traffic
         self._context, self._engine, self._faults = context, context.engine, context.faults
-        self._random = context.engine.stream("sessions")
-        self._gap = traffic.sessions.sampler(context.engine.stream("sessions/gaps"))
-        self._rates = {backend.name: backend.timeout_rate for backend in traffic.backends}
-        self._meter = TrafficMeter()
-        self._began: list[Fault] = []
-        self._routed = ""
-        # The supervisor's store.
-        self._ended: deque[SessionEnded] = deque()
-        self._cooling: dict[str, Cooling] = {}
-        self._avoiding = Avoiding(())
-        self.boot()
+        self._random, self._loops = context.engine.stream("sessions"), context.engine.stream("sessions/loops")
+        self._gap = self._traffic.sessions.sampler(context.engine.stream("sessions/gaps"))
+        self._driver = self._new_driver()
+        self._driver.arm()
         context.daemon.add(self)
         context.faults.watch(["backend_slow", "backend_hung"], self._fault)
-        self._engine.later(self._gap(), self._start)
-
-    def boot(self) -> None:
-        settings, daemon = self._context.settings, self._context.daemon
-        health = Health(settings.health, settings.loops, daemon.now)
-        for record in (*self._ended, *self._cooling.values(), self._avoiding):
-            health.handle(record, daemon.now)
-        self._host = Host(self._engine, "health", health, self._act, daemon.offset)
-
-    def freeze(self) -> None:
-        self._host.frozen = True
-
-    def thaw(self, paused: Paused | None) -> None:
-        self._host.thaw(paused)
+        self._engine.later(self._gap(), self._begin_session)
 
     def finish(self) -> None:
-        """What had not happened by the end of the run took at least until then."""
-        if self._began:
-            first, end = self._began[0], self._context.duration
+        """What had not happened by the end of the simulation took at least until then."""
+        if first := self._first_fault:
+            end = self._context.duration
             if self._meter.detect_s is None:
                 self._meter.detect_s = end - first.at
-            if first.ends_at < end and first.target in self._avoiding.backends:
+            if first.ends_at < end and first.target in self._avoided:
                 self._meter.recovery_s = end - first.ends_at
 
     def metrics(self, history: History) -> Metrics:
         return self._meter.metrics() | health_metrics(history)
 
+    def boot(self) -> None:
+        before, self._driver = self._driver, self._new_driver()
+        self._driver.send(Restored(before.stored()))
+        for missed in before.backlog:
+            if isinstance(missed, LoopSeen):  # The sessions themselves are in the store.
+                self._driver.send(missed)
+
+    def freeze(self) -> None:
+        self._driver.frozen = True
+
+    def thaw(self, paused: Paused | None) -> None:
+        self._driver.thaw(paused)
+
+    def _new_driver(self) -> SimDriver:
+        settings, daemon = self._context.settings, self._context.daemon
+        health = Health(settings.health, settings.loops, daemon.now)
+        return SimDriver(self._engine, health, self._act, self._engine.if_tracing("health"), daemon.offset)
+
     def _fault(self, fault: Fault, began: bool) -> None:
-        if began:
-            self._began.append(fault)
-        elif fault is self._began[0]:
+        if began and self._first_fault is None:
+            self._first_fault = fault
+        elif not began and fault is self._first_fault:
             self._meter.recovery_s = 0.0
 
-    def _start(self, _: object) -> None:
+    def _begin_session(self, _: object) -> None:
         traffic, random = self._traffic, self._random
         # Every session takes the same draws, so that two configs meet the same sessions.
         wanted = random.choices(traffic.backends, [each.share for each in traffic.backends])[0].name
         run_type = random.choices(traffic.run_types, [each.share for each in traffic.run_types])[0]
         normal_draw, hang_draw = random.normalvariate(0, 1), random.random()
-        self._routed = wanted
-        if traffic.routing and not self._host.frozen:
-            self._host.tell(SessionWanted(wanted))
-        backend = self._routed
-        if self._faults.find("backend_slow", wanted) or self._faults.find("backend_hung", wanted):
-            self._meter.wanted_bad += 1
-            self._meter.sent_to_bad += backend == wanted
+        task, loop = self._draw_task()
+
+        backend = self._route(wanted, task)
         slow = self._faults.find("backend_slow", backend)
         hung = self._faults.find("backend_hung", backend, run_type.name)
         for fault in filter(None, (slow, hung)):
@@ -102,39 +116,77 @@ class _Backends:
         if hang_draw < (hung.rate if hung else run_type.hang_rate):
             needs = inf
         outcome = "timeout" if needs > traffic.limit else "success"
-        self._engine.later(min(needs, traffic.limit), partial(self._end, outcome, backend, run_type.name))
-        self._engine.later(self._gap(), self._start)
+        session = _Session(backend, run_type.name, outcome, bool(slow or hung), loop)
+        self._engine.later(min(needs, traffic.limit), partial(self._end_session, session))
+        self._engine.later(self._gap(), self._begin_session)
 
-    def _end(self, outcome: str, backend: str, run_type: str, _: object) -> None:
-        self._meter.sessions.update(names := ("all", backend, run_type))
-        if outcome == "timeout":
+    def _draw_task(self) -> tuple[str, LoopSeen | None]:
+        if not self._traffic.loop_rate:
+            return "", None
+        task, repeats = self._loops.choice(TASKS), self._loops.randint(FEWEST_REPEATS, MOST_REPEATS)
+        loops = self._loops.random() < self._traffic.loop_rate
+        return task, LoopSeen(task, repeats) if loops else None
+
+    def _route(self, wanted: str, task: str) -> str:
+        self._routed = wanted
+        if self._traffic.routing and not self._driver.frozen:
+            self._driver.send(SessionWanted(wanted, task))
+        if self._faults.find("backend_slow", wanted) or self._faults.find("backend_hung", wanted):
+            self._meter.wanted_bad += 1
+            self._meter.sent_to_bad += self._routed == wanted
+        return self._routed
+
+    def _end_session(self, session: _Session, _: object) -> None:
+        names = ("all", session.backend, session.run_type)
+        self._meter.sessions.update(names)
+        if session.outcome == "timeout":
             self._meter.timeouts.update(names)
-        self._ended.append(session := SessionEnded(self._context.daemon.now, outcome, backend, run_type))
-        while self._ended[0].at < session.at - self._context.settings.health.window:
-            self._ended.popleft()
-        self._host.tell(session)
+        now = self._context.daemon.now
+        if session.under_a_fault:
+            groups = ("overall:all", f"backend:{session.backend}", f"run_type:{session.run_type}")
+            self._touched_at |= dict.fromkeys(groups, now)
+        self._recorded.append(ended := SessionEnded(now, session.outcome, session.backend, session.run_type))
+        self._driver.send(ended)
+        if session.loop:
+            self._driver.send(session.loop)
 
     def _act(self, decision: Record) -> None:
         match decision:
             case Route():
                 self._routed = decision.backend
-            case Cooling():
-                self._cooling[decision.key] = decision
+            case Recall():
+                self._recall(decision)
             case Avoiding():
-                returned = set(self._avoiding.backends) - set(decision.backends)
-                self._avoiding = decision
-                if self._began and self._began[0].target in returned and self._engine.now >= self._began[0].ends_at:
-                    self._meter.recovery_s = self._engine.now - self._began[0].ends_at
+                self._measure_recovery(decision.backends)
             case Alert():
-                self._context.alerts.send("health", decision, recorded=self._host.recording)
-                self._judge(decision)
+                self._context.alerts.send("health", decision)
+                if not decision.key.startswith("loop:"):
+                    self._judge(decision)
+
+    def _recall(self, recall: Recall) -> None:
+        latest: set[SessionEnded] = set()
+        for backend in recall.backends:
+            latest.update([session for session in self._recorded if session.backend == backend][-recall.latest :])
+        for session in self._recorded:
+            if session.at > recall.since or session in latest:
+                self._driver.send(session)
+
+    def _measure_recovery(self, avoided: tuple[str, ...]) -> None:
+        first, now = self._first_fault, self._engine.now
+        if first and now >= first.ends_at and first.target in self._avoided and first.target not in avoided:
+            self._meter.recovery_s = now - first.ends_at
+        self._avoided = avoided
 
     def _judge(self, alert: Alert) -> None:
-        """A fault in one group raises the rates of the others too, so only alerts before any fault count as false."""
-        if not self._began:
+        """An alert is false if no session in its group and window ran under a fault."""
+        group = alert.key.rpartition(":")[0]
+        window_began = self._context.daemon.now - self._context.settings.health.window
+        if self._touched_at.get(group, -inf) <= window_began:
             self._meter.false_alarms += 1
-        elif self._meter.detect_s is None and f":{self._began[0].target}:" in alert.key + "::":
-            self._meter.detect_s = self._engine.now - self._began[0].at
+            return
+        first, name = self._first_fault, group.partition(":")[2]
+        if first and first.target in ("", name) and self._meter.detect_s is None:
+            self._meter.detect_s = self._engine.now - first.at
 
 
 def _traffic_in(world: World) -> Traffic:
@@ -158,7 +210,7 @@ BACKENDS = Part(
     also_reads=("loops",),
     faults=(FaultKind("backend_slow", _backends_in), FaultKind("backend_hung", _backends_and_run_types_in)),
     metrics=METRICS,
-    invariants=(cooldown_breaches,),
+    invariants=(cooldown_breaches, loop_breaches),
     events_per_second=lambda scenario: 1 / _traffic_in(scenario.world).sessions.mean,
     repeating_timers=lambda world: {"health.check_interval": 1},
 )

@@ -1,12 +1,12 @@
 """Agent processes, each perhaps a workflow of many sub-agents, under a `SessionGuard`."""
 
 from calibrate.history.facts import RunFinished, TroubleBegan
-from calibrate.history.invariants.processes import unsafe_kills
+from calibrate.history.invariants.processes import stops_ignored, unsafe_kills
 from calibrate.history.metrics.metric import Metrics
 from calibrate.history.metrics.processes import METRICS, process_metrics
 from calibrate.history.record import History
 from calibrate.sim.kernel.context import Context
-from calibrate.sim.kernel.driver import Host
+from calibrate.sim.kernel.driver import SimDriver
 from calibrate.sim.kernel.engine import Steps
 from calibrate.sim.kernel.part import FaultKind, Part
 from calibrate.sim.parts.tool_calls import make_round
@@ -21,6 +21,7 @@ from calibrate.supervision.session import (
     Kill,
     SessionGuard,
     StopWanted,
+    Terminated,
     ToolEnded,
     ToolStarted,
 )
@@ -68,10 +69,12 @@ class _Run:
         context, self._started = self._context, self._engine.now
         guard = SessionGuard(context.settings.session, context.settings.progress, self._started)
         if context.substitutes.monitor:
-            guard.monitor = context.substitutes.monitor()
-        self._host = Host(self._engine, self._name, guard, self._act)
+            guard.new_monitor = context.substitutes.monitor
+        self._driver = SimDriver(self._engine, guard, self._act, self._engine.if_tracing(self._name))
+        self._driver.arm()
+        context.faults.watch(["terminated"], self._terminated)
         context.faults.watch(["supervisor_pause"], self._paused)
-        if self._spec.operator == "stops":
+        if self._spec.operator != "waits":
             context.alerts.readers |= {f"{self._name}: {key}": self._operator_stops for key in ("idle", "loop")}
         self._engine.process(self._workflow())
 
@@ -82,7 +85,7 @@ class _Run:
             yield from self._sub_agent(self._spec.merge)
         if not self._over:
             self.finish("completed")
-            self._host.tell(Exited(0))
+            self._driver.send(Exited(0))
 
     def _sub_agent(self, seconds: float) -> Steps:
         spec, ends_at = self._spec, self._engine.now + seconds
@@ -98,35 +101,44 @@ class _Run:
                 continue
             self._calls += 1
             number = self._calls
-            self._host.tell(ToolStarted(f"call-{number}", "bash"))
+            self._driver.send(ToolStarted(f"call-{number}", "bash"))
             yield self._engine.later(spec.trouble_lasts if troubled and spec.behaviour == "long_tool" else TOOL_S)
             if not self._over:
                 looping = troubled and spec.behaviour == "loop"
-                self._host.tell(ToolEnded(f"call-{number}"))
-                self._host.tell(make_round("repeat" if looping else "productive", number, self._random))
+                self._driver.send(ToolEnded(f"call-{number}"))
+                self._driver.send(make_round("repeat" if looping else "productive", number, self._random))
                 yield self._engine.later(max(min(self._gap(), ends_at - self._engine.now), 1e-6))
         if not self._over:
             self._undone -= 1
 
     def _paused(self, fault: Fault, began: bool) -> None:
-        if began and not self._host.frozen:
-            self._host.frozen, self._frozen_at = True, self._engine.now
-        elif self._host.frozen and not self._context.faults.find("supervisor_pause"):
-            self._host.thaw(pause(self._engine.now, self._frozen_at))
+        if began and not self._driver.frozen:
+            self._driver.frozen, self._frozen_at = True, self._engine.now
+        elif self._driver.frozen and not self._context.faults.find("supervisor_pause"):
+            self._driver.thaw(pause(self._engine.now, self._frozen_at))
 
     def _operator_stops(self) -> None:
-        self._engine.later(REACTION_S, lambda _: None if self._over else self._host.tell(StopWanted()))
+        self._engine.later(REACTION_S, lambda _: self._ask(StopWanted(force=self._spec.operator == "forces")))
+
+    def _terminated(self, fault: Fault, began: bool) -> None:
+        if began and not self._over:
+            self._context.faults.fired(fault.kind)
+            self._ask(Terminated())
+
+    def _ask(self, to_end: Record) -> None:
+        if not self._over:
+            self._driver.send(to_end)
 
     def _act(self, decision: Record) -> None:
         match decision:
             case Alert():
-                self._context.alerts.send(self._name, decision, recorded=self._host.recording)
+                self._context.alerts.send(self._name, decision)
             case Dump():
                 failed = self._context.faults.hit("dump_fails")
-                self._host.tell(DumpFailed("the disk is full") if failed else Dumped(f"dumps/{self._name}"))
+                self._driver.send(DumpFailed("the disk is full") if failed else Dumped(f"dumps/{self._name}"))
             case Kill():
                 self.finish("killed")
-                self._host.tell(Exited(-15))
+                self._driver.send(Exited(-15))
 
 
 def _events_per_second(scenario: Scenario) -> float:
@@ -139,8 +151,8 @@ PROCESSES = Part(
     model=_Processes,
     sections=("session",),
     also_reads=("progress",),
-    faults=(FaultKind("dump_fails"),),
+    faults=(FaultKind("dump_fails"), FaultKind("terminated", lasts=0)),
     metrics=METRICS,
-    invariants=(unsafe_kills,),
+    invariants=(unsafe_kills, stops_ignored),
     events_per_second=_events_per_second,
 )

@@ -8,7 +8,7 @@ from calibrate.history.metrics.metric import Metrics
 from calibrate.history.metrics.turns import METRICS, turn_metrics
 from calibrate.history.record import History
 from calibrate.sim.kernel.context import Context
-from calibrate.sim.kernel.driver import Host
+from calibrate.sim.kernel.driver import SimDriver
 from calibrate.sim.kernel.engine import Steps
 from calibrate.sim.kernel.part import FaultKind, Part
 from calibrate.sim.parts.tool_calls import LOOPS, make_round
@@ -41,10 +41,9 @@ class _Turns:
 
     def start(self, context: Context) -> None:
         self._context = context
-        self._host = Host(context.engine, "conversations", Conversations(), self._act)
-        self._host.recording = True
+        self._driver = SimDriver(context.engine, Conversations(), self._act, "conversations")
         specs = {f"turn-{number}": spec for number, spec in enumerate(self._specs, 1)}
-        self._turns = {name: _Turn(context, self._host, name, spec) for name, spec in specs.items()}
+        self._turns = {name: _Turn(context, self._driver, name, spec) for name, spec in specs.items()}
         context.faults.watch(["stop", "stream_closed"], self._button)
 
     def finish(self) -> None:
@@ -60,12 +59,12 @@ class _Turns:
         everything = [turn.conversation for turn in self._turns.values() if turn.conversation]
         for conversation in dict.fromkeys([fault.target] if fault.target else everything):
             self._context.faults.fired(fault.kind)
-            self._host.tell(Stop(conversation) if fault.kind == "stop" else ClientLeft(conversation))
+            self._driver.send(Stop(conversation) if fault.kind == "stop" else ClientLeft(conversation))
 
     def _act(self, decision: Record) -> None:
         match decision:
             case Granted():
-                self._context.engine.process(self._turns[decision.holder].run())
+                self._context.engine.process(self._turns[decision.holder].work())
             case Preempted(holder=name) | AbortTurn(turn=name):
                 self._turns[name].scope.cancel(decision.reason)
             case Discard():
@@ -73,7 +72,7 @@ class _Turns:
 
 
 class _Turn:
-    def __init__(self, context: Context, conversations: Host, name: str, spec: TurnSpec) -> None:
+    def __init__(self, context: Context, conversations: SimDriver, name: str, spec: TurnSpec) -> None:
         self.scope = CancelScope()
         self.conversation = None if spec.background else spec.conversation
         self._context, self._engine, self._conversations = context, context.engine, conversations
@@ -88,15 +87,19 @@ class _Turn:
             spec.at, partial(self._ask, TurnWanted(name, spec.agent, self.conversation, priority, spec.from_human))
         )
 
-    def run(self) -> Steps:
+    def work(self) -> Steps:
         settings, spec = self._context.settings, self._spec
         guard = TurnGuard(settings.turn, settings.progress, self._engine.now)
         if self._context.substitutes.monitor:
             guard.monitor = self._context.substitutes.monitor()
-        self._guard = Host(self._engine, self._name, guard, self._act)
-        for number, state in enumerate([*spec.workflows, *["RUNNING"] * spec.scheduled_workflows]):
-            scheduled = number >= len(spec.workflows)
-            self._conversations.tell(RunChanged(f"{self._name}-run-{number + 1}", state, self.conversation, scheduled))
+        self._guard = SimDriver(self._engine, guard, self._act, self._engine.if_tracing(self._name))
+        self._guard.arm()
+        workflows: list[tuple[str, bool]] = [(state, False) for state in spec.workflows]
+        workflows += [("RUNNING", True) for _ in range(spec.scheduled_workflows)]
+        for number, (state, scheduled) in enumerate(workflows):
+            self._conversations.send(
+                RunChanged(f"{self._name}-workflow-{number + 1}", state, self.conversation, scheduled)
+            )
         try:
             yield from self._tool_loop(CancelScope(self.scope))
             self.finish("completed")
@@ -105,18 +108,21 @@ class _Turn:
             self._guard.frozen = True
             yield self._engine.later(UNWIND_S)
         self._guard.frozen = True
-        self._conversations.tell(TurnOver(self._name))
+        self._conversations.send(TurnOver(self._name))
 
     def finish(self, outcome: str) -> None:
         if not self._finished:
-            self._finished, behaviour = True, self._spec.behaviour
-            nature = "looping" if self._wasted else "stalled" if behaviour == "stalled_stream" else "productive"
+            self._finished = True
+            if self._wasted:
+                nature = "looping"
+            else:
+                nature = "stalled" if self._spec.behaviour == "stalled_stream" else "productive"
             stalled_s = max(self._engine.now - self._stalled_at, 0.0)
             fact = TurnFinished(self._name, nature, outcome, self._wasted, self._warned, round(stalled_s, 6))
             self._engine.note(self._name, fact)
 
     def _ask(self, wanted: TurnWanted, _: object) -> None:
-        self._conversations.tell(wanted)
+        self._conversations.send(wanted)
 
     def _tool_loop(self, scope: CancelScope) -> Steps:
         spec = self._spec
@@ -128,7 +134,7 @@ class _Turn:
             looping = troubled and spec.behaviour in LOOPS
             self._wasted += looping
             behaviour = spec.behaviour if looping or spec.behaviour not in LOOPS else "productive"
-            self._guard.tell(make_round(behaviour, number, self._random))
+            self._guard.send(make_round(behaviour, number, self._random))
 
     def _ask_model(self, turn_scope: CancelScope, stalls: bool) -> Steps:
         """An aborted call looks like any failed one, so only its scope keeps the next provider from being paid."""
@@ -136,14 +142,14 @@ class _Turn:
             scope = CancelScope(turn_scope)
             scope.check()
             self._engine.trace(self._name, Spent(self._name))
-            self._guard.tell(Streamed())
+            self._guard.send(Streamed())
             if stalls:
                 self._stalled_at = min(self._stalled_at, self._engine.now)
             answered = yield from self._wait(scope, NEVER if stalls else self._silence())
             scope.close()
             if answered and self._random.random() >= self._spec.flaky:
                 break
-        self._guard.tell(StreamEnded())
+        self._guard.send(StreamEnded())
 
     def _wait(self, outer: CancelScope, seconds: float) -> Steps:
         """Whether the time passed without a cancellation."""

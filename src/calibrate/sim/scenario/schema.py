@@ -72,6 +72,7 @@ class Traffic(Model):
     run_types: tuple[RunType, ...] = Field(default=(RunType(name="work"),), min_length=1)
     limit: Positive = 30 * MINUTE
     routing: bool = True
+    loop_rate: Share = 0.0
 
 
 class TurnSpec(Model):
@@ -108,7 +109,7 @@ class RunSpec(Model):
     behaviour: Literal["productive", "quiet", "long_tool", "loop"] = "productive"
     trouble_at: Seconds = MINUTE
     trouble_lasts: Seconds = 6 * MINUTE
-    operator: Literal["waits", "stops"] = "waits"
+    operator: Literal["waits", "stops", "forces"] = "waits"
 
 
 class World(Model):
@@ -121,6 +122,7 @@ class World(Model):
     tasks: Distribution = Exponential(mean=30 * MINUTE)
     work: Distribution = Lognormal(median=4 * MINUTE)
     task_system: bool = True
+    screens: bool = False
     latency: Distribution = Uniform(low=0.0006, high=0.0011)
     traffic: Traffic | None = None
     turns: tuple[TurnSpec, ...] = ()

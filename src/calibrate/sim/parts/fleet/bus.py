@@ -13,6 +13,7 @@ from calibrate.supervision.delivery import ACK_WAIT_S, DUPLICATE_WINDOW_S, BusEr
 
 # A killed server forgets acknowledgements that it confirmed this recently.
 ACK_FLUSH_S = 0.1
+Reply = Callable[[], None]
 
 
 @dataclass(slots=True, eq=False)
@@ -29,7 +30,7 @@ class Bus:
     ) -> None:
         self.password = password
         self.up = True
-        self.subscribers: dict[str, Callable[[str], None]] = {}
+        self.subscribers: dict[str, Callable[[str, Reply], None]] = {}
         self._engine, self._ack_wait, self._duplicate_window = engine, ack_wait, duplicate_window
         self._unacked: dict[str, list[Message]] = {}
         self._ids: set[str] = set()
@@ -42,10 +43,12 @@ class Bus:
         if password != self.password:
             raise BusError("Authorization Violation", refused=True)
 
-    def publish_core(self, agent: str, task: str) -> None:
-        """Reaches whoever subscribes right now, and nobody later. The sender cannot tell."""
-        if agent in self.subscribers:
-            self.subscribers[agent](task)
+    def publish_core(self, agent: str, task: str, reply: Reply) -> bool:
+        """Reaches whoever subscribes right now, and nobody later. Only a sender that awaits the reply can tell."""
+        if not self.up or agent not in self.subscribers:
+            return False
+        self.subscribers[agent](task, reply)
+        return True
 
     def publish(self, agent: str, task: str, message_id: str) -> bool:
         """Store the task. False if its id was seen within the window, which runs from the first publish."""
@@ -83,12 +86,6 @@ class Bus:
             self._acked.append((now, message))
             while self._acked[0][0] < now - ACK_FLUSH_S:
                 self._acked.popleft()
-
-    def nak(self, message: Message, delay: float = 0.0) -> None:
-        message.due_at = self._engine.now + delay
-
-    def in_progress(self, message: Message) -> None:
-        message.due_at = self._engine.now + self._ack_wait
 
     def crash(self) -> None:
         self.up = False

@@ -4,6 +4,7 @@ from calibrate.history.metrics.fleet import FleetMeter
 from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.engine import Steps
 from calibrate.sim.parts.fleet.agent import Agent
+from calibrate.sim.parts.fleet.watcher import Watcher
 from calibrate.sim.scenario.schema import ConversationHabit, Fault, World
 from calibrate.supervision.nudges import HumanActive
 
@@ -13,7 +14,8 @@ _GLANCE, _TYPING = HumanActive(glance=True), HumanActive(glance=False)
 class Human:
     """The first check-in is at time 0. The gap to the next one runs from the end of a conversation."""
 
-    def __init__(self, context: Context, world: World, meter: FleetMeter, agent: Agent) -> None:
+    def __init__(self, context: Context, world: World, meter: FleetMeter, agent: Agent, watcher: Watcher) -> None:
+        self._watcher = watcher
         self._engine, self._faults, self._meter, self._agent = context.engine, context.faults, meter, agent
         self._habit, self._anxiety, self._conversation_gap = world.conversations, world.anxiety, world.conversation_gap
         self._event = _GLANCE if world.checkin_kind == "glance" else _TYPING
@@ -27,7 +29,7 @@ class Human:
     def _check_in(self, _: object) -> None:
         if not (self._faults.active and self._faults.hit("human_absent", self._agent.name)):
             self._meter.checkins += 1
-            self._agent.human_acts(self._event)
+            self._watcher.human_acts(self._event)
             if self._habit and self._talk.random() < self._habit.share:
                 self._engine.process(self._converse(self._habit))
                 return
@@ -55,11 +57,12 @@ class Human:
             if message:
                 yield self._engine.later(self._pause())
             self._agent.typing = True
-            self._agent.show_pane()
-            self._agent.human_acts(_TYPING)
+            self._watcher.pane_changed()
+            self._watcher.human_acts(_TYPING)
             yield self._engine.later(habit.typing)
-            self._agent.human_acts(_TYPING)
-            self._agent.human_submits(habit.replies)
+            self._watcher.human_acts(_TYPING)
+            self._agent.typing = False
+            self._watcher.human_submits(habit.replies)
         self._be_in_conversation(False)
         self._leave()
 
@@ -71,5 +74,5 @@ class Human:
     def _hover(self, fault: Fault) -> Steps:
         while self._engine.now < fault.ends_at:
             self._meter.checkins += 1
-            self._agent.human_acts(_GLANCE)
+            self._watcher.human_acts(_GLANCE)
             yield self._engine.later(fault.every)

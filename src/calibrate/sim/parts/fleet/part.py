@@ -3,6 +3,7 @@
 from functools import partial
 from math import ceil
 
+from calibrate.history.facts import StillQueued
 from calibrate.history.invariants.fleet import confirmed_tasks_lost, repeated_wakeups, stalls_after_healing, unsafe_keys
 from calibrate.history.metrics.fleet import METRICS, FleetMeter
 from calibrate.history.metrics.metric import Metrics
@@ -11,37 +12,55 @@ from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.part import FaultKind, Part
 from calibrate.sim.parts.fleet.agent import Agent
 from calibrate.sim.parts.fleet.bus import Bus
-from calibrate.sim.parts.fleet.delivery import PASSWORD
+from calibrate.sim.parts.fleet.delivery import PASSWORD, Delivery
 from calibrate.sim.parts.fleet.human import Human
+from calibrate.sim.parts.fleet.screen_watcher import ScreenWatcher
+from calibrate.sim.parts.fleet.watcher import DirectWatcher, Watcher
 from calibrate.sim.scenario.schema import Fault, Scenario
 
 # A large fleet runs as cells of this many agents, one after another, each with a supervisor and a bus of its own.
 # Interleaving a thousand agents would double the cost of each, in cache misses.
 CELL = 32
+# These strike the typing of a nudge, so a scenario that has one simulates the screens.
+SCREEN_FAULTS = ("keys_refused", "paste_lost", "enter_lost", "dialog_mid_nudge", "typing_mid_nudge")
 
 
 class _Fleet:
     def __init__(self, scenario: Scenario) -> None:
         self._world = scenario.world
         self._meter = FleetMeter(self._world.agents * scenario.duration)
+        self._screens = self._world.screens or any(fault.kind in SCREEN_FAULTS for fault in scenario.faults)
         self.cells = ceil(self._world.agents / CELL)
 
     def start(self, context: Context) -> None:
         first = context.engine.cell * CELL
         names = self._world.agent_names[first : first + CELL]
-        self._faults = context.faults
+        self._engine, self._faults = context.engine, context.faults
         self._bus = Bus(context.engine, PASSWORD)
-        self._agents = [Agent(context, self._world, self._bus, self._meter, name) for name in names]
-        for agent in self._agents:
-            Human(context, self._world, self._meter, agent)
+        self._members = [self._member(context, name) for name in names]
+        for agent, watcher, _ in self._members:
+            Human(context, self._world, self._meter, agent, watcher)
         context.faults.watch(["nats_down"], self._outage)
 
     def finish(self) -> None:
-        for agent in self._agents:
-            agent.close()
+        for agent, watcher, delivery in self._members:
+            queued = dict.fromkeys([*watcher.stored, *self._bus.unacked(agent.name), *delivery.in_transit])
+            for task in queued:
+                self._engine.trace(agent.name, StillQueued(task))
+            watcher.close()
+            agent.close(queued)
 
     def metrics(self, history: History) -> Metrics:
         return self._meter.metrics()
+
+    def _member(self, context: Context, name: str) -> tuple[Agent, Watcher, Delivery]:
+        agent = Agent(context, self._world, self._meter, name)
+        on_screen = self._screens and not context.substitutes.watchdog  # Somebody else's watchdog types for itself.
+        watcher = (ScreenWatcher if on_screen else DirectWatcher)(context, agent, self._meter)
+        delivery = Delivery(context, self._world, self._bus, self._meter, agent, watcher.keep)
+        agent.send, agent.changed = delivery.send, watcher.pane_changed
+        agent.begin()
+        return agent, watcher, delivery
 
     def _outage(self, fault: Fault, began: bool) -> None:
         if began:
@@ -49,8 +68,8 @@ class _Fleet:
             self._bus.crash()
         elif not self._faults.find("nats_down"):
             self._bus.up = True
-            for agent in self._agents:
-                agent.delivery.pull()
+            for _, _, delivery in self._members:
+                delivery.pull()
 
 
 def _events_per_second(scenario: Scenario) -> float:
@@ -85,6 +104,7 @@ FLEET = Part(
         _at_an_agent("copy_mode"),
         _at_an_agent("agent_exit"),
         _at_an_agent("agent_deaf", variations=_SOME_OF_THE_TIME),
+        *(_at_an_agent(kind, variations=_SOME_OF_THE_TIME) for kind in SCREEN_FAULTS),
     ),
     metrics=METRICS,
     invariants=(confirmed_tasks_lost, repeated_wakeups, unsafe_keys, stalls_after_healing),

@@ -1,0 +1,44 @@
+"""A tool call as every log gives it, whether the log is read from a file or as it is written."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from calibrate.supervision.rounds import Call, Round, as_text, masked
+
+
+@dataclass(slots=True)
+class ToolCall:
+    """`args`, `result` and `text` are fingerprints, so that no text of a transcript can reach any output.
+
+    Calls of one session that share a `turn` and a `round` were made at once. One with no `round` was made alone.
+    """
+
+    session: str
+    tool: str
+    args: str
+    result: str = ""
+    error: bool = False
+    text: str = ""
+    turn: str = ""
+    round: str = ""
+    timestamp: float | None = None
+    end: float | None = None
+    outcome: str = ""
+    rejected: bool = False
+
+
+def fingerprint(value: object, *, mask: bool = False) -> str:
+    """Empty for a value that says nothing. With `mask`, times and the like make no difference to it."""
+    if value is None:
+        return ""
+    text = masked(value) if mask else as_text(value)
+    if not text.strip():
+        return ""
+    return "#" + hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def round_of(calls: Sequence[ToolCall], turn: int = 0) -> Round:
+    """These calls, as the progress monitor takes them."""
+    made = tuple(Call(call.tool, call.args, call.result, call.error) for call in calls)
+    return Round(made, "".join(call.text for call in calls), turn)

@@ -1,0 +1,100 @@
+"""The thorough way to watch an agent: as the daemon does, a `Pane` reads its screen and types each nudge into it."""
+
+from dataclasses import replace
+
+from calibrate.config import WatchSettings
+from calibrate.history.metrics.fleet import FleetMeter
+from calibrate.sim.kernel.context import Context
+from calibrate.sim.kernel.driver import SimDriver, recorder
+from calibrate.sim.parts.fleet.agent import Agent
+from calibrate.sim.parts.fleet.terminal import HEIGHT, WIDTH, Terminal
+from calibrate.sim.parts.fleet.watcher import Watcher
+from calibrate.supervision.events import Paused, Record
+from calibrate.supervision.nudges import HumanActive, Nudge
+from calibrate.supervision.pane import Look, Looked, NotTyped, Pane, TaskArrived
+from calibrate.supervision.screen import read_screen
+from calibrate.supervision.submission import Paste, PressEnter
+
+LOOK_AFTER_S = 0.2  # From a change of the screen until the daemon sees it.
+_WATCH = WatchSettings()  # A user's own patterns are for another screen than the one that is drawn here.
+_REFUSED = NotTyped("the pane changed before the keys were sent")
+
+
+class ScreenWatcher(Watcher):
+    def __init__(self, context: Context, agent: Agent, meter: FleetMeter) -> None:
+        super().__init__(context, agent, meter)
+        self._terminal = Terminal(context, agent, self._look_soon, self._touched)
+        self._will_look = False
+        self._look()
+
+    def human_acts(self, event: HumanActive) -> None:
+        """Whether it was a glance is for the `Pane` to work out."""
+        self._touched()
+
+    def human_submits(self, replies: bool) -> None:
+        self._terminal.human_submits(replies)
+
+    def pane_changed(self) -> None:
+        self._terminal.follow_agent()
+        self._look_soon()
+
+    def boot(self) -> None:
+        self._restart()
+        for task in self.stored:
+            self._announce(task)
+        self._look()
+
+    def thaw(self, paused: Paused | None) -> None:
+        self._driver.backlog.append(self._looked())
+        self._driver.thaw(paused)
+        self._measure_gate()
+
+    def _start(self) -> None:
+        context, engine = self._context, self._engine
+        record = recorder(engine, self._agent.name) if engine.tracing else None
+        pane = Pane(context.settings.gate, context.settings.watchdog, _WATCH, context.daemon.now, record)
+        self._fit_gate(pane.watchdog)
+        self._driver = SimDriver(engine, pane, self._act, None, context.daemon.offset)
+
+    def _announce(self, task: str) -> None:
+        self._driver.send(TaskArrived(task, "do it", f"tasks/{task}.txt"))
+        self._look_soon()
+
+    def _touched(self) -> None:
+        self._human_at = self._engine.now
+        self._look_soon()
+
+    def _look_soon(self) -> None:
+        if not self._will_look:
+            self._will_look = True
+            self._engine.later(LOOK_AFTER_S, self._look)
+
+    def _look(self, _: object = None) -> None:
+        self._will_look = False
+        if not self._driver.frozen:
+            self._driver.send(self._looked())
+            self._measure_gate()
+
+    def _looked(self) -> Looked:
+        look = Looked(read_screen(self._terminal.capture(), _WATCH), WIDTH * HEIGHT)
+        if self._human_at is None:
+            return look
+        return replace(look, human_at=self._human_at, human_ago_s=self._engine.now - self._human_at)
+
+    def _act(self, decision: Record) -> None:
+        match decision:
+            case Look():
+                self._driver.send(self._looked())
+            case Nudge():
+                self._meter.nudges += 1
+            case Paste():
+                self._report_keys(decision, self._terminal.paste(decision.text))
+            case PressEnter():
+                self._report_keys(decision, self._terminal.press_enter())
+            case _:
+                self._act_on_any(decision)
+
+    def _report_keys(self, keys: Record, taken: bool) -> None:
+        self._engine.trace(self._agent.name, keys)
+        if not taken:
+            self._driver.send(_REFUSED)

@@ -1,0 +1,40 @@
+"""The line that announces a task: it carries the task's text, or else the path of a file that does."""
+
+import re
+import unicodedata
+
+from calibrate.config import WatchSettings
+from calibrate.text import printable
+
+# Agents fold a longer paste into a placeholder, which would hide whether it arrived.
+LONGEST_INLINE = 400
+# With more of the screen filled, the start of the prompt may scroll away.
+SHARE_OF_SCREEN = 0.25
+_MEANS_MORE = r"\\$|(?<!\S)@"  # To an agent, a final backslash continues the line, and @ mentions a file.
+
+
+def fits_inline(text: str, watch: WatchSettings, screen_cells: int) -> bool:
+    """Whether the nudge can carry the text: one short line that a screen shows as it is, and that means no more."""
+    text = text.strip()
+    room = min(LONGEST_INLINE, SHARE_OF_SCREEN * screen_cells - len(watch.wakeup_text))
+    if "{text}" not in watch.wakeup_text or len(text) > room:
+        return False
+    # A terminal may draw joined and combining characters otherwise than they were sent.
+    combining = any(unicodedata.category(letter).startswith("M") for letter in text)
+    if combining or not text.isprintable():
+        return False
+    return not any(re.search(pattern, text) for pattern in (_MEANS_MORE, watch.dialog_pattern, watch.working_pattern))
+
+
+def inline_wakeup(template: str, task: str, text: str) -> str:
+    values = {"{id}": task, "{text}": text.strip()}
+    line = re.sub(r"\{id\}|\{text\}", lambda found: values[found[0]], template)
+    # At the start of a line, a sign such as ! or / would make it a command of the agent, or of its shell.
+    starts_with_their_text = template.lstrip().startswith("{")
+    if starts_with_their_text and not line[:1].isalnum():
+        return f"Task: {line}"
+    return line
+
+
+def wakeup_by_file(template: str, task: str, file: str) -> str:
+    return inline_wakeup(template, task, f"read it in {printable(file)}")
