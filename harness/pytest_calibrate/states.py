@@ -65,6 +65,6 @@ STATES = {
     "a turn was preempted": State(Preempted, "", ("turns",)),
     "a turn was stopped": State(AbortTurn, "", ("stop",)),
     "a process was killed": State(Kill, "", ("runs",)),
-    "a process was killed with no dump": State(Kill, "with or without a dump", ("dump_fails",)),
+    "a process was killed with no dump": State(Kill, "with or without a dump", ("dump_fails", "terminated")),
     "a dump failed": State(DumpFailed, "", ("dump_fails",)),
 }

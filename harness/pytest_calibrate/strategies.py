@@ -1,6 +1,7 @@
 """Hypothesis strategies for scenarios, as the tables of a scenario file. Each choice lists the plainest first."""
 
 from collections.abc import Collection
+from math import inf
 from typing import Any
 
 from hypothesis import strategies as st
@@ -95,6 +96,8 @@ def _fault(draw: st.DrawFn, kind: FaultKind, world: World) -> Tables:
     fault = {"kind": kind.name, **draw(_tables({}, **variations))}
     if kind in TURNS.faults:  # Turns are over in minutes.
         fault["at"] = f"{draw(st.integers(0, 40)) * 5}s"
+    elif kind.lasts != inf:  # At the very start, such a brief one would find nothing to strike.
+        fault["at"] = draw(st.one_of(_one("15m", "40m"), _minutes(0, 120)))
     else:
         fault["at"] = draw(st.one_of(_one("0m"), _minutes(0, 120)))
     if kind in BACKENDS.faults:  # A rate takes hours to move.

@@ -68,6 +68,7 @@ class ProgressMonitor:
     def __init__(self, settings: ProgressSettings) -> None:
         self.streaks = dict.fromkeys(STREAKS, 0)
         self._settings = settings
+        self._limits = {name: limit for name in STREAKS if (limit := getattr(settings, name)) is not None}
         self._rounds: deque[int] = deque(maxlen=LONGEST_CYCLE)  # Newest first.
         self._matches = [0] * LONGEST_CYCLE  # At p - 1: rounds in a row that equal the one p before them.
         self._steps, self._texts = _Recent(), _Recent()
@@ -143,9 +144,9 @@ class ProgressMonitor:
 
     def _verdict(self) -> Warn | EndTurn | None:
         warning = None
-        for name, streak in self.streaks.items():
-            limit = getattr(self._settings, name)
-            if limit is None or streak < max(limit - 1, 2):
+        for name, limit in self._limits.items():
+            streak = self.streaks[name]
+            if streak < limit - 1 or streak < 2:  # One round alone is no streak.
                 continue
             detector = key_named(f"progress.{name}").about.detector or name
             reason = STREAKS[name].format(streak)

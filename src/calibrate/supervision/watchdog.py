@@ -96,13 +96,6 @@ class Watchdog:
         # A simulation spends most of its time here, so the commonest events come first, and `match` is too slow.
         if type(event) is Tick:
             pass
-        elif type(event) is Delivered:
-            self._held_since = None
-            if self._phase == "nudged":
-                self._phase_ends = now + self._settings.answer_within
-                if not self._tasks and self.state != "working":  # Nothing else can be due before then.
-                    self.wake_at = self._phase_ends
-                    return decisions
         elif type(event) is Answered:
             self._answered(now, decisions)
         elif type(event) is HumanActive:
@@ -115,6 +108,10 @@ class Watchdog:
             if not self._tasks:
                 self._waiting_since = self._working_since if self.state == "working" else now
             self._tasks[event.task] = None
+        elif type(event) is Delivered:
+            self._held_since = None
+            if self._phase == "nudged":
+                self._phase_ends = now + self._settings.answer_within
         elif type(event) is Undelivered:
             self._missed(now, event.reason, decisions, least_pause=RETRY_S)
         elif type(event) is Paused:
@@ -174,6 +171,12 @@ class Watchdog:
         self._routine, self._routine_at = _IDLE_NUDGE, now + self._settings.idle_after
         decisions.append(Handled(task))
 
+    def _went_unanswered(self, now: float, decisions: list[Record]) -> None:
+        """With reminders off, the same nudge is tried again."""
+        if self._sent.task is None and self._settings.reminder_interval is not None:
+            self._routine, self._routine_at = _REMINDER, now + self._settings.reminder_interval
+        self._missed(now, "the agent did not react", decisions)
+
     def _missed(self, now: float, why: str, decisions: list[Record], least_pause: float = 0.0) -> None:
         self._unanswered += 1
         if self._unanswered == self._settings.backoff_after:
@@ -212,11 +215,9 @@ class Watchdog:
 
     def _nudge_if_due(self, now: float, decisions: list[Record]) -> float:
         """Send or hold what is due, and return when to look again."""
-        if self._phase == "nudged" and now >= self._phase_ends:
-            if self._sent.task is None and self._settings.reminder_interval is not None:
-                self._routine, self._routine_at = _REMINDER, now + self._settings.reminder_interval
-            self._missed(now, "the agent did not react", decisions)
         if self._phase != "ready":
+            if self._phase == "nudged" and now >= self._phase_ends:
+                self._went_unanswered(now, decisions)
             if now < self._phase_ends:
                 return self._phase_ends
             self._phase = "ready"

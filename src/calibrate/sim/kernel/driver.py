@@ -34,7 +34,8 @@ class SimDriver(Driver):
         self.frozen = False
         self.backlog: list[Record] = []
         self._engine = engine
-        self._armed = self._armed_at = NEVER  # On the component's clock, and on the world's.
+        self._timer: object = None
+        self._armed = NEVER  # When it fires, on the component's clock.
 
     def send(self, event: Record) -> None:
         """Tell the component at the present time."""
@@ -43,14 +44,15 @@ class SimDriver(Driver):
         elif self.frozen:
             self.backlog.append(event)
         else:
-            self.tell(event, self._engine.now + self.offset)
-            if self.component.wake_at < self._armed:
-                self.arm()
+            world_now = self._engine.now
+            self.tell(event, world_now + self.offset)
+            if (wake_at := self.component.wake_at) < self._armed:
+                self._set_timer(wake_at, world_now)
 
     def thaw(self, paused: Record | None) -> None:
         """Run again after a pause: the pause comes first, then what was missed."""
         missed, self.backlog = self.backlog, []
-        self.frozen, self._armed = False, NEVER
+        self.frozen, self._timer, self._armed = False, None, NEVER
         if paused:
             self.send(paused)
         for event in [*missed, TICK]:
@@ -62,22 +64,23 @@ class SimDriver(Driver):
         return {key: value for key, value in saved.items() if value is not None}
 
     def arm(self) -> None:
-        wake_at, now = self.component.wake_at, self._engine.now
+        self._set_timer(self.component.wake_at, self._engine.now)
+
+    def _set_timer(self, wake_at: float, world_now: float) -> None:
         if wake_at == NEVER:
             return
-        delay = wake_at - self.offset - now
-        if delay < 0:
-            delay = 0.0
-        self._armed, self._armed_at = wake_at, now + delay
-        self._engine.later(delay, self._fire)
+        delay = wake_at - self.offset - world_now
+        self._armed = wake_at
+        self._timer = self._engine.later(delay if delay > 0 else 0.0, self._fire)
 
-    def _fire(self, _: object) -> None:
-        if self._engine.now != self._armed_at or self.frozen:  # A timer that an earlier one replaced.
+    def _fire(self, timer: object) -> None:
+        if timer is not self._timer or self.frozen:  # An earlier one has replaced it.
             return
-        now = self._armed_at + self.offset
+        world_now = self._engine.now
+        now = world_now + self.offset
         if now < self._armed:  # Rounding must not leave the clock a hair short of the time that was asked for.
             now = self._armed
-        self._armed = self._armed_at = NEVER
+        self._armed = NEVER
         if now >= self.component.wake_at:
             self.tell(TICK, now)
-        self.arm()
+        self._set_timer(self.component.wake_at, world_now)

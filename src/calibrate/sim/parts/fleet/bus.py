@@ -64,9 +64,10 @@ class Bus:
 
     def fetch(self, agent: str) -> Message | None:
         """The oldest message that is due. Only a fetch uses up a delivery, however long the message has been due."""
-        now = self._engine.now
-        for message in self._unacked.get(agent, ()) if self.up else ():
-            if message.due_at <= now:
+        if not self.up:
+            return None
+        for message in self._unacked.get(agent, ()):
+            if message.due_at <= (now := self._engine.now):
                 message.deliveries += 1
                 message.due_at = now + self._ack_wait
                 return message

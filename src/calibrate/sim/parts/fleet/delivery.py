@@ -59,7 +59,8 @@ class Delivery:
             elif type(decision) is Alert:
                 self._failed(task, decision)
                 return
-            self._engine.trace(self._name, decision)
+            if self._engine.tracing:  # Here and not in the driver, since an alert that is ignored was never raised.
+                self._engine.note(self._name, decision)
 
         sender = SimDriver(self._engine, Sender(self._nats, self._name, task, self._engine.now), act, None)
         sender.send(TICK)
@@ -72,8 +73,10 @@ class Delivery:
             if not self._strikes("nats_loss"):
                 self._receive(message.task, partial(self._bus.ack, message))
         due = self._bus.next_due(self._name)
+        if due == inf:
+            return
         already_planned = self._engine.now < self._redelivery_at <= due
-        if due != inf and not already_planned:
+        if not already_planned:
             self._redelivery_at = due
             self._engine.later(due - self._engine.now + self._latency(), self.pull)
 

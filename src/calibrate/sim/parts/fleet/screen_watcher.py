@@ -1,6 +1,6 @@
 """The thorough way to watch an agent: as the daemon does, a `Pane` reads its screen and types each nudge into it."""
 
-from dataclasses import replace
+from functools import lru_cache
 
 from calibrate.config import WatchSettings
 from calibrate.history.metrics.fleet import FleetMeter
@@ -12,12 +12,18 @@ from calibrate.sim.parts.fleet.watcher import Watcher
 from calibrate.supervision.events import Paused, Record
 from calibrate.supervision.nudges import HumanActive, Nudge
 from calibrate.supervision.pane import Look, Looked, NotTyped, Pane, TaskArrived
-from calibrate.supervision.screen import read_screen
+from calibrate.supervision.screen import Capture, Screen, read_screen
 from calibrate.supervision.submission import Paste, PressEnter
 
 LOOK_AFTER_S = 0.2  # From a change of the screen until the daemon sees it.
 _WATCH = WatchSettings()  # A user's own patterns are for another screen than the one that is drawn here.
 _REFUSED = NotTyped("the pane changed before the keys were sent")
+
+
+@lru_cache(maxsize=4096)
+def _read(capture: Capture) -> Screen:
+    """An idle agent shows the same few screens over and over."""
+    return read_screen(capture, _WATCH)
 
 
 class ScreenWatcher(Watcher):
@@ -76,10 +82,8 @@ class ScreenWatcher(Watcher):
             self._measure_gate()
 
     def _looked(self) -> Looked:
-        look = Looked(read_screen(self._terminal.capture(), _WATCH), WIDTH * HEIGHT)
-        if self._human_at is None:
-            return look
-        return replace(look, human_at=self._human_at, human_ago_s=self._engine.now - self._human_at)
+        ago_s = 0.0 if self._human_at is None else self._engine.now - self._human_at
+        return Looked(_read(self._terminal.capture()), WIDTH * HEIGHT, self._human_at, ago_s)
 
     def _act(self, decision: Record) -> None:
         match decision:

@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 
 from calibrate.history.facts import KeysSent
 from calibrate.sim.kernel.context import Context
@@ -28,6 +29,7 @@ class Terminal:
         self._changed, self._touched = changed, touched
         self._said: deque[str] = deque(maxlen=4)
         self._lines = 0
+        self._spinner = cycle(range(2))  # It has moved at each look.
         self._pasted = ""  # What the supervisor has put into the prompt.
         self._intrusion: PaneState | None = None
         self._was_working = False
@@ -42,7 +44,7 @@ class Terminal:
         state = self.state
         rows = [*self._said, ""]
         if self._agent.working:
-            rows.append(f"✻ Working… ({self._engine.now:.0f}s)")
+            rows.append(f"✻ Working… ({next(self._spinner)}s)")
         if state == "dialog":
             rows += _DIALOG
         else:
@@ -51,7 +53,7 @@ class Terminal:
         return Capture(
             text="\n".join(rows),
             width=WIDTH,
-            scrolled=self._lines,
+            scrolled=self._lines % 6,  # Only whether it has changed matters, and few values can be cached.
             agent_runs=state != "gone",
             takes_keys=state != "scrolling",
         )

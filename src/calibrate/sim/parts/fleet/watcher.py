@@ -6,7 +6,7 @@ from calibrate.history.facts import KeysSent
 from calibrate.history.metrics.fleet import FleetMeter, ShutTime
 from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.driver import SimDriver
-from calibrate.sim.parts.fleet.agent import Agent
+from calibrate.sim.parts.fleet.agent import Agent, Reaction
 from calibrate.supervision.events import Alert, Component, Paused, Record, Restored
 from calibrate.supervision.gate import GateLike
 from calibrate.supervision.nudges import (
@@ -21,8 +21,9 @@ from calibrate.supervision.nudges import (
 )
 from calibrate.supervision.watchdog import Watchdog
 
-_DELIVERED, _ANSWERED = Delivered(), Answered()
-_IDLE, _WORKING = PaneSeen("idle"), PaneSeen("working")
+_DELIVERED, _IDLE, _WORKING = Delivered(), PaneSeen("idle"), PaneSeen("working")
+# A reaction that comes at once shows that the nudge was delivered.
+_REACTIONS: dict[Reaction, Record] = {"works": _WORKING, "answers": Answered(), "ignores": _DELIVERED}
 
 
 class Watcher(ABC):
@@ -33,7 +34,7 @@ class Watcher(ABC):
         self._context, self._engine, self._agent, self._meter = context, context.engine, agent, meter
         self._gate: GateLike | None = None  # Somebody else's watchdog does not show its gate.
         self._shut = ShutTime(context.duration)
-        self._asking_gate = False
+        self._their_gate, self._asking_gate = context.substitutes.gate, False
         self._human_at: float | None = None
         self._start()
         self._driver.arm()
@@ -79,8 +80,8 @@ class Watcher(ABC):
         self._driver.send(Restored(stored))
 
     def _fit_gate(self, watchdog: Watchdog) -> None:
-        if theirs := self._context.substitutes.gate:
-            watchdog.gate = theirs(lambda: self._context.daemon.now)
+        if self._their_gate:
+            watchdog.gate = self._their_gate(lambda: self._context.daemon.now)
         self._gate = watchdog.gate
 
     def _measure_gate(self) -> None:
@@ -89,7 +90,7 @@ class Watcher(ABC):
         now, until = self._engine.now, self._gate.opens_at - self._driver.offset
         self._shut.shut(now, until)
         # Somebody else's gate tells only whether it is open now, so ask until it is.
-        if self._context.substitutes.gate and until > now and not self._asking_gate:
+        if self._their_gate and until > now and not self._asking_gate:
             self._asking_gate = True
             self._engine.later(until - now, self._ask_gate_again)
 
@@ -170,13 +171,10 @@ class DirectWatcher(Watcher):
             self._act_on_any(decision)
             return
         self._meter.nudges += 1
-        self._driver.send(_DELIVERED)
-        if (state := self._agent.pane_state()) != "idle":
-            if state != "working":
-                self._engine.trace(self._agent.name, KeysSent(state))
+        state = self._agent.pane_state()
+        if state == "idle":
+            self._driver.send(_REACTIONS[self._agent.prompted(decision.task)])
             return
-        reaction = self._agent.prompted(decision.task)
-        if reaction == "answers":
-            self._driver.send(_ANSWERED)
-        elif reaction == "works":
-            self._driver.send(_WORKING)
+        self._driver.send(_DELIVERED)
+        if state != "working":
+            self._engine.trace(self._agent.name, KeysSent(state))
