@@ -127,9 +127,9 @@ class Health:
             if row.alerts:
                 alert = Alert(f"{row.group}:{row.name}:{row.level}", str(row), row.level)
                 decisions += self._unless_cooling(alert, now, self._settings.cooldown)
-        levels = {row.name: row.level for row in self._rows if row.group == "backend"}
-        avoided = {name for name, level in levels.items() if level == "critical"}
-        avoided |= {name for name in self._avoided if not self._recovered(name, levels.get(name))}
+        backends = {row.name: row for row in self._rows if row.group == "backend"}
+        avoided = {name for name, row in backends.items() if row.level == "critical"}
+        avoided |= {name for name in self._avoided if not self._recovered(name, backends.get(name))}
         if avoided != self._avoided.keys():
             decisions.append(change := Avoiding(tuple(sorted(avoided))))
             self._avoid(change.backends, now)
@@ -138,11 +138,13 @@ class Health:
     def _avoid(self, backends: tuple[str, ...], now: float) -> None:
         self._avoided = {name: self._avoided.get(name, now) for name in backends}
 
-    def _recovered(self, backend: str, level: str | None) -> bool:
-        if level in (None, "insufficient"):  # Too few probes fit in the window, so go by the latest ones.
-            latest = self._latest.get(backend, ())
-            level = level_of("backend", len(latest), sum(latest), self._settings)
-        return level in ("ok", "warning")
+    def _recovered(self, backend: str, in_window: Rate | None) -> bool:
+        """It takes a full sample. Too few sessions to prove that it is critical do not prove that it is not."""
+        enough = self._settings.min_sessions
+        if in_window and in_window.sessions >= enough:
+            return in_window.level != "critical"
+        latest = self._latest.get(backend, ())  # Too few probes fit in the window.
+        return len(latest) == enough and level_of("backend", enough, sum(latest), self._settings) != "critical"
 
     def _unless_cooling(self, alert: Alert, now: float, cooldown: float) -> list[Record]:
         if now < (until := self._quiet_until.get(alert.key, LONG_AGO)):
