@@ -5,6 +5,8 @@ from contextlib import closing
 import pytest
 from pytest_calibrate.rig import until
 
+from calibrate.sim.parts.catalog import INVARIANTS
+
 
 class Fleet:
     """The rig, with the steps that most live tests take."""
@@ -51,6 +53,10 @@ class Fleet:
     def handled(self):
         return [task for (task,) in self.query("SELECT id FROM tasks WHERE text IS NULL")]
 
+    def violations(self):
+        history = self.history()
+        return {name: found for name, invariant in INVARIANTS.items() if (found := list(invariant(history)))}
+
     def status(self):
         result = self.calibrate("status", "--format", "json")
         return result.returncode, json.loads(result.stdout)
@@ -58,6 +64,9 @@ class Fleet:
 
 @pytest.fixture
 def fleet(live_rig):
-    yield Fleet(live_rig)
+    """Whatever else a test looks for, its history must keep every invariant of the simulator."""
+    yield (fleet := Fleet(live_rig))
     if (live_rig.folder / "log").exists():
         print(live_rig.log[-5000:])
+    if live_rig.store.exists():
+        assert fleet.violations() == {}

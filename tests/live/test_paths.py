@@ -139,3 +139,29 @@ def test_secrets_reach_no_log_or_store_and_the_files_are_private(fleet, telegram
     )
     assert PASSWORD not in everything
     assert TOKEN not in everything
+
+
+@pytest.mark.parametrize("path", ["nats", "store"])
+def test_a_failed_send_raises_an_alert(fleet, telegram, path):
+    options = []
+    if path == "nats":
+        assert fleet.nats
+        fleet.environment["NATS_PASSWORD"] = "outdated"
+    else:
+        options = ["--store", fleet.folder]
+    result = fleet.calibrate("send", "cto", "private-text", "--id", "t1", *options)
+    assert (result.returncode, result.stdout) == (1, "")
+    ((_, _, body),) = telegram.requests
+    assert body["text"].startswith("[warning] cto: the task t1 could not be sent: ")
+    assert "private-text" not in body["text"]
+
+
+def test_the_alert_of_a_failed_send_that_no_channel_took_is_left_to_the_daemon(fleet, telegram):
+    telegram.answers.append((429, {"ok": False, "parameters": {"retry_after": 60}}))
+    fleet.tmux.agent("cto")
+    fleet.configure(nats={"url": fleet.nats.url, "delivery": "core", "send_within": 0.5})
+    assert fleet.calibrate("send", "cto", "unheard").returncode == 1
+    assert fleet.state("alert:cto: send_failed")
+    fleet.watch()
+    until(lambda: not fleet.state("alert:cto: send_failed"))
+    assert ["could not be sent" in body["text"] for _, _, body in telegram.requests] == [True, True]

@@ -11,7 +11,10 @@ from typing import Any
 
 import tomlkit
 
+from calibrate.config import load
+from calibrate.history.record import History
 from pytest_calibrate.rig.chat import Chat
+from pytest_calibrate.rig.history import live_history
 from pytest_calibrate.rig.nats import PASSWORD, USER, Nats
 from pytest_calibrate.rig.programs import until
 from pytest_calibrate.rig.tmux import Terminals
@@ -69,6 +72,10 @@ class Rig(ExitStack):
             )
         self.callback(_end, process)
         return process
+
+    def history(self) -> History:
+        """All that has happened so far, for the invariants."""
+        return live_history(self.folder, self.store, load(self.folder / "fleet.toml"))
 
     @property
     def log(self) -> str:

@@ -1,6 +1,7 @@
 """A scripted agent for a tmux pane, drawn much as Claude Code is. It logs each submitted line, and then idles.
 
 A line with `work N` in it keeps it busy for N seconds. `ask` opens a dialog until the key 1, and `quit` ends it.
+In a second log, it notes each paste that lands in a dialog or on other text.
 """
 
 import argparse
@@ -17,7 +18,8 @@ PLACEHOLDER = '\x1b[7mT\x1b[0m\x1b[2mry "fix the build"\x1b[0m'
 DIALOG = ["Do you want to proceed?", " \u276f 1. Yes", "   2. No"]
 
 
-def keys() -> Iterator[str]:
+def keys() -> Iterator[tuple[str, bool]]:
+    """Each key or paste, and whether it is a paste."""
     pending = b""
     while data := os.read(0, 65536):
         pending += data
@@ -25,7 +27,7 @@ def keys() -> Iterator[str]:
             rb"\x1b\[200~(.*?)\x1b\[201~|([^\x1b\x80-\xff]|[\xc0-\xff][\x80-\xbf]+)", pending, re.S
         ):
             pending = pending[found.end() :]
-            yield (found[1] or found[2] or b"").decode(errors="replace")
+            yield (found[1] or found[2] or b"").decode(errors="replace"), found[1] is not None
 
 
 def draw(said: list[str], below: list[str]) -> None:
@@ -37,16 +39,30 @@ def prompt(line: str) -> list[str]:
     return ["─" * 60, f"\u276f {line or PLACEHOLDER}", "─" * 60, "  stand-in"]
 
 
+def note(log: str, text: str) -> None:
+    with open(log, "a") as file:
+        file.write(json.dumps([time.time(), text]) + "\n")
+
+
+def await_answer(typed: Iterator[tuple[str, bool]], log: str) -> None:
+    for key, pasted in typed:
+        if pasted:
+            note(f"{log}.harm", "dialog")
+        elif key == "1":
+            return
+
+
 def serve(log: str, dropped_enters: int, deaf: bool) -> None:
     said: list[str] = []
     line, count, typed = "", 0, keys()
     draw(said, prompt(line))
-    for key in typed:
+    for key, pasted in typed:
+        if pasted and line:
+            note(f"{log}.harm", "draft")
         if key != "\r":
             line = "" if key == "\x15" else line + key
         elif (dropped_enters := dropped_enters - 1) < 0:
-            with open(log, "a") as file:
-                file.write(json.dumps([time.time(), line]) + "\n")
+            note(log, line)
             request, line, count = line, "", count + 1
             said.append(f"> {request}")
             if work := re.search(r"work ([\d.]+)", request):
@@ -54,8 +70,7 @@ def serve(log: str, dropped_enters: int, deaf: bool) -> None:
                 time.sleep(float(work[1]))
             if request.split()[-1:] == ["ask"]:
                 draw(said, DIALOG)
-                while (answer := next(typed)) != "1":
-                    line += answer
+                await_answer(typed, log)
             if request.split()[-1:] == ["quit"]:
                 return
             said += [] if deaf else [f"⏺ Done ({count})."]
@@ -68,7 +83,8 @@ if __name__ == "__main__":
     parser.add_argument("--drop-enters", type=int, default=0)
     parser.add_argument("--deaf", action="store_true")
     options = parser.parse_args()
-    open(options.log, "a").close()
+    for log in (f"{options.log}.harm", options.log):
+        open(log, "a").close()
     mode = termios.tcgetattr(0)
     tty.setraw(0)
     sys.stdout.write("\x1b[?2004h")

@@ -16,6 +16,12 @@ from pytest_calibrate.rig.programs import program, until
 _STAND_IN = Path(__file__).with_name("stand_in.py")
 
 
+def agent_log(folder: Path, name: str, suffix: str = "") -> list[tuple[float, str]]:
+    """The whole lines of one of a stand-in's logs, each with its time."""
+    lines = (folder / f"{name}.jsonl{suffix}").read_text().split("\n")[:-1]
+    return [(at, text) for at, text in map(json.loads, lines)]
+
+
 class Terminals:
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
         self._folder, self._cleanup = folder, cleanup
@@ -44,8 +50,7 @@ class Terminals:
 
     def submissions(self, name: str) -> list[tuple[float, str]]:
         """When each line was submitted to this agent, and the line."""
-        lines = (self._folder / f"{name}.jsonl").read_text().split("\n")[:-1]
-        return [(at, text) for at, text in map(json.loads, lines)]
+        return agent_log(self._folder, name)
 
     def received(self, name: str) -> list[str]:
         return [text for _, text in self.submissions(name)]
