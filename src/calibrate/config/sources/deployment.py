@@ -9,8 +9,9 @@ from pathlib import Path
 from calibrate.config.files import TomlFile, read_text
 from calibrate.config.keys import DEFAULTS, key_named
 from calibrate.config.loader import Config
+from calibrate.config.sources.container import Container
 from calibrate.config.sources.env_files import is_env_file, read_env_file
-from calibrate.config.sources.manifests import Container, is_manifest, read_containers
+from calibrate.config.sources.manifests import is_manifest, read_containers
 from calibrate.config.sources.variables import Environment, Variable
 from calibrate.errors import InputError
 
