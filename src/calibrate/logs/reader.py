@@ -5,9 +5,9 @@ from itertools import islice
 from pathlib import Path
 
 from calibrate.errors import InputError, NotALog
-from calibrate.logs.formats.bulk import read_parquet
 from calibrate.logs.formats.delimited import read_delimited
 from calibrate.logs.formats.jsonl import read_jsonl
+from calibrate.logs.formats.parquet import read_parquet
 from calibrate.logs.formats.sqlite import read_events
 from calibrate.logs.lines import read_lines
 from calibrate.logs.tables import Collector, Logs, ReadOptions

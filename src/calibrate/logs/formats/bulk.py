@@ -1,20 +1,16 @@
-"""What DuckDB reads: Parquet, and large check-in files that are perfectly regular.
+"""The fast path, through DuckDB, for large check-in files that are perfectly regular.
 
 The fast path declines a file at its first irregular row, and the ordinary reader then takes all of it, so the two
 cannot disagree about what is skipped.
 """
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from calibrate.errors import InputError, NotALog
-from calibrate.logs.cells import Cells
 from calibrate.logs.checkins import GLANCES
-from calibrate.logs.columns import Layout, layout_of
-from calibrate.logs.rows import note_missing_columns, read_rows
+from calibrate.logs.columns import Layout
 from calibrate.logs.tables import Collector
 from calibrate.logs.times import EARLIEST, LATEST
 
@@ -31,7 +27,7 @@ _SECONDS = f"""CASE
     WHEN regexp_full_match(stamp, '\\d{{13}}') THEN stamp::DOUBLE / 1000 END"""
 
 
-def _connect() -> "duckdb.DuckDBPyConnection":
+def connect() -> "duckdb.DuckDBPyConnection":
     import duckdb
 
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
@@ -39,7 +35,7 @@ def _connect() -> "duckdb.DuckDBPyConnection":
     return connection
 
 
-def _literal(path: Path) -> str:
+def literal_path(path: Path) -> str:
     """The path, with DuckDB's wildcards disarmed."""
     return "".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(path.resolve()))
 
@@ -50,37 +46,10 @@ def read_csv_checkins(path: Path, layout: Layout, skip: int, separator: str, wid
     columns = ", ".join(f"'c{position}': 'VARCHAR'" for position in range(width))
     source = f"""read_csv($path, auto_detect = false, header = false, skip = $skip, delim = $separator,
         quote = '"', escape = '"', columns = {{{columns}}}, hive_partitioning = false)"""
-    return _read_checkins(source, {"path": _literal(path), "skip": skip, "separator": separator}, layout, into)
+    return read_checkins(source, {"path": literal_path(path), "skip": skip, "separator": separator}, layout, into)
 
 
-def read_parquet(path: Path, into: Collector) -> None:
-    import duckdb
-
-    def rows() -> Iterator[tuple[str, Cells]]:
-        with _connect() as connection:
-            connection.execute(f"FROM {source}", parameters)
-            number = 0
-            while batch := connection.fetchmany(10_000):
-                for cells in batch:
-                    number += 1
-                    yield f"{path}: row {number}", cells
-
-    parquet, parameters = "read_parquet($path, hive_partitioning = false)", {"path": _literal(path)}
-    try:
-        with _connect() as connection:
-            names = [column[0] for column in connection.execute(f"DESCRIBE FROM {parquet}", parameters).fetchall()]
-        layout = layout_of(names, into.options.columns)
-        if layout.kind is None:
-            raise NotALog(f"{path}: {layout.problem}")
-        note_missing_columns(path, layout, into)
-        source = f"(SELECT {', '.join(f'#{n + 1}::VARCHAR AS c{n}' for n in range(len(names)))} FROM {parquet})"
-        if not _read_checkins(source, dict(parameters), layout, into):
-            read_rows(path, layout, rows, into)
-    except duckdb.Error as error:
-        raise InputError(f"{path}: not a readable Parquet file: {str(error).splitlines()[0]}") from None
-
-
-def _read_checkins(source: str, parameters: dict[str, object], layout: Layout, into: Collector) -> bool:
+def read_checkins(source: str, parameters: dict[str, object], layout: Layout, into: Collector) -> bool:
     if layout.kind != "checkins" or "date" in layout.columns:
         return False
     import duckdb
@@ -91,7 +60,7 @@ def _read_checkins(source: str, parameters: dict[str, object], layout: Layout, i
     load = f"""CREATE TABLE checkins AS SELECT coalesce({_SECONDS}, 0) AS time, agent, kind FROM (
         SELECT {stamp} AS stamp, coalesce({agent}, '') AS agent, coalesce({kind}, '') AS kind FROM {source})"""
     try:
-        with _connect() as connection:
+        with connect() as connection:
             connection.execute(load, parameters | {"zoneless": "" if into.options.zone else "?"})
             names, kinds = (
                 [
