@@ -69,8 +69,8 @@ def replay(
     print(report.render(form), flush=True)
     if html:
         from calibrate.report.html import page
-        from calibrate.report.run_figures import run_pictures
+        from calibrate.report.replay_figures import replay_pictures
 
-        replace_text(html, page(report, run_pictures(history)))
+        replace_text(html, page(report, replay_pictures(history)))
         say(f"Wrote {html}")
     raise typer.Exit(bool(trial.misses))

@@ -66,9 +66,10 @@ def _blocks(judgement: Judgement) -> Iterator[Block]:
         values = ", ".join(f"{key}={shown(key, value_of(config.credited, key))}" for key in judgement.assumed)
         yield Text(f"Not declared, and assumed: {values}.")
     failed = [trial.scenario.name for trial in judgement.trials if trial.misses]
-    runs = sum(len(trial.by_seed) for trial in judgement.trials)
+    simulations = sum(len(trial.by_seed) for trial in judgement.trials)
     outcome = f"{len(failed)} missed an expectation: {', '.join(failed)}" if failed else "all met their expectations"
-    yield Text(f"Replayed {counted(len(judgement.trials), 'scenario')} in {counted(runs, 'run')}; {outcome}.")
+    scenarios = counted(len(judgement.trials), "scenario")
+    yield Text(f"Replayed {scenarios} in {counted(simulations, 'simulation')}; {outcome}.")
     if judgement.changes:
         moved = [change for change in judgement.changes if change.verdict != "same"]
         yield Heading(

@@ -22,7 +22,7 @@ _OTHER = ("other event", "black", ".", 0.0)
 _SPELLS = {"working": GREEN, "a task waits": ORANGE}
 
 
-def run_pictures(history: History) -> list[Picture]:
+def replay_pictures(history: History) -> list[Picture]:
     actors = sorted({a for _, a, record in history.entries if describe(record)} - {"outbox"}, key=lambda a: (len(a), a))
     caption = "One row for each agent or other actor"
     caption += f"; the first {MOST_ACTORS} of {len(actors):,}." if len(actors) > MOST_ACTORS else "."
