@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := monitor advice logs planted-bugs chaos check speed live
+BENCHMARKS := monitor advice logs planted-bugs mutation chaos check speed live
 
 .PHONY: demo test lint results $(addprefix results-,$(BENCHMARKS))
 
@@ -21,7 +21,13 @@ results: $(addprefix results-,$(BENCHMARKS))
 $(addprefix results-,$(BENCHMARKS)): results-%: .venv/installed
 	$(BIN)/python -m benchmarks.$(subst -,_,$*)
 
+results-mutation: .venv/mutation-installed
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check $(if $(CI),--constraint constraints.txt) --editable '.[dev,cluster]'
+	touch $@
+
+.venv/mutation-installed: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check $(if $(CI),--constraint constraints.txt) --editable '.[mutation]'
 	touch $@

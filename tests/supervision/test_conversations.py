@@ -13,7 +13,8 @@ from calibrate.supervision.conversations import (
     TurnOver,
     TurnWanted,
 )
-from calibrate.supervision.lease import BACKGROUND, OPERATOR, Granted, Lease, Preempted
+from calibrate.supervision.events import TICK, Ignored
+from calibrate.supervision.lease import BACKGROUND, OPERATOR, Granted, Lease, Preempted, Queued
 from tests.support import of
 
 CONVERSATIONS = st.sampled_from("xyz")
@@ -121,3 +122,40 @@ class StopMachine(RuleBasedStateMachine):
 
 TestLeaseMachine = LeaseMachine.TestCase
 TestStopMachine = StopMachine.TestCase
+
+
+def granted(decisions):
+    return [each.holder for each in of(Granted, decisions)]
+
+
+def test_the_turns_of_a_conversation_run_one_by_one_even_on_other_agents():
+    root = Conversations()
+    assert granted(root.handle(TurnWanted("1", "a", "x"), 0)) == ["1"]
+    assert root.handle(TurnWanted("2", "b", "x"), 0) == [Queued("2", "its conversation is busy with 1")]
+    root.handle(TurnWanted("3", "c", "x"), 0)
+    assert root.handle(TurnOver("3"), 0) == []
+    assert granted(root.handle(TurnOver("1"), 0)) == ["2"]
+    assert root.handle(TurnOver("2"), 0) + root.handle(TICK, 0) == []
+
+
+def test_a_stop_aborts_only_the_turn_that_runs():
+    root = Conversations()
+    for turn in [("1", "a", "x"), ("2", "a", "x"), ("3", "a", "y"), ("0", "a", "z")]:
+        root.handle(TurnWanted(*turn), 0)
+    assert [type(decision) for decision in root.handle(Stop("y"), 0) + root.handle(Stop("z"), 0)] == [Discard] * 2
+    assert [type(decision) for decision in root.handle(Stop("x"), 0)] == [AbortTurn, Discard]
+
+
+def test_by_default_a_turn_is_the_human_s_and_takes_the_agent_from_background_work():
+    root = Conversations()
+    root.handle(Stop("x"), 0)
+    root.handle(TurnWanted("chore", "a", None, BACKGROUND), 0)
+    assert [type(decision) for decision in root.handle(TurnWanted("1", "a", "x"), 0)] == [Preempted, Granted]
+    assert [type(decision) for decision in root.handle(TurnOver("chore"), 0)] == [Ignored]
+
+
+def test_a_run_that_has_ended_is_not_cancelled():
+    root = Conversations()
+    for run, state in [("1", "running"), ("2", "running"), ("1", "completed")]:
+        root.handle(RunChanged(run, state, "x"), 0)
+    assert [cancel.run for cancel in root.handle(Stop("x"), 0)] == ["2"]

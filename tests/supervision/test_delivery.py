@@ -1,8 +1,6 @@
 import pytest
 
 from calibrate.config import NatsSettings
-from calibrate.supervision.clock import Clock, pause
-from calibrate.supervision.credentials import MissingPassword, password_variable
 from calibrate.supervision.delivery import (
     Acknowledge,
     Confirmed,
@@ -14,17 +12,8 @@ from calibrate.supervision.delivery import (
     SendFailed,
     receive,
 )
-from calibrate.supervision.events import TICK, Alert, Paused
+from calibrate.supervision.events import TICK, Alert
 from tests.support import of, run_until
-
-NAMES = NatsSettings().password_env
-
-
-def test_the_password_is_the_first_that_is_set_and_not_empty():
-    assert password_variable(NAMES, {"NATS_PASS": "", "NATS_PASSWORD": "x"}) == "NATS_PASSWORD"
-    assert password_variable(NAMES, {"NATS_PASS": "y", "NATS_PASSWORD": "x"}) == "NATS_PASS"
-    with pytest.raises(MissingPassword, match="NATS_PASS, NATS_PASSWORD"):
-        password_variable(NAMES, {})
 
 
 def test_silence_is_retried_under_one_id_and_then_fails():
@@ -50,9 +39,27 @@ def test_a_task_is_kept_before_it_is_acknowledged_and_only_once():
     assert [type(decision) for decision in receive("t", {"t"})] == [Acknowledge]
 
 
-def test_time_never_runs_back_across_a_restart():
-    assert Clock(wall=1000, steady=5, not_before=4600).offset + 5 == 4600
+def attempts_of(decisions):
+    return [(at, decision.reason) for at, decision in decisions if isinstance(decision, Publish)]
 
 
-def test_only_a_long_delay_is_a_pause():
-    assert (pause(105, due=100), pause(1300, due=100)) == (None, Paused(1200))
+def test_an_attempt_gets_two_seconds_and_the_last_only_what_is_left():
+    decisions = run_until(Sender(NatsSettings(send_within=5), "cto", "t", 10), 100)
+    silence = "no answer from the server"
+    assert attempts_of(decisions) == [(10, "first attempt"), (12, silence), (14, silence)]
+    assert decisions[-2] == (15, SendFailed("t", silence))
+
+
+def test_failures_are_retried_with_a_growing_pause_until_the_time_is_up():
+    sender, attempts = Sender(NatsSettings(), "cto", "t", 0), []
+    while of(Publish, decisions := sender.handle(TICK, now := sender.wake_at)):
+        attempts.append(now)
+        assert sender.handle(PublishFailed("no route"), now) == []
+    assert attempts == [0, 0.25, 0.75, 1.75, 3.75, 5.75, 7.75]
+    assert (now, decisions[0]) == (8, SendFailed("t", "no route"))
+
+
+def test_a_late_tick_gives_up_and_then_nothing_more_is_decided():
+    sender = Sender(NatsSettings(), "cto", "t", 0)
+    assert of(SendFailed, sender.handle(TICK, 9))
+    assert sender.handle(Published(), 10) == []

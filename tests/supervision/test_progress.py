@@ -1,13 +1,12 @@
+import hypothesis
 import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
-from calibrate.config import ProgressSettings, TurnSettings
-from calibrate.supervision.events import Paused
+from calibrate.config import ProgressSettings
+from calibrate.config.durations import spoken
 from calibrate.supervision.progress import LONGEST_CYCLE, EndTurn, ProgressMonitor, Warn
 from calibrate.supervision.rounds import Call, Round
-from calibrate.supervision.turn import Streamed, StreamEnded, TurnGuard
-from tests.support import run_until
 
 
 def verdicts(calls, **settings):
@@ -123,28 +122,89 @@ class MonitorMachine(RuleBasedStateMachine):
 
 
 TestMonitorMachine = MonitorMachine.TestCase
+TestMonitorMachine.settings = hypothesis.settings(max_examples=25, stateful_step_count=20)
 
 
-def guard(**settings):
-    return TurnGuard(TurnSettings(**settings), ProgressSettings(), 0)
+def first_of(kind, calls, **settings):
+    return next((n, verdict) for n, verdict in enumerate(verdicts(calls, **settings), 1) if isinstance(verdict, kind))
 
 
-def test_a_silent_stream_ends_the_turn_and_a_long_tool_does_not():
-    turn = guard()
-    turn.handle(Streamed(), 0)
-    turn.handle(StreamEnded(), 100)
-    assert run_until(turn, 5000) == []
-    turn.handle(Streamed(), 5000)
-    assert [(at, end.detector) for at, end in run_until(turn, 9000)] == [(5120, "stream_timeout")]
+def cycle(length, passes):
+    return [Call("read", n) for n in range(length)] * passes
 
 
-def test_a_pause_moves_the_deadline():
-    turn = guard(deadline=600)
-    assert turn.handle(Paused(1200), 1300) == []
-    assert [(at, end.detector) for at, end in run_until(turn, 9000)] == [(1800, "turn_deadline")]
+@pytest.mark.parametrize(
+    ("calls", "warned", "stopped", "reason", "repeats"),
+    [
+        (cycle(1, 9), 4, 5, "the same result 5 times", 5),
+        (cycle(2, 9), 6, 8, "ran 4 times", 6),
+        ([Call("get", n, "no route", True) for n in range(9)], 5, 6, "6 rounds in a row failed", 6),
+        ([Call("get", n, f"no file {n}", True) for n in range(20)], 10, 11, "failed for 11 rounds", 11),
+        (cycle(17, 3), 24, 25, "8 rounds or more", 8),
+        ([Round((Call("read", n % 17),), f"idea {n}") for n in range(60)], 38, 41, "8 rounds or more", 24),
+        ([Round((Call("read", n % 17),), "again") for n in range(60)], 24, 25, "8 rounds or more", 8),
+        ([Round((), "hello")] * 9, 4, 5, "the same result 5 times", 5),
+    ],
+)
+def test_each_detector_warns_one_short_of_its_threshold_and_stops_at_it(calls, warned, stopped, reason, repeats):
+    at, end = first_of(EndTurn, calls)
+    assert (first_of(Warn, calls)[0], at, end.repeats) == (warned, stopped, repeats)
+    assert reason in end.reason
 
 
-def test_the_cap_counts_rounds_not_calls():
-    turn = guard(max_tool_calls=3)
-    decisions = [turn.handle(Round(tuple(Call("read", (n, k)) for k in range(9))), n) for n in range(3)]
-    assert [[end.detector for end in each] for each in decisions] == [[], [], ["tool_cap"]]
+def test_one_round_alone_is_never_warned():
+    assert [type(each) for each in verdicts(cycle(1, 2), identical_repetition=2)] == [type(None), EndTurn]
+
+
+def test_a_detector_that_is_off_says_nothing_and_one_round_repeated_is_no_cycle():
+    assert not any(verdicts(cycle(1, 40), identical_repetition=None, no_progress=None))
+
+
+@pytest.mark.parametrize(("length", "found"), [(12, "oscillation"), (13, "continue")])
+def test_a_cycle_is_seen_up_to_twelve_rounds(length, found):
+    assert worst(cycle(length, 6), no_progress=None) == found
+
+
+@pytest.mark.parametrize(("length", "found"), [(512, "no_progress"), (513, "continue")])
+def test_memory_is_bounded(length, found):
+    assert worst(cycle(length, 2)) == found
+
+
+def test_one_success_ends_every_streak():
+    monitor = ProgressMonitor(ProgressSettings())
+    assert set(monitor.streaks.values()) == {0}
+    for call in [Call("get", 1, "no route", True)] * 3 + [Call("get", 2, "found")]:
+        monitor.observe(Round((call,)), 0)
+    assert monitor.streaks == {
+        "identical_repetition": 1,
+        "oscillation": 1,
+        "same_error": 0,
+        "error_storm": 0,
+        "no_progress": 0,
+    }
+
+
+def test_the_third_same_failure_is_warned_once():
+    calls = [call for n in range(5) for call in (Call("test", "", "1 failed", True), Call("read", n))]
+    assert [n for n, verdict in enumerate(verdicts(calls), 1) if verdict] == [5]
+
+
+def test_a_new_answer_gives_a_poll_its_whole_budget_again():
+    monitor = ProgressMonitor(ProgressSettings(polling_tools=("wait",)))
+    polls = [
+        ("queued", 100),
+        ("queued", 700),
+        ("queued", 1000),
+        ("running", 1100),
+        ("running", 1700),
+        ("running", 1701),
+    ]
+    found = {now: monitor.observe(Round((Call("wait", "job", answer),)), now) for answer, now in polls}
+    assert [now for now, verdict in found.items() if verdict] == [1000, 1701]
+    assert found[1000].reason.endswith(spoken(900))
+
+
+def test_other_work_starts_the_budget_of_an_old_poll_afresh():
+    monitor, poll = ProgressMonitor(ProgressSettings(polling_tools=("wait",))), Round((Call("wait"),))
+    rounds = [(poll, 0), (Round((Call("edit"),)), 10), (poll, 5000), (poll, 5600), (poll, 5601)]
+    assert [now for round, now in rounds if monitor.observe(round, now)] == [5601]

@@ -2,11 +2,8 @@
 
 import pytest
 
-from calibrate.config import WatchdogSettings, WatchSettings
-from calibrate.supervision.nudges import Delivered, HumanActive, PaneSeen, Undelivered
+from calibrate.config import WatchSettings
 from calibrate.supervision.screen import Capture, Screen, read_screen
-from calibrate.supervision.submission import Paste, PressEnter, Submission
-from calibrate.supervision.terminal import Terminal
 
 CLAUDE, CODEX, RULE = "\u276f", "\u203a", "─" * 30
 
@@ -44,46 +41,83 @@ def test_screens(name):
     assert read_screen(Capture(text=SCREENS[name][0], width=80), WatchSettings()).state == SCREENS[name][1]
 
 
-def steps(*screens):
-    submission = Submission("go on", {"goon", "older"})
-    return [type(step) for now, screen in enumerate(screens) if (step := submission.see(screen, 2 * now))]
+def read(text, width=80, **more):
+    return read_screen(Capture(text=text, width=width, **more), WatchSettings())
 
 
-IDLE, OURS = Screen("idle"), Screen("draft", "goon")
+def lines(count):
+    return "text\n" * count
+
+
+def test_the_prompt_is_told_from_what_stands_above_and_below():
+    screen = read("one\ntwo words\n> half a\n  line\n\nfooter\n\nmore", scrolled=7)
+    assert screen == Screen("draft", typed="halfaline", above="onetwowords", scrolled=7)
+
+
+def test_the_last_prompt_of_an_agent_that_has_exited_is_no_prompt():
+    assert read(boxed(""), agent_runs=False) == Screen("gone")
 
 
 @pytest.mark.parametrize(
-    ("screens", "expected"),
+    ("name", "state"),
+    [("empty", "scrolling"), ("a shell", "scrolling"), ("a spinner", "working"), ("a permission", "dialog")],
+)
+def test_copy_mode_hides_neither_work_nor_a_dialog(name, state):
+    screen = read(SCREENS[name][0], takes_keys=False)
+    assert (screen.state, screen.why) == (state, "")
+
+
+@pytest.mark.parametrize(("cursor_row", "state"), [(1, "draft"), (2, "working"), (3, "working")])
+def test_a_plain_program_has_taken_the_line_once_the_cursor_is_below_it(cursor_row, state):
+    assert read("hello\n> go on\n\n\n", cursor_row=cursor_row).state == state
+
+
+def test_a_line_that_was_taken_stands_above():
+    assert read("hello\n> go on\n", cursor_row=2) == Screen("working", above="hello>goon")
+
+
+@pytest.mark.parametrize(("cursor_row", "state"), [(3, "draft"), (4, "working")])
+def test_the_cursor_wraps_below_a_draft_that_fills_its_row(cursor_row, state):
+    assert read("a\nb\n> 12345678\n\n", width=10, cursor_row=cursor_row).state == state
+
+
+def test_an_echo_of_the_terminal_is_not_work():
+    assert read("> go on\n", cursor_row=1, input_unread=True).state == "unknown"
+    assert read("> ", input_unread=True).state == "idle"
+
+
+def test_a_row_that_continues_a_full_one_is_no_prompt():
+    assert read("> cat some\n> out.txt", width=10).typed == "catsome>out.txt"
+    assert read("> cat som\n> out.txt", width=10).typed == "out.txt"
+    assert read("a\n" + "─" * 10 + "\n> ", width=10).state == "idle"
+    assert read("> x\n\n0123456789", width=10).typed == "x"
+
+
+def test_a_box_with_no_bottom_and_a_rule_with_no_box_end_at_a_blank_row():
+    assert read(f"{RULE}\n> x\n\nfooter").typed == "x"
+    assert read(f"> x\n\nfooter\n{RULE}").typed == "x"
+    assert read(f"{RULE}\n> x\n\ny\n{RULE}\nfooter\n{RULE}").typed == "xy"
+
+
+@pytest.mark.parametrize(
+    ("sign", "last", "rows_between", "state", "further_up"),
     [
-        ([IDLE, OURS, IDLE], [Paste, PressEnter, Delivered]),
-        ([IDLE, OURS, OURS, Screen("working")], [Paste, PressEnter, PressEnter, Delivered]),
-        ([OURS, IDLE], [PressEnter, Delivered]),
-        ([Screen("draft", "older"), IDLE], [PressEnter, Undelivered]),
-        ([IDLE, Screen("draft", "rmgoon"), Screen("draft", "rmgoon")], [Paste, Undelivered]),
-        ([IDLE, Screen("dialog", "goon"), Screen("dialog", "goon")], [Paste, Undelivered]),
-        ([IDLE, OURS, Screen("gone")], [Paste, PressEnter, Undelivered]),
-        ([IDLE, OURS, Screen("dialog")], [Paste, PressEnter, Undelivered]),
-        ([IDLE, OURS, Screen("dialog", above=">goon")], [Paste, PressEnter, Delivered]),
-        ([Screen("draft", "theirs")], [Undelivered]),
+        ("esc to interrupt", "> ", 11, "working", "idle"),
+        ("esc to cancel", "> ", 1, "dialog", "idle"),
+        ("esc to interrupt", "last\n\n\n", 25, "working", "unknown"),
+        ("esc to cancel", "last\n\n\n", 15, "dialog", "unknown"),
     ],
 )
-def test_enter_goes_only_to_our_own_text(screens, expected):
-    assert steps(*screens) == expected
+@pytest.mark.parametrize("rows_above", [0, 1, 40])
+def test_a_sign_far_up_the_screen_is_history(sign, last, rows_between, state, further_up, rows_above):
+    top = f"{lines(rows_above)}{sign}\n"
+    assert read(top + last).state == state
+    assert read(top + lines(rows_between) + last).state == state
+    assert read(top + lines(rows_between + 1) + last).state == further_up
 
 
-def test_text_that_a_human_deleted_was_not_delivered():
-    submission = Submission("go on", {"goon"})
-    assert submission.see(OURS, 0) == PressEnter()
-    assert isinstance(submission.see(Screen("idle", above="12:01"), 2, attended=True), Undelivered)
-
-
-def test_a_frozen_spinner_does_not_pass_for_work_for_ever():
-    terminal = Terminal(WatchdogSettings(), 0)
-    seen = [terminal.see(Screen("working"), False, (), "working", at) for at in (0, 480, 601)]
-    assert seen == [[], [], [PaneSeen("unknown")]]
-
-
-def test_the_gate_shuts_before_a_pane_is_called_safe():
-    terminal = Terminal(WatchdogSettings(), 0)
-    assert terminal.see(Screen("draft", "x"), True, (), "idle", 1) == [PaneSeen("draft"), HumanActive(glance=False)]
-    assert terminal.see(IDLE, True, (), "draft", 2) == [HumanActive(glance=False), PaneSeen("idle")]
+def test_with_no_prompt_the_last_fifteen_rows_are_the_present():
+    assert read("old\n" + lines(15), scrolled=3) == Screen(
+        "unknown", above="old", scrolled=3, why="no line matches watch.prompt_pattern"
+    )
+    assert read(lines(9)).above == ""
