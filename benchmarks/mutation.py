@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -144,7 +145,8 @@ def function_at(line: int, tree: ast.AST) -> str:
 
 def compiles(code: str) -> bool:
     try:
-        compile(code, "mutant", "exec")
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+            compile(code, "mutant", "exec")
     except SyntaxError:
         return False
     return True
@@ -302,7 +304,6 @@ def report(results: Sequence[Result], population: Sequence[Mutant], seed: int) -
         f"the components from the copy. A run gets {MEMORY_GB} GB of address space and {TIME_FACTOR} times its "
         "unmutated time. Running out of memory is a failure, and a timeout counts as killed.",
         "## By file",
-        "The simulator reads no screen and types no nudge, so the scenarios reach little of the code that does.",
         table_by_file(results, population),
         "## Survivors",
         table_of_survivors(results),

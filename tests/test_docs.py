@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 
@@ -12,7 +11,7 @@ from calibrate.config import load
 from calibrate.config.keys import DEFAULTS, FIXED_KEYS, shown, value_of
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, METRICS
 from calibrate.sim.scenario.schema import RunSpec, TurnSpec, World
-from tests.support import EXAMPLES, ROOT
+from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("results/*.md"))]
 
@@ -32,19 +31,24 @@ def test_the_embedding_examples_print_what_is_shown(code, output):
     )
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md", "docs/check.md"])
-def test_the_commands_run(cli, tmp_path, page):
-    for folder in (EXAMPLES, ROOT / "scenarios"):
-        shutil.copytree(folder, tmp_path / folder.name)
-    commands = [
-        shlex.split(line, comments=True)
-        for block in blocks(page, "sh")
-        for line in block.splitlines()
-        if line.startswith("calibrate")
-    ]
-    assert commands
-    for command in commands:
-        assert cli(*command[1:]).code == ("--incident" in command), command
+def commands_of(page):
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("calibrate")]
+
+
+@pytest.mark.parametrize("pages", [["README.md"], ["docs/getting-started.md", "docs/check.md"]], ids=lambda p: p[0])
+def test_the_commands_run_in_an_empty_folder(cli, pages):
+    for page in pages:
+        assert commands_of(page)
+        for command in commands_of(page):
+            assert cli(*command).code == (1 if "--incident" in command else 0), command
+
+
+def test_the_readme_shows_real_output(cli, tmp_path):
+    preparation, command, *shown = blocks("README.md", "console")[0].splitlines()
+    subprocess.run(preparation.removeprefix("$ "), shell=True, check=True, cwd=tmp_path)
+    printed = cli(*shlex.split(command)[2:]).text
+    assert [line for line in shown if line != "..." and " ".join(line.split()) not in printed] == []
 
 
 def test_the_scenario_guide_works(pytester):

@@ -21,20 +21,26 @@ Next:
   calibrate-ci.yml                            says how to run both on each pull request"""
 
 
-def init(folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path(),
+    examples: Annotated[bool, typer.Option("--examples", help="Also write synthetic logs to try things on.")] = False,
+) -> None:
     """Write fleet.toml, scenarios and a CI snippet. Existing files are kept."""
     from importlib.resources import files
 
     from calibrate.config.files import replace_text
     from calibrate.config.template import template
 
-    starter = files(__package__) / "starter"
-    texts = {
-        "fleet.toml": template(),
-        **{name: (starter / file).read_text("utf-8") for name, file in _STARTERS.items()},
-    }
+    texts = {"fleet.toml": template()}
+    for name, file in _STARTERS.items():
+        texts[name] = (files(__package__) / "starter" / file).read_text("utf-8")
+    if examples:
+        for log in sorted(files("calibrate_examples").iterdir(), key=str):
+            texts[f"examples/{log.name}"] = log.read_text("utf-8")
+
     try:
-        (folder / "scenarios").mkdir(parents=True, exist_ok=True)
+        for name in texts:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{error.filename}: cannot be made a folder: {error.strerror}") from None
     for name, text in texts.items():
