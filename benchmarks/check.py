@@ -118,7 +118,7 @@ def main() -> None:
     ]
     publish(
         "check",
-        "The deploy gate's errors",
+        "The check's errors",
         "## Harmless changes",
         f"Each of {GROUPS * EACH} seeded changes moves one to three settings by up to 10% (a small whole number by 1), "
         f"and is checked against the defaults as its baseline, on one of {GROUPS} sets of seeds. **{len(failed)} were "

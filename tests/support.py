@@ -12,6 +12,7 @@ from calibrate.config.keys import DEFAULTS, with_values
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
 START = 1_773_651_600  # 2026-03-16T09:00:00Z
+MOST_TICKS = 100_000
 INCIDENT_TOML = '[gate]\ntimeout = "900s"\npriority_bypass = false\nmax_hold = "off"\n'
 
 
@@ -60,6 +61,8 @@ def run_until(root, end):
     from calibrate.supervision.events import TICK
 
     decisions = []
-    while (now := root.wake_at) <= end:
+    for _ in range(MOST_TICKS):
+        if (now := root.wake_at) > end:
+            return decisions
         decisions += [(now, decision) for decision in root.handle(TICK, now)]
-    return decisions
+    raise AssertionError(f"still asks for a tick at {now}, after {MOST_TICKS} of them")

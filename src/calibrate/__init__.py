@@ -1,1 +1,1 @@
-"""Calibrate, simulate and gate the timeouts that keep a fleet of AI agents moving."""
+"""Calibrate, simulate and check the timeouts that keep a fleet of AI agents moving."""

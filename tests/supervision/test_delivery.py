@@ -3,6 +3,7 @@ import pytest
 from calibrate.config import NatsSettings
 from calibrate.supervision.delivery import (
     Acknowledge,
+    BusError,
     Confirmed,
     Keep,
     Publish,
@@ -14,6 +15,12 @@ from calibrate.supervision.delivery import (
 )
 from calibrate.supervision.events import TICK, Alert
 from tests.support import of, run_until
+
+
+def test_a_bus_error_gives_its_reason_and_is_no_refusal_unless_it_says_so():
+    error = BusError("no route")
+    assert (str(error), error.refused) == ("no route", False)
+    assert BusError("not allowed", refused=True).refused
 
 
 def test_silence_is_retried_under_one_id_and_then_fails():

@@ -1,7 +1,7 @@
 """What a config would have done to recorded runs, found by feeding them to the production guards."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from calibrate.advice.limits.deadlines import hits_deadline
 from calibrate.advice.recorded_runs import RecordedRun, recorded_runs
@@ -52,15 +52,20 @@ class Backtested:
 def backtest(logs: Logs, settings: Settings) -> list[Backtested]:
     """The runs with tool calls, and then the sessions that have a duration."""
     runs = [backtest_run(run, settings) for run in recorded_runs(logs.tool_calls)]
-    return runs + [_session(n, session, settings) for n, session in enumerate(logs.sessions, 1) if session.duration_s]
+    sessions = [
+        _session(number, session, settings) for number, session in enumerate(logs.sessions, 1) if session.duration_s
+    ]
+    return runs + sessions
 
 
 def backtest_run(run: RecordedRun, settings: Settings) -> Backtested:
     hits: dict[tuple[str, str, int], Hit] = {}
     for turn, index, decision in _decisions(run, settings):
         match decision:
-            case Warn() | EndTurn():
-                action, detector = "warn" if isinstance(decision, Warn) else "stop", decision.detector
+            case Warn():
+                action, detector = "warn", decision.detector
+            case EndTurn():
+                action, detector = "stop", decision.detector
             case Alert(key=key) if key in _SESSION_ALERTS:
                 action, detector = "warn", _SESSION_ALERTS[key]
             case Dump():
@@ -73,7 +78,8 @@ def backtest_run(run: RecordedRun, settings: Settings) -> Backtested:
 
 def _decisions(run: RecordedRun, settings: Settings) -> Iterator[tuple[int, int, Record]]:
     """Logs do not show the model's stream, so the stream timeout is not applied."""
-    session, now = SessionGuard(settings.session, settings.progress, 0), 0.0
+    now = 0.0
+    session = SessionGuard(settings.session, settings.progress, 0)
     for number, turn in enumerate(run.turns):
         now = max(now, turn.offset_s)
         guard = TurnGuard(settings.turn, settings.progress, now)
@@ -88,7 +94,7 @@ def _decisions(run: RecordedRun, settings: Settings) -> Iterator[tuple[int, int,
 
 
 def _session(number: int, session: Session, settings: Settings) -> Backtested:
-    hit = Hit("warn", "session_deadline", "still running at its deadline", None)
-    hit = replace(hit, action="stop") if settings.session.on_deadline == "kill" else hit
+    action = "stop" if settings.session.on_deadline == "kill" else "warn"
+    hit = Hit(action, "session_deadline", "still running at its deadline", None)
     name = " ".join(filter(None, (f"#{number}", session.backend, session.task)))
     return Backtested(name, session.outcome, 0, 1, [hit] if hits_deadline(session, settings) else [])

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from calibrate.config import Settings
+from calibrate.config import HealthSettings, Settings
 from calibrate.config.durations import DAY, HOUR, exact
 from calibrate.errors import InputError
 from calibrate.logs.tables import UNRECOGNISED, Logs
@@ -40,33 +40,52 @@ class Dashboard:
         alerting = _alerting(self.recent).values()
         if self.unrecognised and not alerting:
             return "unknown"
-        return "stale" if self.stale else max(alerting, key=LEVELS.index, default=self.recent[-1].level)
+        if self.stale:
+            return "stale"
+        return max(alerting, key=LEVELS.index, default=self.recent[-1].level)
 
 
 def _alerting(rows: Sequence[Rate]) -> dict[tuple[str, str], str]:
     """The level of each row that would alert, by its group and name."""
-    return {(r.group, r.name): r.level for r in rows if r.alerts}
+    return {(row.group, row.name): row.level for row in rows if row.alerts}
 
 
 def dashboard(logs: Logs, settings: Settings, now: float) -> Dashboard:
     ended = [SessionEnded(s.timestamp, s.outcome, s.backend, s.run_type, s.task) for s in logs.sessions if s.timestamp]
     if not ended:
         raise InputError("the logs hold no sessions with a timestamp and an outcome, which health needs")
-    window = settings.health.window
-    spans = {"7d" if window == WEEK else exact(window) if window % HOUR == 0 else f"{window:g}s": window, "7d": WEEK}
-    within = {name: [s for s in ended if now - span < s.at <= now] for name, span in spans.items()}
+    alerting_window = _window_name(settings.health.window)
+    spans = {alerting_window: settings.health.window, "7d": WEEK}
+    within = {name: [session for session in ended if now - span < session.at <= now] for name, span in spans.items()}
     windows = {name: rates(sessions, settings.health) for name, sessions in within.items()}
-    latest, recent = next(iter(within.values())), next(iter(windows.values()))
-    worst = rates((replace(s, outcome="timeout") if s.outcome == UNRECOGNISED else s for s in latest), settings.health)
-    in_doubt = _alerting(worst).keys() != _alerting(recent).keys()
-    unrecognised = sum(s.outcome == UNRECOGNISED for s in latest) if in_doubt else 0
+    recent = windows[alerting_window]
     avoided = [row.name for row in recent if row.group == "backend" and row.level == "critical"]
     loops = [loop for loop in logs.loops if now - WEEK < loop.timestamp <= now]
     cooldown = sum(
         getattr(settings.loops, f"{loop.severity}_cooldown", 0) if loop.cooldown_s is None else loop.cooldown_s
         for loop in loops
     )
-    counts, undated = Counter(loop.severity for loop in loops), len(logs.sessions) - len(ended)
     return Dashboard(
-        now, max(s.at for s in ended), windows, guidance(recent, avoided), counts, cooldown, undated, unrecognised
+        now=now,
+        latest=max(session.at for session in ended),
+        windows=windows,
+        guidance=guidance(recent, avoided),
+        loops=Counter(loop.severity for loop in loops),
+        loop_cooldown_s=cooldown,
+        undated=len(logs.sessions) - len(ended),
+        unrecognised=_unrecognised_that_matter(within[alerting_window], recent, settings.health),
     )
+
+
+def _window_name(window: float) -> str:
+    if window == WEEK:
+        return "7d"
+    return exact(window) if window % HOUR == 0 else f"{window:g}s"
+
+
+def _unrecognised_that_matter(sessions: Sequence[SessionEnded], rows: Sequence[Rate], health: HealthSettings) -> int:
+    """How many outcomes are unrecognised, or 0 if the same rows would alert were they all timeouts."""
+    at_worst = (replace(each, outcome="timeout") if each.outcome == UNRECOGNISED else each for each in sessions)
+    if _alerting(rates(at_worst, health)).keys() == _alerting(rows).keys():
+        return 0
+    return sum(session.outcome == UNRECOGNISED for session in sessions)

@@ -22,8 +22,12 @@ MONTH = 30 * DAY
 FEWEST_SESSIONS, SHORTEST_SPAN = 100, 2 * DAY
 ALARMS_A_MONTH = 1.0
 OUTAGE_RATE = 0.34
-LOWEST, CRITICAL_STEP = 0.10, 0.10
-_THRESHOLDS = ("health.backend_warning", "health.backend_critical", "health.overall_warning")
+LOWEST, HIGHEST, CRITICAL_STEP = 0.10, 0.85, 0.10
+_HEADROOM_PERCENT = 125
+_TOP_OF_RANGE = OUTAGE_RATE - 0.04
+_BASELINE_CONFIDENCE = 0.9
+_MOST_CHECKS = 20_000
+_WARNING, _CRITICAL, _OVERALL = "health.backend_warning", "health.backend_critical", "health.overall_warning"
 
 
 def advise_thresholds(sessions: Sequence[Session], settings: Settings) -> Section:
@@ -43,34 +47,49 @@ def advise_thresholds(sessions: Sequence[Session], settings: Settings) -> Sectio
             f"Too few sessions ran on a backend under {percent(DEFAULTS.health.backend_warning)}: no healthy baseline.",
         )
     section = Section(_fit(earlier, timed[:split], settings.health))
+    baseline = _timeouts(earlier) / len(earlier)
+    later = timed[split:]
+    still_healthy = healthy & _healthy_backends(later)
+    fell_sick = (healthy - still_healthy) & {session.backend for session in later}
+    if fell_sick:
+        names = ", ".join(sorted(name or "the fleet" for name in fell_sick))
+        section.warnings.append(f"the later sessions no longer look like the earlier: timeouts rose on {names}")
+    _prove(section, [session for session in later if session.backend in still_healthy], baseline, settings)
+    return section
+
+
+def _prove(section: Section, quiet: Sequence[Session], baseline: float, settings: Settings) -> None:
+    """Replay healthy sessions under both configs, and keep the current one if the fit is noisier."""
     proposed = with_values(settings, {advice.key: advice.value for advice in section.advice})
-    later, still_healthy = timed[split:], healthy & _healthy_backends(timed[split:])
-    if sick := sorted(name or "the fleet" for name in healthy - still_healthy if any(s.backend == name for s in later)):
-        section.warnings.append(
-            f"the later sessions no longer look like the earlier: timeouts rose on {', '.join(sick)}"
+    alarms_now = _alarms_a_month(quiet, settings)
+    alarms_proposed = _alarms_a_month(quiet, proposed)
+    if (alarms_proposed or 0) > max(alarms_now or 0, ALARMS_A_MONTH):
+        reason = (
+            f"Keep it: in replay the fit raised {alarms_proposed:.1f} false alarms a month, against {alarms_now:.1f}."
         )
-    quiet = [session for session in later if session.backend in still_healthy]
-    alarms = [_alarms_a_month(quiet, each) for each in (settings, proposed)]
-    baseline = sum(session.outcome == "timeout" for session in earlier) / len(earlier)
-    if (alarms[1] or 0) > max(alarms[0] or 0, ALARMS_A_MONTH):
-        reason = f"Keep it: in replay the fit raised {alarms[1]:.1f} false alarms a month, against {alarms[0]:.1f}."
-        section.advice = [
-            replace(a, value=(v := value_of(settings, a.key)), low=v, high=v, reason=reason) for a in section.advice
-        ]
-        alarms[1], proposed = alarms[0], settings
+        section.advice = [_kept(advice, settings, reason) for advice in section.advice]
+        proposed, alarms_proposed = settings, alarms_now
     section.proof = [
-        Comparison("false alarms a month", "alarms", *alarms),
+        Comparison("false alarms a month", "alarms", alarms_now, alarms_proposed),
         Comparison(
             f"time to notice a {percent(OUTAGE_RATE)} timeout rate (estimated)",
             "detect_s",
             *(_time_to_detect(each.health, baseline) for each in (settings, proposed)),
         ),
     ]
-    return section
+
+
+def _kept(advice: Advice, settings: Settings, reason: str) -> Advice:
+    current = value_of(settings, advice.key)
+    return replace(advice, value=current, low=current, high=current, reason=reason)
 
 
 def _none(samples: int, reason: str) -> Section:
-    return Section([Advice(key, "insufficient", samples, reason) for key in _THRESHOLDS])
+    return Section([Advice(key, "insufficient", samples, reason) for key in (_WARNING, _CRITICAL, _OVERALL)])
+
+
+def _timeouts(sessions: Sequence[Session]) -> int:
+    return sum(session.outcome == "timeout" for session in sessions)
 
 
 def _healthy_backends(sessions: Sequence[Session]) -> set[str]:
@@ -80,75 +99,89 @@ def _healthy_backends(sessions: Sequence[Session]) -> set[str]:
     return {name for name, flags in timeouts.items() if sum(flags) <= DEFAULTS.health.backend_warning * len(flags)}
 
 
-def _fit(healthy: Sequence[Session], everything: Sequence[Session], health: HealthSettings) -> list[Advice]:
-    from scipy.special import bdtrc, betaincinv
+class _Checks:
+    """The health checks that would have run over a log."""
 
-    count, timeouts = len(healthy), sum(session.outcome == "timeout" for session in healthy)
-    cautious = float(betaincinv(timeouts + 1, count - timeouts, 0.9))
-    start, end = everything[0].timestamp or 0, (everything[-1].timestamp or 0) + health.window
-    # Checks within one cooldown give one alert between them.
-    step = max(health.check_interval, health.cooldown / 2, (end - start) / 20_000)
-    checks = np.arange(start, end, step)
+    def __init__(self, sessions: Sequence[Session], health: HealthSettings) -> None:
+        start = sessions[0].timestamp or 0
+        end = (sessions[-1].timestamp or 0) + health.window
+        self._health = health
+        self._span = end - start
+        # Checks within one cooldown give one alert between them.
+        step = max(health.check_interval, health.cooldown / 2, self._span / _MOST_CHECKS)
+        self._times = np.arange(start, end, step)
 
-    def window_sizes(sessions: Sequence[Session]) -> NDArray[np.intp]:
-        times = [session.timestamp or 0 for session in sessions]
-        return np.searchsorted(times, checks, "right") - np.searchsorted(times, checks - health.window, "right")
+    def window_sizes(self, sessions: Sequence[Session]) -> NDArray[np.intp]:
+        """How many of these sessions each check sees."""
+        ends = [session.timestamp or 0 for session in sessions]
+        window_starts = self._times - self._health.window
+        return np.searchsorted(ends, self._times, "right") - np.searchsorted(ends, window_starts, "right")
 
-    def lowest_quiet(sizes: NDArray[np.intp]) -> float:
-        sizes, repeats = np.unique(sizes[sizes >= health.min_sessions], return_counts=True)
-        for threshold in np.arange(1, 85) / 100:
-            alarms = (bdtrc(np.floor(threshold * sizes + 1e-9), sizes, cautious) * repeats).sum()
-            if threshold > cautious and alarms * MONTH / (end - start) <= ALARMS_A_MONTH:
+    def lowest_quiet(self, sizes: NDArray[np.intp], healthy_rate: float) -> float:
+        """The lowest threshold that chance alone seldom crosses in windows of these sizes."""
+        from scipy.special import bdtrc
+
+        sizes, repeats = np.unique(sizes[sizes >= self._health.min_sessions], return_counts=True)
+        for threshold in np.arange(1, round(100 * HIGHEST)) / 100:
+            alarms = (bdtrc(np.floor(threshold * sizes + 1e-9), sizes, healthy_rate) * repeats).sum()
+            if threshold > healthy_rate and alarms * MONTH / self._span <= ALARMS_A_MONTH:
                 break
         return float(threshold)
 
-    backends = [window_sizes([s for s in healthy if s.backend == name]) for name in {s.backend for s in healthy}]
-    each, overall = lowest_quiet(np.concatenate(backends)), lowest_quiet(window_sizes(everything))
-    warning, fleet = (min(max(ceil(125 * low) / 100, LOWEST), 0.85) for low in (each, overall))
-    critical, fleet = round(warning + CRITICAL_STEP, 2), max(fleet, warning)
-    high = OUTAGE_RATE - 0.04
+
+def _fit(healthy: Sequence[Session], everything: Sequence[Session], health: HealthSettings) -> list[Advice]:
+    from scipy.special import betaincinv
+
+    count, timeouts = len(healthy), _timeouts(healthy)
+    cautious_rate = float(betaincinv(timeouts + 1, count - timeouts, _BASELINE_CONFIDENCE))
+    checks = _Checks(everything, health)
+    sizes_by_backend = [
+        checks.window_sizes([session for session in healthy if session.backend == name])
+        for name in {session.backend for session in healthy}
+    ]
+    backend_low = checks.lowest_quiet(np.concatenate(sizes_by_backend), cautious_rate)
+    overall_low = checks.lowest_quiet(checks.window_sizes(everything), cautious_rate)
+    warning = _with_headroom(backend_low)
+    critical = round(warning + CRITICAL_STEP, 2)
+    overall = max(_with_headroom(overall_low), warning)
+    busiest = max(float(np.median(sizes[sizes > 0])) for sizes in sizes_by_backend)
     basis = (
         f"At a healthy baseline of {percent(timeouts / count)} and your traffic, chance raises under one alarm a month"
     )
-    busiest = max(float(np.median(sizes[sizes > 0])) for sizes in backends)
-    window = min(ceil(health.min_sessions / busiest) * health.window, max(7 * DAY, health.window))
-    fewest = next((n for n in range(5, 500) if bdtrc(int(critical * n), n, cautious) < 0.001), 500)
+    critical_reason = f"Ten points above the warning, and under an outage of {percent(OUTAGE_RATE)} if it can be."
     return [
-        Advice(
-            _THRESHOLDS[0], "measured", count, f"{basis} from {percent(each)} up.", warning, each, max(high, warning)
-        ),
-        Advice(
-            _THRESHOLDS[1],
-            "measured",
-            count,
-            f"Ten points above the warning, and under an outage of {percent(OUTAGE_RATE)} if it can be.",
-            critical,
-            warning,
-            max(high, critical),
-        ),
-        Advice(
-            _THRESHOLDS[2], "measured", count, f"{basis} from {percent(overall)} up.", fleet, overall, max(high, fleet)
-        ),
-        Advice(
-            "health.window",
-            "measured",
-            count,
-            f"Your busiest backend has {busiest:.0f} sessions in {spoken(health.window)}, "
-            f"and a rate needs {health.min_sessions}.",
-            window,
-            health.window,
-            max(7 * DAY, window),
-        ),
-        Advice(
-            "health.min_sessions",
-            "measured",
-            count,
-            f"From {fewest} sessions, a healthy backend looks critical under once in 1,000 windows.",
-            (least := max(fewest, health.min_sessions)),
-            fewest,
-            max(least, int(busiest)),
-        ),
+        _threshold(_WARNING, count, f"{basis} from {percent(backend_low)} up.", warning, backend_low),
+        _threshold(_CRITICAL, count, critical_reason, critical, warning),
+        _threshold(_OVERALL, count, f"{basis} from {percent(overall_low)} up.", overall, overall_low),
+        _window(count, busiest, health),
+        _min_sessions(count, busiest, critical, cautious_rate, health),
     ]
+
+
+def _with_headroom(threshold: float) -> float:
+    return min(max(ceil(_HEADROOM_PERCENT * threshold) / 100, LOWEST), HIGHEST)
+
+
+def _threshold(key: str, samples: int, reason: str, value: float, low: float) -> Advice:
+    return Advice(key, "measured", samples, reason, value, low, max(_TOP_OF_RANGE, value))
+
+
+def _window(samples: int, busiest: float, health: HealthSettings) -> Advice:
+    window = min(ceil(health.min_sessions / busiest) * health.window, max(7 * DAY, health.window))
+    reason = (
+        f"Your busiest backend has {busiest:.0f} sessions in {spoken(health.window)}, "
+        f"and a rate needs {health.min_sessions}."
+    )
+    return Advice("health.window", "measured", samples, reason, window, health.window, max(7 * DAY, window))
+
+
+def _min_sessions(samples: int, busiest: float, critical: float, healthy_rate: float, health: HealthSettings) -> Advice:
+    from scipy.special import bdtrc
+
+    fewest = next((size for size in range(5, 500) if bdtrc(int(critical * size), size, healthy_rate) < 0.001), 500)
+    value = max(fewest, health.min_sessions)
+    reason = f"From {fewest} sessions, a healthy backend looks critical under once in 1,000 windows."
+    return Advice("health.min_sessions", "measured", samples, reason, value, fewest, max(value, int(busiest)))
 
 
 def _alarms_a_month(sessions: Sequence[Session], settings: Settings) -> float | None:
@@ -156,7 +189,8 @@ def _alarms_a_month(sessions: Sequence[Session], settings: Settings) -> float | 
     if not sessions:
         return None
     start, end = sessions[0].timestamp or 0, sessions[-1].timestamp or 0
-    health, alerts = Health(settings.health, settings.loops, start), 0
+    health = Health(settings.health, settings.loops, start)
+    alerts = 0
     for session in [*sessions, None]:
         until = (session.timestamp or 0) if session else end + settings.health.check_interval
         while health.wake_at < until:

@@ -41,7 +41,6 @@ class RecordedRun:
     outcome: str
     calls: int
     started: float | None
-    has_ends: bool
     turns: Sequence[RecordedTurn]
 
     @property
@@ -69,25 +68,34 @@ def _run(calls: list[ToolCall]) -> RecordedRun:
         numbered = all(call.round.isdecimal() for call in calls)
         calls.sort(key=lambda call: (int(call.turn or 0), int(call.round) if numbered else 0))
     started = calls[0].timestamp if timed else None
-    turns, index = [], -1
+    turns = []
+    calls_before = 0
     for turn in _groups(calls, lambda call: call.turn):
-        steps, clock = [], turn[0].timestamp or 0
-        for group in _groups(turn, lambda call: call.round or id(call)):
-            index += len(group)
-            round = round_of(group)
-            if not timed:
-                steps.append(Step(round, index))
-                continue
-            start = max(group[0].timestamp or 0, clock)
-            end = max(start, *(call.end or call.timestamp or 0 for call in group))
-            human = any(map(_waited_for_human, group))
-            steps.append(Step(round, index, start - clock, end - start, end - start if human else 0.0))
-            clock = end
-        turns.append(RecordedTurn(steps, (turn[0].timestamp or 0) - started if started else 0.0))
+        offset_s = (turn[0].timestamp or 0) - started if started else 0.0
+        turns.append(RecordedTurn(_steps(turn, calls_before, timed), offset_s))
+        calls_before += len(turn)
     outcome = next((call.outcome for call in calls if call.outcome), "")
-    return RecordedRun(calls[0].session, outcome, len(calls), started, timed and any(call.end for call in calls), turns)
+    return RecordedRun(calls[0].session, outcome, len(calls), started, turns)
+
+
+def _steps(turn: list[ToolCall], calls_before: int, timed: bool) -> list[Step]:
+    steps = []
+    last_index = calls_before - 1
+    clock = turn[0].timestamp or 0
+    for group in _groups(turn, lambda call: call.round or id(call)):
+        last_index += len(group)
+        if not timed:
+            steps.append(Step(round_of(group), last_index))
+            continue
+        start = max(group[0].timestamp or 0, clock)
+        end = max(start, *(call.end or call.timestamp or 0 for call in group))
+        human_s = end - start if any(map(_waited_for_human, group)) else 0.0
+        steps.append(Step(round_of(group), last_index, silence_s=start - clock, tool_s=end - start, human_s=human_s))
+        clock = end
+    return steps
 
 
 def _waited_for_human(call: ToolCall) -> bool:
-    tool, slow = call.tool.lower(), (call.end or 0) - (call.timestamp or 0) > _INSTANT_S
+    tool = call.tool.lower()
+    slow = (call.end or 0) - (call.timestamp or 0) > _INSTANT_S
     return call.rejected or tool in _ASKS_THE_HUMAN or (slow and tool in _INSTANT)

@@ -49,5 +49,10 @@ def round_up(value: float) -> float:
 
 
 def round_down(seconds: float) -> float:
-    step = 30 if seconds >= 240 else 5 if seconds >= 20 else 1
+    if seconds >= 240:
+        step = 30
+    elif seconds >= 20:
+        step = 5
+    else:
+        step = 1
     return float(max(floor(seconds / step + 1e-9) * step, 1))

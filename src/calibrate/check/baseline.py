@@ -59,7 +59,9 @@ class Baseline:
     def __init__(
         self, trials: Trials, old: Settings, scenarios: Sequence[Scenario], dropped: Sequence[Scenario]
     ) -> None:
-        self._trials, self._old, self._applying = trials, old, scenarios
+        self._trials = trials
+        self._old = old
+        self._applying = scenarios
         self._all = [*scenarios, *dropped]
 
     def changes(self, new: Settings) -> list[Change]:
@@ -94,7 +96,8 @@ class Baseline:
 
     def _would_fail(self, new: Settings, change: Values) -> str | None:
         """A scenario that passes now, and would not after the change."""
-        now, undone = self._trials.of(self._applying, new), self._trials.of(self._applying, with_values(new, change))
+        now = self._trials.of(self._applying, new)
+        undone = self._trials.of(self._applying, with_values(new, change))
         for before, after in zip(now, undone, strict=True):
             if after.misses and not before.misses:
                 return before.scenario.name
@@ -108,7 +111,8 @@ def _compare(baseline: Trial, candidate: Trial) -> Iterator[Change]:
         old, new = baseline.values(name), candidate.values(name)
         if seeds := [seed for seed in old if seed in new]:
             differences = [new[seed] - old[seed] for seed in seeds]
-            before, mean, margin = fmean(old[seed] for seed in seeds), fmean(differences), _margin(differences)
+            before = fmean(old[seed] for seed in seeds)
+            mean, margin = fmean(differences), _margin(differences)
             yield Change(candidate.scenario.name, name, before, before + mean, mean - margin, mean + margin)
 
 

@@ -51,7 +51,10 @@ class Checker:
         required: Sequence[str] = (),
     ) -> None:
         self._trials = Trials(sweep)
-        self._built_in, self._extra, self._logs, self._required = built_in, extra, logs, required
+        self._built_in = built_in
+        self._extra = extra
+        self._logs = logs
+        self._required = required
 
     def judge(self, deployment: Deployment, baseline: Deployment | None = None) -> Judgement:
         config, findings = self._inspect(deployment)

@@ -63,7 +63,8 @@ def unjudged_settings(config: Config, logs_given: Collection[Log]) -> Iterator[F
 
 
 def missing_safeguards(scenarios: Sequence[Scenario], config: Config) -> Iterator[Finding]:
-    tested = [key for scenario in scenarios if _is_about_their_parts(scenario, config) for key in scenario.safeguards]
+    relevant = [scenario for scenario in scenarios if _is_about_their_parts(scenario, config)]
+    tested = [key for scenario in relevant for key in scenario.safeguards]
     for key in dict.fromkeys(tested):
         safeguard = key_named(key).about.safeguard
         if has_safeguard(config, key) or not (safeguard and safeguard.consequence):

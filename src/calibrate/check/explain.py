@@ -13,9 +13,11 @@ from calibrate.sim.parts.catalog import keys_read_by, parts_of
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.sweep import Sweep
 from calibrate.sim.trial import Trial
+from calibrate.supervision.events import Record
 from calibrate.supervision.nudges import Handled, Hold, Nudge, Wakeup
 
 MAX_EXPERIMENTS = 300
+_Factor = str | int  # A setting's key, or the index of a fault.
 
 
 @dataclass
@@ -32,11 +34,27 @@ class _Agent:
         if self.hold:
             held = "a wakeup was held" if self.hold.kind == "wakeup" else "no wakeup came, and a reminder was held"
             return f"{held}: {self.hold.reason}"
-        return (
-            "the agent did not react to its wakeup"
-            if self.wakeups
-            else "no wakeup came, and no reminder found the task yet"
-        )
+        if self.wakeups:
+            return "the agent did not react to its wakeup"
+        return "no wakeup came, and no reminder found the task yet"
+
+    def note(self, record: Record) -> None:
+        match record:
+            case facts.TaskCreated():
+                self.waiting += 1
+            case facts.TaskStarted():
+                self.waiting -= 1
+                self.busy = True
+            case facts.TaskFinished():
+                self.busy = False
+            case Wakeup():
+                self.wakeups += 1
+            case Handled():
+                self.wakeups -= 1
+            case Hold():
+                self.hold = record
+            case Nudge():
+                self.hold = None
 
 
 def waiting_by_cause(history: History) -> dict[str, float]:
@@ -46,25 +64,16 @@ def waiting_by_cause(history: History) -> dict[str, float]:
     supervisor = "running"
     for at, actor, record in [*history.entries, (history.duration, "", facts.SupervisorState("down"))]:
         agent = agents.setdefault(actor, _Agent())
-        for each in agents.values() if isinstance(record, facts.SupervisorState) else [agent]:
+        affected = agents.values() if isinstance(record, facts.SupervisorState) else [agent]
+        for each in affected:
             if each.waiting and not each.busy:
                 causes[each.cause(supervisor)] += (at - each.since) * each.waiting  # type: ignore[assignment]
             each.since = at
             if record == facts.SupervisorState("down"):
                 each.wakeups, each.hold = 0, None
-        match record:
-            case facts.SupervisorState():
-                supervisor = record.state
-            case facts.TaskCreated():
-                agent.waiting += 1
-            case facts.TaskStarted():
-                agent.waiting, agent.busy = agent.waiting - 1, True
-            case facts.TaskFinished():
-                agent.busy = False
-            case Wakeup() | Handled():
-                agent.wakeups += 1 if isinstance(record, Wakeup) else -1
-            case Hold() | Nudge():
-                agent.hold = record if isinstance(record, Hold) else None
+        if isinstance(record, facts.SupervisorState):
+            supervisor = record.state
+        agent.note(record)
     return {cause: seconds for cause, seconds in causes.most_common() if seconds >= 1}
 
 
@@ -77,39 +86,56 @@ class Causes:
     factors: int = 0
 
 
+class _Factors:
+    """What sets a trial apart from the defaults with no faults."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._scenario, self._settings = trial.scenario, trial.settings
+        changed = differences(trial.settings)
+        read = keys_read_by(parts_of(trial.scenario.world), trial.settings)
+        keys = [key.name for key in read if key.name in changed]
+        self._base = with_values(trial.settings, {key: value_of(DEFAULTS, key) for key in keys})
+        self.all: list[_Factor] = [*keys, *range(len(trial.scenario.faults))]
+
+    def only(self, chosen: Sequence[_Factor]) -> tuple[Scenario, Settings]:
+        faults = tuple(self._scenario.faults[factor] for factor in chosen if isinstance(factor, int))
+        values = {factor: value_of(self._settings, factor) for factor in chosen if isinstance(factor, str)}
+        return self._scenario.model_copy(update={"faults": faults}), with_values(self._base, values)
+
+    def names(self, chosen: Sequence[_Factor]) -> list[str]:
+        return [self._name(factor) for factor in chosen]
+
+    def _name(self, factor: _Factor) -> str:
+        if isinstance(factor, str):
+            return spelled({factor: value_of(self._settings, factor)})
+        fault = self._scenario.faults[factor]
+        return f"fault {fault.kind} {fault.target}".strip()
+
+
 def sufficient_causes(trial: Trial, sweep: Sweep) -> Causes:
     """Start from the defaults with no faults, and switch on every combination of factors, smallest first."""
-    scenario, settings = trial.scenario, trial.settings
-    changed = differences(settings)
-    keys = [key.name for key in keys_read_by(parts_of(scenario.world), settings) if key.name in changed]
-    factors: list[str | int] = [*keys, *range(len(scenario.faults))]
-    base = with_values(settings, {key: value_of(DEFAULTS, key) for key in keys})
-
-    def case(chosen: Sequence[str | int]) -> tuple[Scenario, Settings]:
-        faults = tuple(scenario.faults[factor] for factor in chosen if isinstance(factor, int))
-        values = {factor: value_of(settings, factor) for factor in chosen if isinstance(factor, str)}
-        return scenario.model_copy(update={"faults": faults}), with_values(base, values)
-
-    def name(factor: str | int) -> str:
-        if isinstance(factor, str):
-            return spelled({factor: value_of(settings, factor)})
-        return f"fault {scenario.faults[factor].kind} {scenario.faults[factor].target}".strip()
-
-    found: dict[str, list[Sequence[str | int]]] = {miss.metric: [] for miss in trial.misses}
-    budget, searched = MAX_EXPERIMENTS, 0
-    for size in range(len(factors) + 1):
-        open_for = {
-            chosen: metrics
-            for chosen in combinations(factors, size)
-            if (metrics := [m for m, sets in found.items() if not any(set(s) <= set(chosen) for s in sets)])
-        }
-        if (budget := budget - len(open_for)) < 0:
+    factors = _Factors(trial)
+    found: dict[str, list[Sequence[_Factor]]] = {miss.metric: [] for miss in trial.misses}
+    budget = MAX_EXPERIMENTS
+    searched = 0
+    for size in range(len(factors.all) + 1):
+        experiments = {}
+        for chosen in combinations(factors.all, size):
+            if unexplained := [metric for metric, causes in found.items() if not _contains_any(chosen, causes)]:
+                experiments[chosen] = unexplained
+        budget -= len(experiments)
+        if budget < 0:
             break
         searched = size
-        for chosen, result in zip(open_for, sweep.trials([case(chosen) for chosen in open_for]), strict=True):
-            # With its fault gone a metric may have nothing to measure, which is not the failure that we seek.
-            for miss in (m for m in result.misses if m.metric in open_for[chosen] and m.value is not None):
-                found[miss.metric].append(chosen)
-    return Causes(
-        {m: [[name(f) for f in chosen] for chosen in sets] for m, sets in found.items()}, searched, len(factors)
-    )
+        results = sweep.trials([factors.only(chosen) for chosen in experiments])
+        for (chosen, unexplained), result in zip(experiments.items(), results, strict=True):
+            for miss in result.misses:
+                # With its fault gone a metric may have nothing to measure, which is not the failure that we seek.
+                if miss.metric in unexplained and miss.value is not None:
+                    found[miss.metric].append(chosen)
+    named = {metric: [factors.names(cause) for cause in causes] for metric, causes in found.items()}
+    return Causes(named, searched, len(factors.all))
+
+
+def _contains_any(chosen: Sequence[_Factor], causes: Sequence[Sequence[_Factor]]) -> bool:
+    return any(set(cause) <= set(chosen) for cause in causes)

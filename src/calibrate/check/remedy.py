@@ -47,7 +47,8 @@ def _candidates(keys: Sequence[Key], settings: Settings, reference: Settings) ->
     if len(restored) > 1:
         yield restored
 
-    scalable = [key for how in (Remedy.SCALE_FIRST, Remedy.SCALE) for key in keys if key.about.remedy is how]
+    scalable = [key for key in keys if key.about.remedy is Remedy.SCALE_FIRST]
+    scalable += [key for key in keys if key.about.remedy is Remedy.SCALE]
     for factor in FACTORS:
         scaled = {key.name: _scaled(key, reference, factor) for key in scalable}
         for name, value in scaled.items():

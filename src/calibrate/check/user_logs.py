@@ -49,10 +49,11 @@ class UserLogs:
         self._attended = logs.checkins.attended(self._settings.gate.count_glances)
         self._sessions = [session for session in logs.sessions if session.duration_s and session.outcome != "stopped"]
         self._runs = [run for run in recorded_runs(logs.tool_calls) if run.healthy]
-        parts, limits = parts_in_use(config), self._settings.session
-        has_deadline = bool(limits.deadline or limits.backend_deadlines)
+        parts = parts_in_use(config)
+        has_deadline = bool(self._settings.session.deadline or self._settings.session.backend_deadlines)
         has_guards = TURNS in parts or PROCESSES in parts
-        gaps, sessions, turns = len(self._attended), len(self._sessions), sum(len(run.turns) for run in self._runs)
+        gaps, sessions = len(self._attended), len(self._sessions)
+        turns = sum(len(run.turns) for run in self._runs)
         self._tables = [
             _Table(Log.CHECKINS, "gaps between check-ins", gaps, "gate", FLEET in parts, self._gate),
             _Table(Log.DURATIONS, "sessions with durations", sessions, "deadlines", has_deadline, self._deadline),
@@ -96,9 +97,9 @@ class UserLogs:
     def _deadline(self) -> Iterator[Finding]:
         """A run that was already cut off counts against any deadline: nothing shows that it would have fitted."""
         session = self._settings.session
-        limited = [s for s in self._sessions if deadline_of(session, s.backend)]
-        finished = [s for s in limited if s.outcome != "timeout"]
-        hit = [s for s in finished if hits_deadline(s, self._settings)]
+        limited = [each for each in self._sessions if deadline_of(session, each.backend)]
+        finished = [each for each in limited if each.outcome != "timeout"]
+        hit = [each for each in finished if hits_deadline(each, self._settings)]
         unknown = len(limited) - len(finished)
         most = self._settings.objectives.max_cut_off * len(self._sessions)
         under_their_own = sum(each.backend in session.backend_deadlines for each in hit)
@@ -110,7 +111,8 @@ class UserLogs:
             share = percent(len(hit) / len(self._sessions))
             message = f"The deadline {verb} {share} of your runs that went on to finish. It passes at {value}."
             if by_backend:
-                message += f" Most of them ran on {Counter(each.backend for each in hit).most_common(1)[0][0]}."
+                backend, _ = Counter(each.backend for each in hit).most_common(1)[0]
+                message += f" Most of them ran on {backend}."
             yield self._finding("error", key, message)
         elif len(hit) + unknown > most:
             share = percent(unknown / len(self._sessions))

@@ -14,6 +14,8 @@ from calibrate.sim.parts.fleet.part import FLEET
 from calibrate.supervision.credentials import MissingPassword, password_variable
 
 IMPLAUSIBLY_SHORT_S = 10.0
+_LEAST_LIKENESS = 0.55
+_PASSWORD_WORDS = re.compile("PASS|PWD|PW$|SECRET|TOKEN")
 
 
 def misspelled_variables(deployment: Deployment) -> Iterator[Finding]:
@@ -38,7 +40,8 @@ def unseen_values(deployment: Deployment) -> Iterator[Finding]:
 def wrong_units(deployment: Deployment) -> Iterator[tuple[Finding, float]]:
     """Each finding comes with the value, in seconds, that was probably meant."""
     for name, variable in (deployment.environment or {}).items():
-        binding, text = deployment.config.bindings.get(name), (variable.value or "").strip()
+        binding = deployment.config.bindings.get(name)
+        text = (variable.value or "").strip()
         if binding is None or not re.fullmatch(r"\d+(\.\d+)?", text):
             continue
         about = key_named(binding.key).about
@@ -95,18 +98,13 @@ def _no_password(deployment: Deployment, values: dict[str, str], source: str) ->
     def likeness(name: str) -> float:
         return max(SequenceMatcher(None, name.upper(), known).ratio() for known in names)
 
-    candidates = [
-        n for n in values if values[n] and re.search("PASS|PWD|PW$|SECRET|TOKEN", n.upper()) and likeness(n) > 0.55
-    ]
+    passwords = [name for name, value in values.items() if value and _PASSWORD_WORDS.search(name.upper())]
+    candidates = [name for name in passwords if likeness(name) > _LEAST_LIKENESS]
     if near := max(candidates, key=likeness, default=None):
         fix = f"It sets {near}: rename that to {names[0]}, or add {near} to {key}."
         return Finding("error", (deployment.environment or {})[near].source, key, f"{problem}. {fix}")
     if deployment.unseen_secrets:
         unseen = ", ".join(deployment.unseen_secrets)
-        return Finding(
-            "warning",
-            source,
-            key,
-            f"The password was not checked: it may be in the Secret {unseen}, which was not given.",
-        )
+        message = f"The password was not checked: it may be in the Secret {unseen}, which was not given."
+        return Finding("warning", source, key, message)
     return Finding("error", source, key, f"{problem}, so every send would fail. Set {names[0]}.")

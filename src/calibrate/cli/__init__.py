@@ -29,7 +29,7 @@ def _show_version(wanted: bool) -> None:
 def _calibrate(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Calibrate, simulate and gate the timeouts that keep a fleet of AI agents moving.
+    """Calibrate, simulate and check the timeouts that keep a fleet of AI agents moving.
 
     Exit status: 0 fine, 1 a check failed, 2 bad input or usage.
     """

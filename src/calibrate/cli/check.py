@@ -82,14 +82,16 @@ def check(
     print(reports.junit(judgements) if form == Form.junit else report.render(form), flush=True)
     if junit:
         replace_text(junit, reports.junit(judgements))
-    raise typer.Exit(report.data["verdict"] == "fail")
+    raise typer.Exit(1 if report.data["verdict"] == "fail" else 0)
 
 
 def _counterpart(deployment: "Deployment", baselines: list["Deployment"]) -> "Deployment | None":
+    if len(baselines) == 1:
+        return baselines[0]
     same = next((each for each in baselines if each.name == deployment.name), None)
-    if same is None and len(baselines) > 1:
+    if same is None and baselines:
         warn(f"the baseline has no container {deployment.name}, so that one is judged without a comparison")
-    return same or (baselines[0] if len(baselines) == 1 else None)
+    return same
 
 
 def _key(name: str, deployment: "Deployment") -> str:

@@ -14,4 +14,4 @@ def doctor(
 
     report = doctor_report(examine(live_options.settings_from(config), live_options.store_path(store)))
     print(report.render(form))
-    raise typer.Exit(report.data["verdict"] == "fail")
+    raise typer.Exit(1 if report.data["verdict"] == "fail" else 0)

@@ -37,10 +37,12 @@ def health(
 
     settings = options.config_from(config).settings
     try:
-        times = Times(options.zone_from(timezone), date_order and date_order.value, lambda: [("--now", now)])
+        order = date_order.value if date_order else None
+        times = Times(options.zone_from(timezone), order, lambda: [("--now", now)])
         moment = time.time() if now is None else times.parse(now)
     except ValueError as error:
         raise InputError(f"--now: {error}") from None
     board = dashboard(options.logs_from(logs, column, timezone, date_order), settings, moment)
     print(health_report(board).render(form))
-    raise typer.Exit(fail_on is not None and board.level in ("stale", "unknown", "critical", fail_on))
+    failed = fail_on is not None and board.level in ("stale", "unknown", "critical", fail_on)
+    raise typer.Exit(1 if failed else 0)

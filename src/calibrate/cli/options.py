@@ -64,7 +64,8 @@ def config_from(given: Path | None) -> "Config":
     from calibrate.config.loader import load_config
     from calibrate.config.sources.env_files import is_env_file
 
-    config = load_config(path := config_path(given))
+    path = config_path(given)
+    config = load_config(path)
     return config.without_toml() if path and is_env_file(path) else config
 
 
@@ -101,7 +102,7 @@ def logs_from(paths: list[Path], columns: list[str] | None, zone: str | None, or
             raise InputError(f"--column: {quoted(ours)} is not one of our columns{did_you_mean(ours, SYNONYMS)}")
         mapping[ours.lower()] = theirs
     with progress("Reading") as advance:
-        logs = read_logs(paths, ReadOptions(mapping, zone_from(zone), order and order.value, advance))
+        logs = read_logs(paths, ReadOptions(mapping, zone_from(zone), order.value if order else None, advance))
     for note in logs.notes:
         warn(note)
     return logs

@@ -1,7 +1,7 @@
 """`calibrate replay`."""
 
 from contextlib import nullcontext
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,9 @@ from calibrate.cli import options
 from calibrate.cli.terminal import progress, say
 from calibrate.errors import InputError, did_you_mean
 from calibrate.text import quoted
+
+if TYPE_CHECKING:
+    from calibrate.report.document import Report
 
 # Below this many simulated agent-hours, starting other processes costs more than it saves.
 _WORTH_A_POOL = 20_000
@@ -36,30 +39,26 @@ def replay(
     """Run a scenario and show what happened. Exits 1 if it misses an expectation."""
     from calibrate.check.explain import sufficient_causes, waiting_by_cause
     from calibrate.config.files import replace_text
-    from calibrate.report.document import Report, Table
     from calibrate.report.replay import replay_report
-    from calibrate.sim.scenario.file import built_in_files, load_scenario
+    from calibrate.sim.scenario.file import load_scenario
     from calibrate.sim.simulate import simulate
     from calibrate.sim.sweep import Sweep, executor_for
 
     if scenario is None:
-        titles = {name: load_scenario(path).title for name, path in built_in_files().items()}
-        print(
-            Report(
-                "Built-in scenarios", [Table(("name", "title"), list(titles.items()))], {"scenarios": titles}
-            ).render(form)
-        )
+        print(_built_in_scenarios().render(form))
         return
     loaded = load_scenario(scenario)
     if incident and config:
         raise InputError("--incident and --config each give the settings; use one of them")
-    if (settings := loaded.incident_settings if incident else options.config_from(config).credited) is None:
+    settings = loaded.incident_settings if incident else options.config_from(config).credited
+    if settings is None:
         raise InputError(f"{loaded.source}: has no [incident], as no setting caused it; run it without --incident")
     if agent and agent not in loaded.world.agent_names:
         raise InputError(f"--agent: this world has no {quoted(agent)}{did_you_mean(agent, loaded.world.agent_names)}")
     count = seeds or (loaded.seeds if seed is None else 1)
-    large = explain or count * max(loaded.world.agents, 1) * loaded.duration / 3600 > _WORTH_A_POOL
-    with executor_for(scheduler) if scheduler or large else nullcontext() as executor, progress("Replaying") as advance:
+    agent_hours = count * max(loaded.world.agents, 1) * loaded.duration / 3600
+    wants_pool = scheduler or explain or agent_hours > _WORTH_A_POOL
+    with executor_for(scheduler) if wants_pool else nullcontext() as executor, progress("Replaying") as advance:
         sweep = Sweep(executor, seed, count, advance)
         trial = sweep.trial(loaded, settings)
         history = simulate(loaded, settings, trial.telling_seed, timeline=True).history
@@ -73,4 +72,12 @@ def replay(
 
         replace_text(html, page(report, replay_pictures(history)))
         say(f"Wrote {html}")
-    raise typer.Exit(bool(trial.misses))
+    raise typer.Exit(1 if trial.misses else 0)
+
+
+def _built_in_scenarios() -> "Report":
+    from calibrate.report.document import Report, Table
+    from calibrate.sim.scenario.file import built_in_files, load_scenario
+
+    titles = {name: load_scenario(path).title for name, path in built_in_files().items()}
+    return Report("Built-in scenarios", [Table(("name", "title"), list(titles.items()))], {"scenarios": titles})

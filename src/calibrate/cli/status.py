@@ -15,7 +15,8 @@ def status(
     from calibrate.live.store.database import Store
     from calibrate.report.live import status_report
 
-    settings, path = live_options.settings_from(config), live_options.store_path(store)
+    settings = live_options.settings_from(config)
+    path = live_options.store_path(store)
     if path.exists():
         with closing(Store(path)) as opened:
             found = status_of(opened, settings)
@@ -23,4 +24,4 @@ def status(
         problem = f"there is no store at {path}, so nothing has run with it"
         found = {"healthy": False, "problems": [problem], "daemon": "never started", "agents": [], "runs": []}
     print(status_report(found).render(form))
-    raise typer.Exit(not found["healthy"])
+    raise typer.Exit(0 if found["healthy"] else 1)

@@ -22,7 +22,8 @@ def stop(
     from calibrate.live.run.stop import run_called, stop_run
     from calibrate.live.store.database import Store
 
-    settings, path = live_options.settings_from(config), live_options.store_path(store)
+    settings = live_options.settings_from(config)
+    path = live_options.store_path(store)
     if not path.exists():
         raise InputError(f"there is no store at {path}, so nothing runs with it")
     opened = Store(path)

@@ -33,7 +33,8 @@ def watch(
         )
     if not shutil.which("tmux"):
         raise InputError("tmux is not installed")
-    opened, stop = Store(live_options.store_path(store), wait_s=0.2), threading.Event()
+    opened = Store(live_options.store_path(store), wait_s=0.2)
+    stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     with sole_daemon(opened.path):

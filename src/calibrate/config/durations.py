@@ -20,6 +20,7 @@ UNITS = {
 }
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
 _PART = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
+_LONGEST_TEXT = 80
 
 
 def parse_duration(value: object, unit_s: float = 1.0) -> float:
@@ -29,13 +30,21 @@ def parse_duration(value: object, unit_s: float = 1.0) -> float:
         seconds = value * unit_s
     elif re.fullmatch(rf"-?{_NUMBER}", text):
         seconds = float(text) * unit_s
-    elif len(text) < 80 and text and not _PART.sub("", text) and all(u in UNITS for _, u in _PART.findall(text)):
+    elif _has_units(text):
         seconds = sum(float(number) * UNITS[unit] for number, unit in _PART.findall(text))
     else:
         raise ValueError(f'{quoted(value)} is not a duration; write seconds, or text such as "90s", "5m" or "1h30m"')
     if not 0 <= seconds <= LONGEST_S:
         raise ValueError(f"{quoted(value)} is out of range; a duration is from 0 to 10 years")
     return float(seconds)
+
+
+def _has_units(text: str) -> bool:
+    """Whether it is made of nothing but numbers, each with a unit that we know."""
+    if not 0 < len(text) < _LONGEST_TEXT:
+        return False
+    left_over = _PART.sub("", text)
+    return not left_over and all(unit in UNITS for _, unit in _PART.findall(text))
 
 
 def plain_number(number: float) -> str:
@@ -57,4 +66,6 @@ def spoken(seconds: float) -> str:
         return f"{round(seconds, 2):g} s"
     if seconds < HOUR:
         return f"{seconds:,.0f} s"
-    return f"{round(seconds / HOUR, 1):g} h" if seconds < 3 * DAY else f"{round(seconds / DAY, 1):g} days"
+    if seconds < 3 * DAY:
+        return f"{round(seconds / HOUR, 1):g} h"
+    return f"{round(seconds / DAY, 1):g} days"

@@ -12,6 +12,7 @@ from typing import Any
 from calibrate.errors import InputError
 
 MAX_FILE_BYTES = 8 * 2**20
+_MOST_MENTIONS, _MOST_LINES_OF_A_VALUE = 100, 30
 
 
 def read_text(path: Path) -> str:
@@ -66,9 +67,9 @@ class TomlFile:
         keys = keys[: _depth(self.data, keys)]
         name = next((key for key in reversed(keys) if isinstance(key, str)), None)
         # tomllib keeps no positions, so find the shortest start of the file that defines the key.
-        mentions = [n for n, line in enumerate(self._lines) if name and name in line.partition("#")[0]]
-        for start in mentions[:100]:
-            for end in range(start + 1, start + 30):
+        mentions = [index for index, line in enumerate(self._lines) if name and name in line.partition("#")[0]]
+        for start in mentions[:_MOST_MENTIONS]:
+            for end in range(start + 1, start + _MOST_LINES_OF_A_VALUE):
                 with suppress(ValueError):
                     if _depth(tomllib.loads("\n".join(self._lines[:end]) + "\n"), keys) == len(keys):
                         return f"{self.path}:{start + 1}"

@@ -45,7 +45,8 @@ class Key:
 def keys_in(section: Any, path: tuple[str, ...] = ()) -> Iterator[Key]:
     """The keys of these settings. A table has a key, and so has each of its entries."""
     for field in fields(section):
-        inner, here = getattr(section, field.name), (*path, field.name)
+        here = (*path, field.name)
+        inner = getattr(section, field.name)
         about = field.metadata.get("description")
         if about is None:
             yield from keys_in(inner, here)
@@ -68,7 +69,8 @@ def find_key(name: str, section: Any = DEFAULTS, path: tuple[str, ...] = ()) -> 
     field = next((each for each in fields(section) if each.name == word.lower()), None)
     if field is None:
         return None
-    here, about = (*path, field.name), field.metadata.get("description")
+    here = (*path, field.name)
+    about = field.metadata.get("description")
     if about is None:
         return find_key(rest, getattr(section, field.name), here)
     if not rest:
@@ -97,7 +99,8 @@ def nearest_key(name: str) -> str:
 
 def value_of(settings: Any, name: str) -> Any:
     """An entry that its table lacks has the value of its fallback, or else its default."""
-    key, value = key_named(name, settings), settings
+    key = key_named(name, settings)
+    value = settings
     for depth, step in enumerate(key.path):
         if not isinstance(step, UserName):
             value = getattr(value, step)

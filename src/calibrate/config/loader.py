@@ -77,7 +77,8 @@ class Config:
         """`under` is where the table stands in the file."""
         config = self
         for path, raw in _assignments(table):
-            name, source = ".".join(path), file.place(under + path)
+            name = ".".join(path)
+            source = file.place(under + path)
             if name.lower() in _SECTIONS:
                 section = name.lower()
                 raise InputError(f"{source}: {section} is a section: write [{section}], and its settings below that")
@@ -180,7 +181,8 @@ def _bindings(file: TomlFile) -> Iterator[tuple[str, Binding]]:
         spec = {"key": entry} if isinstance(entry, str) else entry
         if not isinstance(spec, dict) or "key" not in spec or spec.keys() - {"key", "unit"}:
             raise InputError(f'{place}: expected a setting\'s key, or {{ key = "gate.timeout", unit = "ms" }}')
-        key, unit = find_key(str(spec["key"])), str(spec.get("unit", "s")).lower()
+        key = find_key(str(spec["key"]))
+        unit = str(spec.get("unit", "s")).lower()
         if key is None:
             raise InputError(f"{place}: not the key of a setting{nearest_key(str(spec['key']))}")
         if unit not in UNITS:

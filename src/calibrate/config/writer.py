@@ -17,6 +17,9 @@ from calibrate.config.sources.env_files import is_env_file, read_env_file
 from calibrate.config.sources.variables import Binding
 from calibrate.errors import InputError
 
+# What follows the equals sign, up to a closing quote, a comment or the end of the line.
+_ENV_VALUE = re.compile(r"""(=[ \t]*["']?)[^"'#\n]*?(?=["']|[ \t]+#|$)""")
+
 
 def read_target(path: Path, base: Config) -> Config:
     """`base` with what the file holds now laid over it. The file may be missing or empty."""
@@ -66,7 +69,8 @@ def _as_spelled(word: str, table: Mapping[str, Any]) -> str:
 
 def _edited_env(text: str, values: Mapping[str, Any], bindings: Mapping[str, Binding]) -> str:
     def spelled(name: str) -> str:
-        key, value = bindings[name].key, values[bindings[name].key]
+        key = bindings[name].key
+        value = values[key]
         if value is None or not key_named(key).about.is_duration:
             return shown(key, value)
         return plain_number(value / UNITS[bindings[name].unit])
@@ -77,9 +81,7 @@ def _edited_env(text: str, values: Mapping[str, Any], bindings: Mapping[str, Bin
         line = entry.original.string
         if entry.key and entry.key in bindings and bindings[entry.key].key in values:
             missing.pop(bindings[entry.key].key, None)
-            line = re.sub(
-                r"""(=[ \t]*["']?)[^"'#\n]*?(?=["']|[ \t]+#|$)""", rf"\g<1>{spelled(entry.key)}", line, count=1
-            )
+            line = _ENV_VALUE.sub(rf"\g<1>{spelled(entry.key)}", line, count=1)
         edited += line
     if edited and not edited.endswith("\n"):
         edited += "\n"

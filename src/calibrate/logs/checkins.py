@@ -53,7 +53,9 @@ class Checkins:
 
     def attended(self, count_glances: bool = True) -> Attended:
         """Nights flatter every setting, so a gap over `ABSENCE_S` ends a stretch and is left out."""
-        time, agent = (self.time, self.agent) if count_glances else (self.time[~self.glance], self.agent[~self.glance])
+        time, agent = self.time, self.agent
+        if not count_glances:
+            time, agent = time[~self.glance], agent[~self.glance]
         if not len(time):
             return Attended(time, np.zeros(0, bool), agent, time)
         order = np.argsort(time, kind="stable")
@@ -63,7 +65,8 @@ class Checkins:
         keep = np.append(True, (np.diff(time) >= MERGE_S) | (np.diff(agent) != 0))
         if not keep.all():
             # A long burst of keys keeps one every few seconds: merged into its first, it would pass for an open gate.
-            keep[1:] |= np.diff((time - time[keep][np.cumsum(keep) - 1]) // _BURST_S) > 0
+            burst_start = time[keep][np.cumsum(keep) - 1]
+            keep[1:] |= np.diff((time - burst_start) // _BURST_S) > 0
             time, agent = time[keep], agent[keep]
         gaps = np.diff(time)
         inside = (gaps <= ABSENCE_S) & (np.diff(agent) == 0)

@@ -54,34 +54,16 @@ def normal(name: object) -> str:
 
 def layout_of(header: Sequence[object], overrides: Mapping[str, str]) -> Layout:
     names = [normal(name) for name in header]
-    # A unit, or UTC, may follow a name.
-    stems = [
-        stem if (suffix in UNITS or suffix == "utc") and stem else ""
-        for stem, _, suffix in (name.rpartition("_") for name in names)
-    ]
     columns = {ours: names.index(normal(theirs)) for ours, theirs in overrides.items() if normal(theirs) in names}
     named = frozenset(columns)
-    for ours, synonyms in _NAMES.items():
-        matches = (i for synonym in synonyms for i in range(len(names)) if synonym in (names[i], stems[i]))
-        if ours not in columns and (found := next((i for i in matches if i not in columns.values()), None)) is not None:
-            columns[ours] = found
-    if "date" in columns and "timestamp" not in columns:
-        columns["timestamp"] = columns.pop("date")
-    if "backend" in columns and names[columns["backend"]] != "model":
-        columns.pop("harness", None)
-    if "outcome" not in columns and "tool" not in columns and "result" in columns:
-        columns["outcome"] = columns.pop("result")
+    _add_synonyms(columns, names)
+    _reassign_ambiguous(columns, names)
     unit = UNITS.get(names[columns["duration_s"]].rpartition("_")[2], 1.0) if "duration_s" in columns else 1.0
     has_status = "outcome" in columns and names[columns["outcome"]] == "status" and "outcome" not in named
     kind, missing = _kind(columns, has_status)
     if kind == "tool_calls" and has_status:
         columns["call_status"] = columns.pop("outcome")
-    if (
-        kind == "checkins"
-        and "level" in names
-        and {"msg", "message"} & {*names}
-        and not columns.keys() & {"agent", "kind"}
-    ):
+    if kind == "checkins" and _is_application_log(columns, names):
         return Layout({"timestamp": 0}, None, "this looks like an application's log, not like a human's check-ins")
     if kind == "checkins" and "agent" not in columns and "session" in columns:
         columns["agent"] = columns["session"]
@@ -89,6 +71,40 @@ def layout_of(header: Sequence[object], overrides: Mapping[str, str]) -> Layout:
         problem = f"no {missing} column; name it with --column {missing}=YOURS"
         return Layout(columns, None, f"this looks like {kind.replace('_', ' ')}, but has {problem}")
     return Layout(columns, kind, duration_unit_s=unit, named=named)
+
+
+def _stem(name: str) -> str:
+    """The name without the unit, or UTC, that follows it. Empty if neither does."""
+    stem, _, suffix = name.rpartition("_")
+    return stem if suffix in UNITS or suffix == "utc" else ""
+
+
+def _add_synonyms(columns: dict[str, int], names: Sequence[str]) -> None:
+    """Give each of our names that has no column yet the free one that matches its best synonym."""
+    positions: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        for spelling in (name, _stem(name)):
+            positions.setdefault(spelling, []).append(position)
+    for ours, synonyms in _NAMES.items():
+        matches = [position for synonym in synonyms for position in positions.get(synonym, ())]
+        free = [position for position in matches if position not in columns.values()]
+        if free:
+            columns.setdefault(ours, free[0])
+
+
+def _reassign_ambiguous(columns: dict[str, int], names: Sequence[str]) -> None:
+    """What some columns mean depends on which others there are."""
+    if "date" in columns and "timestamp" not in columns:
+        columns["timestamp"] = columns.pop("date")
+    if "backend" in columns and names[columns["backend"]] != "model":
+        columns.pop("harness", None)
+    if "outcome" not in columns and "tool" not in columns and "result" in columns:
+        columns["outcome"] = columns.pop("result")
+
+
+def _is_application_log(columns: Mapping[str, int], names: Sequence[str]) -> bool:
+    has_messages = "level" in names and ("msg" in names or "message" in names)
+    return has_messages and "agent" not in columns and "kind" not in columns
 
 
 def _kind(columns: Mapping[str, int], has_status: bool) -> tuple[str, str | None]:
@@ -100,7 +116,9 @@ def _kind(columns: Mapping[str, int], has_status: bool) -> tuple[str, str | None
     elif "outcome" in columns and (about_runs or not about_people or not has_status):
         kind, needs = "sessions", []
     elif about_runs and not about_people:
-        kind, needs = "sessions", [] if columns.keys() & {"exit_code", "success", "timed_out"} else ["outcome"]
+        implies_outcome = columns.keys() & {"exit_code", "success", "timed_out"}
+        kind = "sessions"
+        needs = [] if implies_outcome else ["outcome"]
     else:
         kind, needs = "checkins", ["timestamp"]
     return kind, next((name for name in needs if name not in columns), None)

@@ -24,7 +24,8 @@ def read_logs(paths: Sequence[Path], options: ReadOptions | None = None) -> Logs
     passed_over: list[NotALog] = []
     try:
         files = {file.resolve(): (file, file.stat().st_size) for path in paths for file in _files(path)}
-        done, total = 0, sum(size for _, size in files.values())
+        total = sum(size for _, size in files.values())
+        done = 0
         for file, size in files.values():
             into.report_position = lambda offset, done=done: into.options.advance(done + offset, total)  # type: ignore[misc]
             into.report_position(0)

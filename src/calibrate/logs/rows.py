@@ -64,7 +64,9 @@ def note_missing_columns(path: Path, layout: Layout, into: Collector) -> None:
 class RowReader:
     def __init__(self, layout: Layout, times: Times, into: Collector, separator: str = ",") -> None:
         self._columns, self._unit_s = layout.columns, layout.duration_unit_s
-        self._times, self._into, self._separator = times, into, separator
+        self._times = times
+        self._into = into
+        self._separator = separator
 
     def stamp(self, cells: Cells) -> object:
         """The row's time, from one column or from a date and a time of day."""
@@ -96,14 +98,16 @@ class RowReader:
         call = tool_call_in(row)
         if not (call.session and call.tool):
             raise ValueError(f"the {'tool' if call.session else 'session'} is missing")
-        call.timestamp, call.end = self._time(self.stamp(cells)), self._time(row.value("end"))
+        call.timestamp = self._time(self.stamp(cells))
+        call.end = self._time(row.value("end"))
         self._into.tool_calls.append(call)
 
     def _time(self, value: object) -> float | None:
         return None if is_blank(value) else self._times.parse(value)
 
     def _outcome(self, row: NamedCells) -> str:
-        word, code = row.text("outcome"), row.text("exit_code").removesuffix(".0")
+        word = row.text("outcome")
+        code = row.text("exit_code").removesuffix(".0")
         if code in map(str, TIMEOUT_CODES) and outcome_of(word) != "stopped":
             return "timeout"
         if outcome_of(row.text("failure_reason")) == "timeout" or row.flag("timed_out"):

@@ -101,7 +101,9 @@ class Collector:
         self._notes[note] = None
 
     def begin_file(self) -> None:
-        self._first_skip_here, self._skipped_here, self._rows_before = "", 0, self.rows
+        self._first_skip_here = ""
+        self._skipped_here = 0
+        self._rows_before = self.rows
 
     def skip(self, place: str, cause: object) -> None:
         self._skipped += 1

@@ -10,6 +10,7 @@ from calibrate.text import quoted
 
 EARLIEST, LATEST = 631152000, 4102444800  # 1990 and 2100
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+_SPREADSHEET_2000, _SPREADSHEET_2100 = 36526, 73050  # In days since then.
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
 _NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)(?![\d/-])")
 _ZONES = {"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10}
@@ -25,7 +26,9 @@ class Times:
         date_order: str | None = None,
         column: Callable[[], Iterable[tuple[str, object]]] = tuple,
     ) -> None:
-        self._zone, self._order, self._column = zone or UTC, date_order, column
+        self._zone = zone or UTC
+        self._order = date_order
+        self._column = column
 
     def parse(self, value: object) -> float:
         """Epoch seconds. Raises ValueError for a bad value, and `InputError` where the file is ambiguous."""
@@ -50,7 +53,7 @@ class Times:
         for per_second in (1, 1e3, 1e6, 1e9):
             if EARLIEST <= number / per_second < LATEST:
                 return number / per_second
-        if 36526 <= number < 73050:  # A spreadsheet's count of days, from 2000 to 2100.
+        if _SPREADSHEET_2000 <= number < _SPREADSHEET_2100:
             return self.parse(_SPREADSHEET_EPOCH + timedelta(seconds=round(number * DAY, 3)))
         raise ValueError(f"{quoted(text)} is not a time: epoch seconds or milliseconds must fall between 1990 and 2100")
 
@@ -68,14 +71,17 @@ class Times:
             day, month = (first, second) if first == second or self._date_order() == "dmy" else (second, first)
             if not (1 <= month <= 12 and 1 <= day <= 31):
                 raise not_a_time
-            plain = plain.replace(found[0], f"{year + 2000 * (year < 100)}-{month:02}-{day:02}")
+            if year < 100:
+                year += 2000
+            plain = plain.replace(found[0], f"{year}-{month:02}-{day:02}")
         try:
             return datetime.fromisoformat(plain)
         except ValueError:
             pass
         try:
             # dateutil fills in whatever the text leaves out, so two different defaults must give one result.
-            one, other = (parser.parse(plain, default=datetime(n + 1999, n, n), tzinfos=self._named) for n in (1, 3))
+            one = parser.parse(plain, default=datetime(2000, 1, 1), tzinfos=self._named)
+            other = parser.parse(plain, default=datetime(2002, 3, 3), tzinfos=self._named)
         except (parser.ParserError, OverflowError):
             raise not_a_time from None
         if one.date() != other.date():
@@ -100,10 +106,16 @@ class Times:
         evidence: dict[str, str] = {}
         for place, value in self._column():
             if found := _NUMERIC_DATE.search(str(value)):
-                first, second = int(found[1]), int(found[3])
-                order = "dmy" if second <= 12 < first <= 31 else "mdy" if first <= 12 < second <= 31 else found[2]
-                if first != second:
-                    evidence.setdefault(order, f"{place}: {quoted(found[0])}")
+                first, separator, second = int(found[1]), found[2], int(found[3])
+                if first == second:
+                    continue
+                if second <= 12 < first <= 31:
+                    clue = "dmy"
+                elif first <= 12 < second <= 31:
+                    clue = "mdy"
+                else:
+                    clue = separator
+                evidence.setdefault(clue, f"{place}: {quoted(found[0])}")
         way_out = "settle it with --date-order dmy or --date-order mdy"
         if "dmy" in evidence and "mdy" in evidence:
             raise InputError(f"{evidence['dmy']} has the day first, but {evidence['mdy']} the month; {way_out}")

@@ -61,7 +61,8 @@ def _gaps(evidence: GateEvidence, axes: Axes) -> None:
 
 
 def _trade_off(evidence: GateEvidence, axes: Axes) -> None:
-    gates, attended = np.geomspace(10, max(1200, 1.3 * evidence.current), 30), evidence.attended[-MOST_GAPS:]
+    gates = np.geomspace(10, max(1200, 1.3 * evidence.current), 30)
+    attended = evidence.attended[-MOST_GAPS:]
     for log, style, label in ((attended, "-", "as logged"), (doubled(attended), ":", "if check-ins double")):
         axes.plot(gates, [max(Holds(log, gate).quantile(), 1) for gate in gates], style, color=BLUE, label=label)
     axes.axhline(evidence.max_wait, color=RED, linewidth=0.8, label=f"objective, {spoken(evidence.max_wait)}")

@@ -1,5 +1,6 @@
 """The report of `calibrate backtest`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,33 +29,30 @@ def backtest_report(runs: Sequence[Backtested]) -> Report:
     # A stop of a run that did not fail is what the reader most needs to see.
     hit = sorted((run for run in runs if run.hits), key=lambda run: (not run.stopped, run.outcome == "failure"))
     if hit:
-        limits = sorted({(each.detector, each.action) for run in hit for each in run.hits})
-        counts = [
-            (*limit, f"{sum(any((h.detector, h.action) == limit for h in run.hits) for run in hit):,}")
-            for limit in limits
-        ]
-        blocks += [Heading("What each limit would have hit"), Table(("limit", "action", "runs"), counts)]
+        blocks += [Heading("What each limit would have hit"), _limits_table(hit)]
         more = f", the first {MOST_ROWS} of {len(hit):,} (--format json has all)" if len(hit) > MOST_ROWS else ""
-        rows = [
-            [
-                run.session,
-                run.outcome or "unknown",
-                v.action,
-                v.detector,
-                "-" if v.call_index is None else f"{v.call_index} of {run.calls}",
-                v.reason,
-            ]
-            for run in hit[:MOST_ROWS]
-            if (v := run.verdict)
-        ]
-        blocks += [
-            Heading(f"Runs{more}"),
-            Table(("session", "outcome", "action", "limit", "call index", "reason"), rows),
-        ]
+        blocks += [Heading(f"Runs{more}"), _verdicts_table(hit[:MOST_ROWS])]
     else:
         blocks.append(Text("No limit would have warned about any run, or stopped one."))
     title = f"What this config would have done to {counted(len(runs), 'recorded run')}"
     return Report(title, blocks, {"runs": [_entry(run) for run in runs], "summary": summary})
+
+
+def _limits_table(runs: Sequence[Backtested]) -> Table:
+    runs_hit: Counter[tuple[str, str]] = Counter()
+    for run in runs:
+        runs_hit.update({(hit.detector, hit.action) for hit in run.hits})
+    rows = [(detector, action, f"{count:,}") for (detector, action), count in sorted(runs_hit.items())]
+    return Table(("limit", "action", "runs"), rows)
+
+
+def _verdicts_table(runs: Sequence[Backtested]) -> Table:
+    rows = []
+    for run in runs:
+        if verdict := run.verdict:
+            call = "-" if verdict.call_index is None else f"{verdict.call_index} of {run.calls}"
+            rows.append((run.session, run.outcome or "unknown", verdict.action, verdict.detector, call, verdict.reason))
+    return Table(("session", "outcome", "action", "limit", "call index", "reason"), rows)
 
 
 def _entry(run: Backtested) -> dict[str, Any]:
@@ -62,8 +60,8 @@ def _entry(run: Backtested) -> dict[str, Any]:
     return {
         "session": run.session,
         "action": verdict.action if verdict else "none",
-        "detector": verdict and verdict.detector,
-        "call_index": verdict and verdict.call_index,
+        "detector": verdict.detector if verdict else None,
+        "call_index": verdict.call_index if verdict else None,
         "outcome": run.outcome or None,
         "calls": run.calls,
         "hits": [vars(hit) for hit in run.hits],

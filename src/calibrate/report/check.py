@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
-from calibrate.check.baseline import CONFIDENCE
+from calibrate.check.baseline import CONFIDENCE, Change
 from calibrate.check.checker import Judgement
 from calibrate.config.keys import key_named, shown, value_of
 from calibrate.history.metrics.metric import spoken_metric
@@ -19,8 +19,13 @@ _BASIS = {
 
 def check_report(judgements: Sequence[Judgement], basis: str, passed_over: Sequence[str]) -> Report:
     verdict = "pass" if all(judgement.passed for judgement in judgements) else "fail"
-    findings = [finding for judgement in judgements for finding in judgement.findings]
-    counts = [counted(sum(f.severity == severity for f in findings), severity) for severity in ("error", "warning")]
+    findings = [
+        {**vars(finding), "container": judgement.deployment.name}
+        for judgement in judgements
+        for finding in judgement.findings
+    ]
+    severities = [finding["severity"] for finding in findings]
+    counts = [counted(severities.count(severity), severity) for severity in ("error", "warning")]
     blocks = [block for judgement in judgements for block in _blocks(judgement)]
     if passed_over:
         blocks.append(Text(f"Not judged, as they set nothing that we know: {', '.join(passed_over)}."))
@@ -29,7 +34,7 @@ def check_report(judgements: Sequence[Judgement], basis: str, passed_over: Seque
         "verdict": verdict,
         "basis": basis,
         "assumed": list(dict.fromkeys(key for judgement in judgements for key in judgement.assumed)),
-        "findings": [{**vars(f), "container": j.deployment.name} for j in judgements for f in j.findings],
+        "findings": findings,
         "containers": [_container(judgement) for judgement in judgements],
     }
     return Report(f"calibrate check: {verdict.upper()}, with {' and '.join(counts)}", blocks, data)
@@ -71,26 +76,23 @@ def _blocks(judgement: Judgement) -> Iterator[Block]:
     scenarios = counted(len(judgement.trials), "scenario")
     yield Text(f"Replayed {scenarios} in {counted(simulations, 'simulation')}; {outcome}.")
     if judgement.changes:
-        moved = [change for change in judgement.changes if change.verdict != "same"]
-        yield Heading(
-            f"Against the baseline, on the same seeds, {len(moved)} of {len(judgement.changes)} metrics moved"
-        )
-        rows_moved = [
-            (
-                c.scenario,
-                c.metric,
-                *(spoken_metric(c.metric, v) for v in (c.baseline, c.candidate)),
-                c.interval,
-                c.verdict,
-            )
-            for c in moved
-        ]
+        yield from _against_baseline(judgement.changes)
+
+
+def _against_baseline(changes: Sequence[Change]) -> Iterator[Block]:
+    moved = [change for change in changes if change.verdict != "same"]
+    yield Heading(f"Against the baseline, on the same seeds, {len(moved)} of {len(changes)} metrics moved")
+    if moved:
         header = ("scenario", "metric", "baseline", "now", f"change, {CONFIDENCE:.0%} interval", "")
-        yield (
-            Table(header, rows_moved)
-            if moved
-            else Bullets(["no change is both beyond chance and large enough to matter"])
-        )
+        yield Table(header, [_change_row(change) for change in moved])
+    else:
+        yield Bullets(["no change is both beyond chance and large enough to matter"])
+
+
+def _change_row(change: Change) -> tuple[str, ...]:
+    before = spoken_metric(change.metric, change.baseline)
+    after = spoken_metric(change.metric, change.candidate)
+    return change.scenario, change.metric, before, after, change.interval, change.verdict
 
 
 def junit(judgements: Sequence[Judgement]) -> str:

@@ -30,5 +30,6 @@ def picture(title: str, caption: str, draw: Callable[[Axes], None], height: floa
         axes.set_title(title, loc="left", fontweight="bold")
         axes.spines[["top", "right"]].set_visible(False)
         draw(axes)
-        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+        svg = io.BytesIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None})
     return Picture(title, caption, "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode())

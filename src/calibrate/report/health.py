@@ -1,12 +1,12 @@
 """The report of `calibrate health`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from calibrate.advice.dashboard import Dashboard
 from calibrate.config.durations import spoken
 from calibrate.report.document import Block, Bullets, Heading, Report, Table, Text
-from calibrate.supervision.rates import LEVELS
+from calibrate.supervision.rates import LEVELS, Rate
 from calibrate.text import counted, percent
 
 MOST_TASKS = 10
@@ -46,24 +46,7 @@ def _blocks(board: Dashboard) -> Iterator[Block]:
             f"The levels may be too low: the outcome of {count} is a word that we do not know, and may mean a timeout."
         )
     for window, rates in board.windows.items():
-        tasks = sorted((r for r in rates if r.group == "task"), key=lambda r: (-LEVELS.index(r.level), -r.timeouts))
-        hidden = set(tasks[MOST_TASKS:])
-        rows = [
-            (
-                r.group.replace("_", " "),
-                r.name,
-                f"{r.sessions:,}",
-                f"{r.timeouts:,}",
-                percent(r.rate),
-                percent(r.completed / r.sessions),
-                r.level,
-            )
-            for r in rates
-            if r not in hidden
-        ]
-        if rows:
-            yield Heading(f"Last {window}" + (f", without the {len(hidden):,} least troubled tasks" if hidden else ""))
-            yield Table(("group", "name", "sessions", "timeouts", "rate", "completed", "level"), rows)
+        yield from _window(window, rates)
     if board.loops:
         counts = ", ".join(f"{count} {severity}" for severity, count in sorted(board.loops.items()))
         yield Text(f"Loops in the last 7d: {counts}, with {spoken(board.loop_cooldown_s)} of cooldown.")
@@ -72,3 +55,19 @@ def _blocks(board: Dashboard) -> Iterator[Block]:
     if board.guidance:
         yield Heading("Guidance for the next session")
         yield Bullets(board.guidance)
+
+
+def _window(window: str, rates: Sequence[Rate]) -> Iterator[Block]:
+    tasks = [row for row in rates if row.group == "task"]
+    tasks.sort(key=lambda row: (-LEVELS.index(row.level), -row.timeouts))
+    hidden = set(tasks[MOST_TASKS:])
+    if rows := [_cells(row) for row in rates if row not in hidden]:
+        without = f", without the {len(hidden):,} least troubled tasks" if hidden else ""
+        yield Heading(f"Last {window}{without}")
+        yield Table(("group", "name", "sessions", "timeouts", "rate", "completed", "level"), rows)
+
+
+def _cells(row: Rate) -> tuple[str, ...]:
+    group = row.group.replace("_", " ")
+    completed = percent(row.completed / row.sessions)
+    return group, row.name, f"{row.sessions:,}", f"{row.timeouts:,}", percent(row.rate), completed, row.level

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from calibrate.report.document import Report
+from calibrate.report.document import Report, Table
 from calibrate.report.figures import Picture
 from calibrate.text import printable
 
@@ -15,6 +15,6 @@ def page(report: Report, pictures: Sequence[Picture]) -> str:
     template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     blocks = [(type(block).__name__, block) for block in report.blocks]
     # The pictures follow the table of results where the report opens with one, and lead otherwise.
-    lead = int(bool(blocks) and blocks[0][0] == "Table")
-    blocks.insert(lead, ("Pictures", report.blocks[0]))
+    position = 1 if isinstance(report.blocks[0], Table) else 0
+    blocks.insert(position, ("Pictures", report.blocks[0]))
     return template.render(title=report.title, blocks=blocks, pictures=pictures)

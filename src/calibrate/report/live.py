@@ -11,17 +11,22 @@ if TYPE_CHECKING:
 
 
 def status_report(status: Mapping[str, Any]) -> Report:
-    blocks: list[Block] = [Heading("Problems"), Bullets(status["problems"])] if status["problems"] else []
+    blocks: list[Block] = []
+    if status["problems"]:
+        blocks += [Heading("Problems"), Bullets(status["problems"])]
     if status["agents"]:
-        rows = [
-            (a["name"], a["state"] + ", STALLED" * a["stalled"], str(a["tasks"]), a["why"]) for a in status["agents"]
-        ]
+        rows = [_agent_row(agent) for agent in status["agents"]]
         blocks.append(Table(("agent", "state", "waiting tasks", ""), rows))
     if status["runs"]:
         columns = ("id", "program", "backend", "run_type", "task", "pid")
         runs = [(*(str(run[name]) for name in columns), spoken(run["running_s"])) for run in status["runs"]]
         blocks.append(Table(("run", "program", "backend", "run type", "task", "pid", "for"), runs))
     return Report(f"{'OK' if status['healthy'] else 'NOT OK'}. Daemon: {status['daemon']}.", blocks, status)
+
+
+def _agent_row(agent: Mapping[str, Any]) -> tuple[str, ...]:
+    state = f"{agent['state']}, STALLED" if agent["stalled"] else agent["state"]
+    return agent["name"], state, str(agent["tasks"]), agent["why"]
 
 
 def doctor_report(checks: Sequence["Check"]) -> Report:

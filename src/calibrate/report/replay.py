@@ -22,7 +22,9 @@ def replay_command(source: str, seed: int, options: Sequence[str]) -> str:
 def failure_message(trial: Trial, history: History, command: str | None) -> str:
     """`history` is that of the trial's telling seed."""
     blocks: list[Block] = [Text(trial.scenario.title or trial.scenario.name), *_failure(trial, history)]
-    return as_text(blocks + ([Heading("Replay it"), Lines([command])] if command else []))
+    if command:
+        blocks += [Heading("Replay it"), Lines([command])]
+    return as_text(blocks)
 
 
 def _failure(trial: Trial, history: History) -> Iterator[Block]:
@@ -52,17 +54,10 @@ def replay_report(
     verdict = "fail" if trial.misses else "pass"
     seed, fingerprint = trial.telling_seed, digest(history.entries)
     seeds = f"the mean of {len(trial.by_seed)} seeds" if len(trial.by_seed) > 1 else f"seed {seed}"
-    wanted = {outcome.metric: outcome for outcome in trial.outcomes}
-    rows = [
-        (name, spoken_metric(name, value), wanted[name].wanted, "met" if wanted[name].met else "MISSED")
-        if name in wanted
-        else (name, spoken_metric(name, value), "", "")
-        for name in dict.fromkeys([*wanted, *trial.metrics])
-        if (value := trial.metrics.get(name)) is not None or name in wanted
-    ]
     blocks: list[Block] = [*_timeline(history, seed, agent, most_lines), Heading(f"Metrics, for {seeds}")]
-    blocks.append(Table(("metric", "value", "expected", ""), rows))
-    blocks += _failure(trial, history) if trial.misses else ()
+    blocks.append(_metrics_table(trial))
+    if trial.misses:
+        blocks += _failure(trial, history)
     data = {
         "verdict": verdict,
         "digest": fingerprint,
@@ -71,7 +66,8 @@ def replay_report(
         "seed": seed,
         "seeds": len(trial.by_seed),
         "expectations": [
-            {"metric": o.metric, "min": o.low, "max": o.high, "value": o.value, "met": o.met} for o in trial.outcomes
+            {"metric": each.metric, "min": each.low, "max": each.high, "value": each.value, "met": each.met}
+            for each in trial.outcomes
         ],
     }
     if waiting is not None:
@@ -83,10 +79,24 @@ def replay_report(
     return Report(f"{title} ({spoken(history.duration)})", blocks, data)
 
 
+def _metrics_table(trial: Trial) -> Table:
+    """The metrics with an expectation, and then every other that has a value."""
+    expected = {outcome.metric: outcome for outcome in trial.outcomes}
+    rows = []
+    for name, outcome in expected.items():
+        result = "met" if outcome.met else "MISSED"
+        rows.append((name, spoken_metric(name, trial.metrics.get(name)), outcome.wanted, result))
+    for name, value in trial.metrics.items():
+        if name not in expected and value is not None:
+            rows.append((name, spoken_metric(name, value), "", ""))
+    return Table(("metric", "value", "expected", ""), rows)
+
+
 def _timeline(history: History, seed: int, agent: str | None, most_lines: int) -> Iterator[Block]:
     whose = f", for {agent}" if agent else ""
     if agent is None and most_lines and (wait := longest_wait(history)):
-        agent, whose = wait[1], f", for {wait[1]}, whose task waited longest"
+        agent = wait.agent
+        whose = f", for {agent}, whose task waited longest"
     lines = lines_of(of_actor(history, agent))
     if most_lines and len(lines) > most_lines:
         lines[most_lines:] = [f"      ...  {counted(len(lines) - most_lines, 'more line')}; --lines 0 shows all"]

@@ -23,7 +23,8 @@ _SPELLS = {"working": GREEN, "a task waits": ORANGE}
 
 
 def replay_pictures(history: History) -> list[Picture]:
-    actors = sorted({a for _, a, record in history.entries if describe(record)} - {"outbox"}, key=lambda a: (len(a), a))
+    described = {actor for _, actor, record in history.entries if describe(record)}
+    actors = sorted(described - {"outbox"}, key=lambda actor: (len(actor), actor))
     caption = "One row for each agent or other actor"
     caption += f"; the first {MOST_ACTORS} of {len(actors):,}." if len(actors) > MOST_ACTORS else "."
     shown = actors[:MOST_ACTORS]
@@ -56,7 +57,9 @@ def _timeline(history: History, actors: list[str], axes: Axes) -> None:
 
 
 def _spells(history: History, actor: str) -> list[tuple[float, float, str]]:
-    spells, since, waiting, busy = [], 0.0, 0, False
+    spells = []
+    since = 0.0
+    waiting, busy = 0, False
     for at, who, record in [*history.entries, (history.duration, actor, facts.TaskFinished(""))]:
         if who == actor and isinstance(record, facts.TaskCreated | facts.TaskStarted | facts.TaskFinished):
             if busy or waiting:
@@ -64,7 +67,9 @@ def _spells(history: History, actor: str) -> list[tuple[float, float, str]]:
             since = at
             if isinstance(record, facts.TaskCreated):
                 waiting += 1
+            elif isinstance(record, facts.TaskStarted):
+                waiting -= 1
+                busy = True
             else:
-                busy = isinstance(record, facts.TaskStarted)
-                waiting -= busy
+                busy = False
     return spells

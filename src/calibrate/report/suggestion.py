@@ -40,8 +40,11 @@ def _entry(advice: Advice, suggestion: Suggestion) -> dict[str, Any]:
 
 
 def _holds(evidence: GateEvidence) -> list[tuple[float, float, float]]:
-    gates = sorted({*_LANDMARK_GATES, evidence.current, evidence.proposed})
-    return [(gate, (holds := Holds(evidence.attended, gate)).open_share, holds.quantile()) for gate in gates]
+    rows = []
+    for gate in sorted({*_LANDMARK_GATES, evidence.current, evidence.proposed}):
+        holds = Holds(evidence.attended, gate)
+        rows.append((gate, holds.open_share, holds.quantile()))
+    return rows
 
 
 def _blocks(suggestion: Suggestion, holds: list[tuple[float, float, float]]) -> Iterator[Block]:
@@ -86,9 +89,12 @@ def _row(advice: Advice, suggestion: Suggestion) -> tuple[str, ...]:
 
     if advice.low is None:
         safe = "-"
+    elif advice.high is None:
+        safe = f"over {end(advice.low)}"
     else:
-        safe = f"over {end(advice.low)}" if advice.high is None else f"{end(advice.low)} to {end(advice.high)}"
+        safe = f"{end(advice.low)} to {end(advice.high)}"
     proposed = "none" if advice.value is None else shown(key, advice.value)
-    proposed = f"at least {proposed}" if advice.status == "lower_bound" else proposed
+    if advice.status == "lower_bound":
+        proposed = f"at least {proposed}"
     current = shown(key, value_of(suggestion.settings, advice.key))
     return advice.key, current, proposed, safe, f"{advice.samples:,}", _STATUS[advice.status]

@@ -1,6 +1,7 @@
 """A history in words, and the few lines of it that explain a missed expectation."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from calibrate.config.durations import spoken
 from calibrate.history import facts
@@ -80,18 +81,22 @@ def clock(seconds: float) -> str:
 
 
 def lines_of(entries: Iterable[Entry]) -> list[str]:
-    """A line for each entry that is worth one. A run of equal lines becomes one."""
-    runs: list[tuple[str, list[float]]] = []
+    """A line for each entry that is worth one. Equal lines in a row become one."""
+    groups: list[tuple[str, list[float]]] = []
     for at, actor, record in entries:
-        if (words := describe(record)) is None or (actor == "outbox" and isinstance(record, Alert)):
+        words = describe(record)
+        if words is None or (actor == "outbox" and isinstance(record, Alert)):
             continue
-        if not runs or runs[-1][0] != f"{actor}: {words}":
-            runs.append((f"{actor}: {words}", []))
-        runs[-1][1].append(at)
-    return [
-        f"{clock(times[0])}  {text}" + (f" ({len(times)} times, until {clock(times[-1]).strip()})" if times[1:] else "")
-        for text, times in runs
-    ]
+        text = f"{actor}: {words}"
+        if not groups or groups[-1][0] != text:
+            groups.append((text, []))
+        groups[-1][1].append(at)
+    return [_line(text, times) for text, times in groups]
+
+
+def _line(text: str, times: Sequence[float]) -> str:
+    repeats = f" ({len(times)} times, until {clock(times[-1]).strip()})" if len(times) > 1 else ""
+    return f"{clock(times[0])}  {text}{repeats}"
 
 
 def of_actor(history: History, actor: str | None) -> Sequence[Entry]:
@@ -99,14 +104,22 @@ def of_actor(history: History, actor: str | None) -> Sequence[Entry]:
     return [entry for entry in history.entries if actor is None or entry[1] in (actor, *_SHARED_ACTORS)]
 
 
-def longest_wait(history: History) -> tuple[float, str, str, float | None] | None:
-    """When the task that waited longest came, its agent, its name, and when it started, if ever."""
+@dataclass(frozen=True)
+class Wait:
+    task: str
+    agent: str
+    created_at: float
+    started_at: float | None
+    waited_s: float
+
+
+def longest_wait(history: History) -> Wait | None:
     starts = {started.task: (at, started.waited_s) for at, _, started in history.of(facts.TaskStarted)}
-    created = [(at, actor, record.task) for at, actor, record in history.of(facts.TaskCreated)]
-    if not created:
-        return None
-    at, actor, task = max(created, key=lambda new: starts[new[2]][1] if new[2] in starts else history.duration - new[0])
-    return at, actor, task, starts[task][0] if task in starts else None
+    waits = []
+    for at, agent, created in history.of(facts.TaskCreated):
+        started_at, waited_s = starts.get(created.task, (None, history.duration - at))
+        waits.append(Wait(created.task, agent, at, started_at, waited_s))
+    return max(waits, key=lambda wait: wait.waited_s, default=None)
 
 
 def telling_lines(history: History, metric: str) -> list[str]:
@@ -115,22 +128,31 @@ def telling_lines(history: History, metric: str) -> list[str]:
         lines = _around(history, actor, violation.at, before=7, after=0)
         return [*lines, f"{clock(violation.at)}  {violation.actor}: VIOLATION: {violation.what}"]
     if "interrupt" in metric and (first := next(history.of(facts.Interrupted), None)):
-        return _around(history, first[1], first[0], before=5, after=0)
+        at, agent, _ = first
+        return _around(history, agent, at, before=5, after=0)
     if metric in FLEET.metrics and (wait := longest_wait(history)):
-        at, agent, task, started = wait
-        lines = _around(history, agent, at, before=5, after=4, until=started or history.duration)
-        if started is None:
-            return [*lines, f"{clock(history.duration)}  {agent}: the simulation ends, and {task} has never started"]
-        ending = (e for e in history.entries if isinstance(e[2], facts.TaskStarted) and e[2].task == task)
-        return list(dict.fromkeys([*lines, *lines_of(ending)]))
+        return _story_of(wait, history)
     fleet = {actor for _, actor, _ in history.of(nudges.HumanActive)}
-    lines = lines_of(e for e in history.entries if e[1] not in fleet or isinstance(e[2], Alert))
+    lines = lines_of(
+        (at, actor, record) for at, actor, record in history.entries if actor not in fleet or isinstance(record, Alert)
+    )
     if len(lines) > FEW:
         lines = [*lines[: FEW // 2], f"      ...  {counted(len(lines) - FEW, 'more line')}", *lines[-FEW // 2 :]]
     return [*lines, f"{clock(history.duration)}  the simulation ends"]
 
 
-def _around(history: History, actor: str | None, at: float, before: int, after: int, until: float = 1e18) -> list[str]:
+def _story_of(wait: Wait, history: History) -> list[str]:
+    lines = _around(history, wait.agent, wait.created_at, before=5, after=4, until=wait.started_at or history.duration)
+    if wait.started_at is None:
+        ending = f"{clock(history.duration)}  {wait.agent}: the simulation ends, and {wait.task} has never started"
+        return [*lines, ending]
+    start = [(at, agent, started) for at, agent, started in history.of(facts.TaskStarted) if started.task == wait.task]
+    return list(dict.fromkeys([*lines, *lines_of(start)]))
+
+
+def _around(
+    history: History, actor: str | None, at: float, before: int, after: int, until: float | None = None
+) -> list[str]:
     """Some lines on each side of a moment, after the faults that had begun and the hold that was in force."""
     entries = [entry for entry in of_actor(history, actor) if describe(entry[2])]
     past = [entry for entry in entries if entry[0] <= at]
@@ -139,4 +161,5 @@ def _around(history: History, actor: str | None, at: float, before: int, after: 
     last = [entry for entry in past if isinstance(entry[2], nudges.Hold | nudges.Nudge)][-1:]
     held = [entry for entry in last if isinstance(entry[2], nudges.Hold) and entry not in recent]
     context = sorted([*faults, *held], key=lambda entry: entry[0])
-    return lines_of([*context, *recent]) + lines_of(entry for entry in entries if at < entry[0] <= until)[:after]
+    following = [entry for entry in entries if entry[0] > at and (until is None or entry[0] <= until)]
+    return lines_of([*context, *recent]) + lines_of(following)[:after]

@@ -13,10 +13,10 @@ from calibrate.config import Settings
 from calibrate.config.durations import DAY, HOUR, MINUTE, spoken
 from calibrate.config.keys import DEFAULTS, with_values
 from calibrate.logs.checkins import ABSENCE_S, Attended, Checkins
-from calibrate.sim.trial import run_trial
+from calibrate.sim.trial import Trial, run_trial
 from calibrate.text import counted, percent
 
-_KEYS = ("gate.timeout", "watchdog.reminder_interval")
+_TIMEOUT, _REMINDER = "gate.timeout", "watchdog.reminder_interval"
 
 
 @dataclass(frozen=True)
@@ -52,40 +52,41 @@ def advise_gate(checkins: Checkins, settings: Settings, seed: int = 0) -> Sectio
     worst = worst_group(grouped(attended_for_fit), safe.top + 1, max_wait)
     busier = doubled(worst)
     busier_holds = Holds(busier, gate)
+    reason = _gate_reason(checkins, attended, busier, safe, gate, settings)
     section.advice = [
-        Advice(
-            _KEYS[0],
-            "measured",
-            len(attended),
-            _gate_reason(checkins, attended, busier, safe, gate, settings),
-            gate,
-            min(safe.bottom, gate),
-            max(safe.top, gate),
-        ),
+        Advice(_TIMEOUT, "measured", len(attended), reason, gate, min(safe.bottom, gate), max(safe.top, gate)),
         *_reminder(busier_holds, len(attended), settings),
     ]
     _prove(section, worst_group(judged, gate, max_wait), safe, settings, seed)
     section.advice += _safeguards(checkins, busier_holds, len(attended), settings)
-    group = int(worst.agent[0])
-    judged_by = f"the worst agent, {checkins.names[group - 1]}" if group else f"agents under {ALONE_FROM} gaps, pooled"
-    section.evidence = GateEvidence(attended, safe, settings.gate.timeout, gate, max_wait, judged_by)
+    section.evidence = GateEvidence(attended, safe, settings.gate.timeout, gate, max_wait, _group_name(worst, checkins))
     return section
+
+
+def _group_name(worst: Attended, checkins: Checkins) -> str:
+    group = int(worst.agent[0])
+    if group == 0:
+        return f"agents under {ALONE_FROM} gaps, pooled"
+    return f"the worst agent, {checkins.names[group - 1]}"
 
 
 def _too_little(checkins: Checkins, attended: Attended, settings: Settings) -> Section:
     counting = len(checkins) if settings.gate.count_glances else int((~checkins.glance).sum())
-    spread_out = len(checkins) and float(np.ptp(checkins.time)) > MIN_SAMPLES * ABSENCE_S
-    if not len(attended) and spread_out and (absences := counting - len(checkins.names)) >= MIN_SAMPLES:
+    absences = counting - len(checkins.names)
+    spread_out = len(checkins) > 0 and float(np.ptp(checkins.time)) > MIN_SAMPLES * ABSENCE_S
+    current = {_TIMEOUT: settings.gate.timeout, _REMINDER: settings.watchdog.reminder_interval}
+    if not len(attended) and spread_out and absences >= MIN_SAMPLES:
         reason = "Check-ins are always over 2 h apart, so the log shows no attended time; keep the current value."
-        values = (settings.gate.timeout, settings.watchdog.reminder_interval)
-        return Section(
-            [Advice(k, "measured", absences, reason, v, v, v, False) for k, v in zip(_KEYS, values, strict=True)]
-        )
+        kept = [
+            Advice(key, "measured", absences, reason, value, low=value, high=value, to_write=False)
+            for key, value in current.items()
+        ]
+        return Section(kept)
     reason = (
         f"The log has {counted(len(attended), 'usable gap')} and advice needs at least {MIN_SAMPLES}: "
         f"collect {MIN_SAMPLES - len(attended)} more check-ins, each within 2 h of the last at the same agent."
     )
-    return Section([Advice(key, "insufficient", len(attended), reason) for key in _KEYS])
+    return Section([Advice(key, "insufficient", len(attended), reason) for key in current])
 
 
 def _gate_reason(
@@ -96,13 +97,17 @@ def _gate_reason(
     pauses = f"pauses in conversations run to {spoken(safe.bottom)}" + ("" if safe.valley else " (assumed)")
     if gate >= safe.bottom:
         return f"{reason}; {pauses}."
-    gaps = attended.gaps[attended.gaps <= safe.valley] if safe.valley else attended.gaps
-    cost = (
-        f"{percent(float((gaps > gate).mean()))} of {'those pauses' if safe.valley else 'the gaps between check-ins'}"
-    )
+    if safe.valley:
+        gaps, what = attended.gaps[attended.gaps <= safe.valley], "those pauses"
+    else:
+        gaps, what = attended.gaps, "the gaps between check-ins"
+    cost = f"{percent(float((gaps > gate).mean()))} of {what}"
     needed = max(Holds(busier, safe.bottom / HEADROOM).quantile(), safe.bottom / HEADROOM)
-    ways = [f"raise objectives.max_wait to {spoken(round_up(needed))}"] if needed <= HOUR else []
-    ways += ["set gate.count_glances = false"] if _glances_are_the_cause(checkins, settings) else []
+    ways = []
+    if needed <= HOUR:
+        ways.append(f"raise objectives.max_wait to {spoken(round_up(needed))}")
+    if _glances_are_the_cause(checkins, settings):
+        ways.append("set gate.count_glances = false")
     return (
         f"{reason}, but {pauses}. Availability wins, at a cost: a nudge can interrupt {cost}. "
         f"To open the range, {' or '.join(ways) or 'look in less often'}."
@@ -126,35 +131,43 @@ def _reminder(busier: Holds, samples: int, settings: Settings) -> list[Advice]:
         f"With wakeups dead, a task waits for a reminder and then for the gate (p95 {spoken(hold)} if check-ins "
         f"double), and must start within {spoken(objective)}."
     )
-    return [Advice(_KEYS[1], "measured", samples, reason, value, min(settings.watchdog.idle_after, value), round(top))]
+    low = min(settings.watchdog.idle_after, value)
+    return [Advice(_REMINDER, "measured", samples, reason, value, low, round(top))]
 
 
 def _prove(section: Section, later: Attended, safe: GateRange, settings: Settings, seed: int) -> None:
     """Replay both configs through the watchdog, and withdraw whatever fails."""
     proposed = with_values(settings, {advice.key: advice.value for advice in section.advice})
     healthy, dead = observed_scenarios(later, safe.valley, seeds=1)
-    trials = [[run_trial(scenario, each, [seed]) for each in (settings, proposed)] for scenario in (healthy, dead)]
-    holds = [Holds(later, each.gate.timeout) for each in (settings, proposed)]
-
-    def both(world: int, metric: str, scale: float = 1) -> list[float | None]:
-        return [None if (value := t.metrics[metric]) is None else value * scale for t in trials[world]]
-
+    configs = (settings, proposed)
+    healthy_trials = [run_trial(healthy, each, [seed]) for each in configs]
+    dead_trials = [run_trial(dead, each, [seed]) for each in configs]
+    holds = [Holds(later, each.gate.timeout) for each in configs]
+    nudges_a_day = [round((count or 0) * (DAY / healthy.duration)) for count in _measured(healthy_trials, "nudges")]
     section.proof = [
         Comparison("gate open while you attend", "open_share", *(hold.open_share for hold in holds)),
         Comparison("a nudge is held, p95", "hold_s", *(hold.quantile() for hold in holds)),
-        Comparison("work waits, p95", "wait_s", *both(0, "task_wait_p95_s")),
-        Comparison("work waits with wakeups dead, p95", "wait_s", *both(1, "task_wait_p95_s")),
+        Comparison("work waits, p95", "wait_s", *_measured(healthy_trials, "task_wait_p95_s")),
+        Comparison("work waits with wakeups dead, p95", "wait_s", *_measured(dead_trials, "task_wait_p95_s")),
         Comparison(
             f"conversations interrupted (pauses up to {spoken(healthy.world.conversation_gap)})",
             "interrupted_share",
-            *both(0, "conversations_interrupted_share"),
+            *_measured(healthy_trials, "conversations_interrupted_share"),
         ),
-        Comparison(
-            "nudges a day for each agent", "nudges", *(round(n or 0) for n in both(0, "nudges", DAY / healthy.duration))
-        ),
+        Comparison("nudges a day for each agent", "nudges", *nudges_a_day),
     ]
+    _withdraw_failures(section, healthy=healthy_trials[-1], dead=dead_trials[-1])
+
+
+def _measured(trials: list[Trial], metric: str) -> list[float | None]:
+    return [trial.metrics[metric] for trial in trials]
+
+
+def _withdraw_failures(section: Section, healthy: Trial, dead: Trial) -> None:
+    """The gate must pass with both paths up. The reminder must also pass with wakeups dead."""
+    misses_by_key = {_TIMEOUT: healthy.misses, _REMINDER: healthy.misses or dead.misses}
     for index, advice in enumerate(section.advice):
-        if misses := trials[0][1].misses or trials[index][1].misses:
+        if misses := misses_by_key[advice.key]:
             reason = f"No value is proposed: {spoken(advice.value)} failed its replay, where {misses[0]}."
             section.advice[index] = Advice(advice.key, "insufficient", advice.samples, reason)
             section.proof = [replace(line, proposed=None) for line in section.proof]

@@ -11,6 +11,8 @@ LEVEL = 0.95
 # Fractions of a stretch by which to shift its copy. One shift could line up with a regular habit; these do not all.
 _SHIFTS = (0.382, 0.236, 0.4472, 0.1459, 0.3028)
 _PLENTY = 50_000
+_PRECISION_S = 0.01
+_TIE_BREAK = 1e-6
 
 
 class Holds:
@@ -35,13 +37,16 @@ class Holds:
 
     def quantile(self, level: float = LEVEL) -> float:
         low, high = 0.0, float(self._longest.max())
-        longest, shut, allowed = self._longest, self._shut, (1 - level) * self._total
+        longest, shut = self._longest, self._shut
+        allowed = (1 - level) * self._total
         if shut.sum() <= allowed:
             return 0.0
-        while high - low > 0.01:
-            over = np.clip(longest - (middle := (low + high) / 2), 0, shut)
+        while high - low > _PRECISION_S:
+            middle = (low + high) / 2
+            over = np.clip(longest - middle, 0, shut)
             if over.sum() > allowed:
-                low, longest, shut = middle, longest[over > 0], shut[over > 0]
+                low = middle
+                longest, shut = longest[over > 0], shut[over > 0]
             else:
                 high = middle
         return high
@@ -67,7 +72,7 @@ def grouped(attended: Attended) -> Attended:
 def worst_group(judged: Attended, gate: float, wait: float) -> Attended:
     """The gaps of the group that is most often held for over `wait`, or else for over half the gate."""
     holds = Holds(judged, gate)
-    badness = holds.late_shares(wait) + 1e-6 * holds.late_shares(gate / 2)
+    badness = holds.late_shares(wait) + _TIE_BREAK * holds.late_shares(gate / 2)
     badness[np.bincount(judged.agent) == 0] = -1
     return judged[judged.agent == badness.argmax()]
 
@@ -86,15 +91,17 @@ def doubled(attended: Attended) -> Attended:
     stretch_ends = ends[attended.last]
     stretch: NDArray[np.intp] = np.cumsum(attended.last) - attended.last
     lengths = np.diff(stretch_ends, prepend=0.0)[stretch]
+    shifts = _SHIFTS[:1] if len(attended) > _PLENTY else _SHIFTS
     parts = []
-    for shift in _SHIFTS[: 1 if len(attended) > _PLENTY else None]:
+    for shift in shifts:
         copy = ends + shift * lengths
         copy -= np.where(copy >= stretch_ends[stretch], lengths, 0.0)
         merged = np.sort(np.concatenate([ends, copy]), kind="stable")
         parts.append(np.diff(merged, prepend=0.0))
     last = np.zeros(2 * len(attended), bool)
     last[2 * np.flatnonzero(attended.last) + 1] = True
-    agents, gaps = np.tile(np.repeat(attended.agent, 2), len(parts)), np.concatenate(parts)
+    agents = np.tile(np.repeat(attended.agent, 2), len(parts))
+    gaps = np.concatenate(parts)
     return Attended(gaps, np.tile(last, len(parts)), agents, np.broadcast_to(0.0, gaps.shape))
 
 
@@ -107,7 +114,9 @@ def longest_gate(judged: Attended, wait: float, at_most: float) -> float:
         if late.any():
             high = gate
             # Only a group that fails here can fail at a shorter gate.
-            judged = judged if (still := late[judged.agent]).all() else judged[still]
+            failing = late[judged.agent]
+            if not failing.all():
+                judged = judged[failing]
         else:
             low = gate
         gate = (low + high) // 2

@@ -50,12 +50,13 @@ def _valley(gaps: Floats) -> float | None:
     density = np.convolve(counts, np.exp(-0.5 * (np.arange(-8, 9) / 2) ** 2), "same")
     below = np.cumsum(counts)
     enough = max(15, 0.1 * len(gaps))
-    depths = {
-        index: density[index] / min(density[:index].max(), density[index:].max())
-        for index in range(1, len(counts))
-        if enough <= below[index] <= len(gaps) - enough
-        and density[:index].any()
-        and 10 ** edges[density[:index].argmax()] <= _LONGEST_PAUSE_PEAK_S
-    }
+    depths = {}
+    for index in range(1, len(counts)):
+        shorter, longer = density[:index], density[index:]
+        enough_on_both_sides = enough <= below[index] <= len(gaps) - enough
+        if enough_on_both_sides and shorter.any() and 10 ** edges[shorter.argmax()] <= _LONGEST_PAUSE_PEAK_S:
+            depths[index] = density[index] / min(shorter.max(), longer.max())
     deepest = min(depths, key=depths.__getitem__, default=None)
-    return None if deepest is None or depths[deepest] > 1 / 3 else float(10 ** edges[deepest + 1])
+    if deepest is None or depths[deepest] > 1 / 3:
+        return None
+    return float(10 ** edges[deepest + 1])

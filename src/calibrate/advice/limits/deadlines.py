@@ -23,12 +23,18 @@ def in_order(sessions: Sequence[Session]) -> list[Session]:
 def sample_of(sessions: Sequence[Session]) -> Sample:
     """A timeout with no duration counts as cut off at the longest one seen, or only survivors would count."""
     longest = max((session.duration_s or 0 for session in sessions), default=0)
-    kept = [s for s in sessions if s.outcome != "stopped" and (s.duration_s or (s.outcome == "timeout" and longest))]
+    kept = [
+        session
+        for session in sessions
+        if session.outcome != "stopped" and (session.duration_s or (session.outcome == "timeout" and longest))
+    ]
     values = np.array([session.duration_s or longest for session in kept], float)
     cut_off = np.array([session.outcome == "timeout" for session in kept], bool)
     # Many failures that all took the longest time seen met a limit, whatever the log calls them.
     piled = (values >= 0.99 * longest) & np.array([session.outcome != "success" for session in kept], bool)
-    return Sample(values, cut_off | piled if piled.sum() >= max(FEWEST_TO_TELL, 0.01 * len(kept)) else cut_off, "run")
+    if piled.sum() >= max(FEWEST_TO_TELL, 0.01 * len(kept)):
+        cut_off |= piled
+    return Sample(values, cut_off, "run")
 
 
 def hits_deadline(session: Session, settings: Settings) -> bool:
@@ -42,7 +48,8 @@ def finished_runs_hit(sessions: Sequence[Session], settings: Settings) -> float 
 
 
 def advise_deadlines(sessions: Sequence[Session], settings: Settings) -> Section:
-    sessions, most = in_order(sessions), settings.objectives.max_cut_off
+    sessions = in_order(sessions)
+    most = settings.objectives.max_cut_off
     overall = sample_of(sessions)
     if not len(overall.values):
         return Section()
@@ -60,14 +67,14 @@ def advise_deadlines(sessions: Sequence[Session], settings: Settings) -> Section
     }
     proposed = with_values(settings, {advice.key: advice.value for advice in (first, *each.values())})
     later = sessions[round(len(sessions) * EARLIER_SHARE) :]
-    hit = Comparison(
-        "finished runs that reach the deadline",
-        "hit_share",
-        *(finished_runs_hit(later, s) for s in (settings, proposed)),
-    )
-    unknown = share(sum(session.outcome == "timeout" for session in later), len(later))
-    cut = [Comparison("runs already cut off, whose need is unknown", "cut_share", unknown, unknown)] if unknown else []
+    proof = _proof(later, settings, proposed) if first.value else []
     warnings = drift("durations of runs", overall.values[: overall.split], overall.values[overall.split :])
-    return Section(
-        [first, *each.values()], [hit, *cut] if first.value else [], warnings, {"all runs": overall, **samples}
-    )
+    return Section([first, *each.values()], proof, warnings, {"all runs": overall, **samples})
+
+
+def _proof(later: Sequence[Session], current: Settings, proposed: Settings) -> list[Comparison]:
+    hit = (finished_runs_hit(later, settings) for settings in (current, proposed))
+    proof = [Comparison("finished runs that reach the deadline", "hit_share", *hit)]
+    if unknown := share(sum(session.outcome == "timeout" for session in later), len(later)):
+        proof.append(Comparison("runs already cut off, whose need is unknown", "cut_share", unknown, unknown))
+    return proof

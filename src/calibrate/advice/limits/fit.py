@@ -50,14 +50,17 @@ class Sample:
 
 def advise_limit(key: str, sample: Sample, share: float, what: str, say: Callable[[float], str] = spoken) -> Advice:
     """`what` completes "at most 1% of runs ...", as in "take over"."""
-    values, cut_off, count = sample.values, sample.cut_off, len(sample.values)
+    values, cut_off = sample.values, sample.cut_off
+    count = len(values)
     if count < MIN_SAMPLES:
         needs = f"a first figure needs {MIN_SAMPLES}, a bound {samples_needed(share)}"
         reason = f"The log has {counted(count, sample.noun)}; {needs}."
         return Advice(key, "insufficient", count, reason)
     bound = tolerance_bound(values, cut_off, share)
-    if cut_off.mean() > share and (bound is None or (values[~cut_off] > values[cut_off].max()).sum() < cut_off.sum()):
-        return _censored(key, sample)
+    if cut_off.mean() > share:
+        finished_beyond_the_cuts = (values[~cut_off] > values[cut_off].max()).sum()
+        if bound is None or finished_beyond_the_cuts < cut_off.sum():
+            return _censored(key, sample)
     if bound is None:
         longest = float(values.max())
         reason = (
@@ -78,7 +81,8 @@ def advise_limit(key: str, sample: Sample, share: float, what: str, say: Callabl
 
 
 def _censored(key: str, sample: Sample) -> Advice:
-    count, cut, limit = len(sample.values), int(sample.cut_off.sum()), sample.limit
+    cut = int(sample.cut_off.sum())
+    count, limit = len(sample.values), sample.limit
     facts = f"{percent(cut / count)} of {sample.noun}s were cut off, most at about {spoken(limit)}"
     near = f"{sample.finished_near_limit or 'none'} finished after {spoken(NEAR * limit)}"
     longest = float(sample.values.max())

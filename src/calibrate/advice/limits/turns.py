@@ -20,11 +20,13 @@ SHORTEST_WARNING_S = 120.0
 
 
 def advise_turns(runs: Sequence[RecordedRun], settings: Settings) -> Section:
-    runs, most = sorted(runs, key=lambda run: run.started or 0), settings.objectives.max_cut_off
+    runs = sorted(runs, key=lambda run: run.started or 0)
+    most = settings.objectives.max_cut_off
     healthy = [run for run in runs if run.healthy]
     turns = [turn for run in healthy for turn in run.turns]
     section = Section()
-    if timed := [turn for run in healthy if run.started for turn in run.turns]:
+    timed_runs = [run for run in healthy if run.started]
+    if timed := [turn for run in timed_runs for turn in run.turns]:
         silences = Sample.complete([max(step.silence_s for step in turn.steps) for turn in timed], "healthy turn")
         lengths = Sample.complete([turn.active_s for turn in timed], "healthy turn")
         idle = advise_limit("session.idle_warning", silences, most, "go without a tool call for over")
@@ -69,54 +71,56 @@ def _idle_after(turns: Sequence[RecordedTurn], settings: Settings) -> Advice:
     advice = advise_limit("watchdog.idle_after", pauses, settings.objectives.max_cut_off, "inside a turn last over")
     advice = _at_least(advice, settings.watchdog.idle_after, "The current value covers them.")
     ceiling = settings.objectives.max_wait / 2  # A task that is next in line waits this long for its nudge.
+    if advice.high:
+        advice = replace(advice, high=ceiling)
     if advice.value is None or advice.value <= ceiling:
-        return replace(advice, high=advice.high and ceiling)
+        return advice
     reason = f"{advice.reason} Over {spoken(ceiling)} it would hold up waiting work, so it stops there."
-    return replace(
-        advice, value=ceiling, low=min(advice.low or 0, ceiling), high=advice.high and ceiling, reason=reason
-    )
+    return replace(advice, value=ceiling, low=min(advice.low or 0, ceiling), reason=reason)
 
 
 def _streaks(turns: Sequence[RecordedTurn], settings: Settings) -> list[Advice]:
-    peaks: dict[str, list[float]] = {name: [] for name in STREAKS}
-    for turn in turns:
-        monitor, now, peak = ProgressMonitor(settings.progress), 0.0, dict.fromkeys(STREAKS, 0)
-        for step in turn.steps:
-            monitor.observe(step.round, now := now + step.silence_s + step.tool_s)
-            peak = {name: max(peak[name], streak) for name, streak in monitor.streaks.items()}
-        for name, streak in peak.items():
-            peaks[name].append(streak)
-    advice = []
-    for name, values in peaks.items():
-        key, sample = f"progress.{name}", Sample.complete(values, "healthy turn")
-        fit = advise_limit(key, sample, settings.objectives.max_cut_off, "have a streak over", "{:.0f}".format)
-        if fit.low is not None:
-            default = value_of(DEFAULTS, key)
-            value = max(int(fit.low) + STREAK_MARGIN, default)
-            reason = fit.reason.replace("; until then allow at least twice that", "")
-            reason += " The default, tuned on more runs, clears that." if value == default else ""
-            fit = replace(fit, value=value, low=fit.low + 1, high=fit.high and 3 * value, reason=reason)
-        advice.append(fit)
-    return advice
+    peaks = [_longest_streaks(turn, settings) for turn in turns]
+    return [_streak_limit(f"progress.{name}", [peak[name] for peak in peaks], settings) for name in STREAKS]
+
+
+def _longest_streaks(turn: RecordedTurn, settings: Settings) -> dict[str, int]:
+    monitor = ProgressMonitor(settings.progress)
+    longest = dict.fromkeys(STREAKS, 0)
+    now = 0.0
+    for step in turn.steps:
+        now = now + step.silence_s + step.tool_s
+        monitor.observe(step.round, now)
+        longest = {name: max(longest[name], streak) for name, streak in monitor.streaks.items()}
+    return longest
+
+
+def _streak_limit(key: str, streaks: list[float], settings: Settings) -> Advice:
+    sample = Sample.complete(streaks, "healthy turn")
+    fit = advise_limit(key, sample, settings.objectives.max_cut_off, "have a streak over", "{:.0f}".format)
+    if fit.low is None:
+        return fit
+    default = value_of(DEFAULTS, key)
+    value = max(int(fit.low) + STREAK_MARGIN, default)
+    reason = fit.reason.replace("; until then allow at least twice that", "")
+    if value == default:
+        reason += " The default, tuned on more runs, clears that."
+    high = 3 * value if fit.high else None
+    return replace(fit, value=value, low=fit.low + 1, high=high, reason=reason)
 
 
 def turns_hit(results: Sequence[Backtested], action: str, detector: str | None = None) -> float | None:
-    hit = {
-        (n, h.turn)
-        for n, run in enumerate(results)
-        for h in run.hits
-        if h.action == action and detector in (None, h.detector)
-    }
-    return share(len(hit), sum(run.turns for run in results))
+    count = 0
+    for run in results:
+        count += len({hit.turn for hit in run.hits if hit.action == action and detector in (None, hit.detector)})
+    return share(count, sum(run.turns for run in results))
 
 
 def _prove(section: Section, later: Sequence[RecordedRun], current: Settings, proposed: Settings) -> None:
     no_deadline = {"session.deadline": None}  # It has a proof of its own.
     configs = [with_values(each, no_deadline) for each in (current, proposed)]
-    good, bad = (
-        [[backtest_run(run, each) for run in later if run.healthy == healthy] for each in configs]
-        for healthy in (True, False)
-    )
+    good = [[backtest_run(run, each) for run in later if run.healthy] for each in configs]
+    bad = [[backtest_run(run, each) for run in later if not run.healthy] for each in configs]
     section.proof = [Comparison("good turns cut off", "cut_share", *(turns_hit(runs, "stop") for runs in good))]
     if any(run.started for run in later):
         flagged = (turns_hit(runs, "warn", "idle_warning") for runs in good)
@@ -124,10 +128,18 @@ def _prove(section: Section, later: Sequence[RecordedRun], current: Settings, pr
     if bad[0]:
         saved = (sum(run.calls_saved for run in runs) for runs in bad)
         section.proof.append(Comparison("calls saved in failed runs", "calls", *saved))
-    if (cut := turns_hit(good[1], "stop") or 0) > current.objectives.max_cut_off:
-        guilty = {hit.detector for run in good[1] for hit in run.hits if hit.action == "stop"}
-        keys = {key.name for key in keys_in(current) if key.about.detector in guilty}
-        reason = f"No value is proposed: together, the limits cut off {cut:.1%} of the later good turns in replay."
-        section.advice = [
-            Advice(a.key, "insufficient", a.samples, reason) if a.key in keys else a for a in section.advice
-        ]
+    _withdraw_harmful(section, good[-1], current)
+
+
+def _withdraw_harmful(section: Section, good_runs: Sequence[Backtested], current: Settings) -> None:
+    """If the proposal cuts off too many good turns, withdraw each limit that stopped one."""
+    cut = turns_hit(good_runs, "stop") or 0
+    if cut <= current.objectives.max_cut_off:
+        return
+    hits = [hit for run in good_runs for hit in run.hits]
+    guilty = {hit.detector for hit in hits if hit.action == "stop"}
+    keys = {key.name for key in keys_in(current) if key.about.detector in guilty}
+    reason = f"No value is proposed: together, the limits cut off {cut:.1%} of the later good turns in replay."
+    for index, advice in enumerate(section.advice):
+        if advice.key in keys:
+            section.advice[index] = Advice(advice.key, "insufficient", advice.samples, reason)

@@ -6,7 +6,8 @@ from typing import Any
 
 from calibrate.config.sources.container import Container
 from calibrate.config.sources.env_files import read_env_file
-from calibrate.config.sources.variables import Variable, expanded
+from calibrate.config.sources.variables import Environment, Variable, expanded
+from calibrate.config.sources.yaml_documents import Scalar
 from calibrate.errors import InputError
 
 
@@ -14,24 +15,41 @@ def service_containers(path: Path, document: Mapping[str, Any]) -> Iterator[Cont
     beside = path.parent / ".env"
     outer = read_env_file(beside) if "services" in document and beside.is_file() else {}
     for name, service in (document.get("services") or {}).items():
-        container = Container(name, path)
-        if "extends" in (service := service or {}):
+        settings = service or {}
+        if "extends" in settings:
             raise InputError(f"{name.source}: `extends` is not followed; check the output of `docker compose config`")
-        files = service.get("env_file") or []
-        for entry in [files] if isinstance(files, str) else files:
-            file = path.parent / (entry["path"] if isinstance(entry, dict) else entry)
-            if file.exists():
-                container.environment |= read_env_file(file)
-            elif not (isinstance(entry, dict) and entry.get("required") == "false"):
-                fix = "create it, even empty, or mark it `required: false`"
-                raise InputError(
-                    f"{name.source}: the env_file {file} of {name} is missing, and could set anything; {fix}"
-                )
-        given = service.get("environment") or {}
-        for item in given:
-            variable, equals, value = item.partition("=") if isinstance(given, list) else (item, "", given[item])
-            if value is None or (isinstance(given, list) and not equals):  # Passed through from outside.
-                container.environment[variable] = outer.get(variable, Variable(None, item.source))
-            else:
-                container.environment[variable] = expanded(value, item.source, outer)
-        yield container
+        from_files = _from_env_files(path.parent, name, settings.get("env_file") or [])
+        inline = _from_environment(settings.get("environment") or {}, outer)
+        yield Container(name, path, from_files | inline)
+
+
+def _from_env_files(folder: Path, service: Scalar, files: Any) -> dict[str, Variable]:
+    variables: dict[str, Variable] = {}
+    entries = [files] if isinstance(files, str) else files
+    for entry in entries:
+        file = folder / (entry["path"] if isinstance(entry, dict) else entry)
+        optional = isinstance(entry, dict) and entry.get("required") == "false"
+        if file.exists():
+            variables |= read_env_file(file)
+        elif not optional:
+            fix = "create it, even empty, or mark it `required: false`"
+            raise InputError(
+                f"{service.source}: the env_file {file} of {service} is missing, and could set anything; {fix}"
+            )
+    return variables
+
+
+def _from_environment(given: Any, outer: Environment) -> dict[str, Variable]:
+    """`given` is a table, or a list of NAME=value."""
+    variables = {}
+    for item in given:
+        if isinstance(given, list):
+            name, equals, text = item.partition("=")
+            value = text if equals else None
+        else:
+            name, value = item, given[item]
+        if value is None:  # Passed through from outside.
+            variables[name] = outer.get(name, Variable(None, item.source))
+        else:
+            variables[name] = expanded(value, item.source, outer)
+    return variables

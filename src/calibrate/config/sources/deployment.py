@@ -53,9 +53,12 @@ def load_deployments(paths: Sequence[Path]) -> tuple[list[Deployment], list[str]
         for part in parts:
             layers[part.path] |= part.environment
         for number, path in enumerate(paths):
-            overridden = {variable for later in paths[number + 1 :] if later != path for variable in layers[later]}
-            config = config.with_toml(tomls[path]) if path in tomls else config
-            config = config.with_environment({n: v for n, v in layers[path].items() if n not in overridden})
+            later_paths = [later for later in paths[number + 1 :] if later != path]
+            overridden = {variable for later in later_paths for variable in layers[later]}
+            if path in tomls:
+                config = config.with_toml(tomls[path])
+            in_force = {variable: value for variable, value in layers[path].items() if variable not in overridden}
+            config = config.with_environment(in_force)
             environment |= layers[path]
         secrets = [secret for part in parts for secret in part.unseen]
         return Deployment(name, config.validated(), environment if env_files or parts else None, secrets)
@@ -65,14 +68,7 @@ def load_deployments(paths: Sequence[Path]) -> tuple[list[Deployment], list[str]
         by_name.setdefault(container.name, []).append(container)
     ours = {name: parts for name, parts in by_name.items() if any(_is_ours(part.environment, base) for part in parts)}
     deployments = [layered(name, parts) for name, parts in ours.items()] or [layered("", containers)]
-    own = deployments[0].config.settings.supervisor == "own"
-    if not any(each.config.sources.keys() - ({"supervisor"} if own else set()) for each in deployments):
-        misses = near_misses(deployments[0].environment or {}, base)
-        hint = "".join(f"; {name} nearly matches {known}" for name, known in misses.items())
-        raise InputError(
-            f"{', '.join(map(str, paths))}: no setting was recognised, so there is nothing to check{hint}; "
-            "map your own variables in the [env] section of a TOML file"
-        )
+    _refuse_empty(paths, deployments, base)
     barren = [
         str(path)
         for path, variables in env_files.items()
@@ -80,6 +76,20 @@ def load_deployments(paths: Sequence[Path]) -> tuple[list[Deployment], list[str]
     ]
     barren += [str(path) for path in paths if is_manifest(path) and not containers]
     return deployments, [name for name in by_name if name not in ours] + barren
+
+
+def _refuse_empty(paths: Sequence[Path], deployments: Sequence[Deployment], base: Config) -> None:
+    declared = {key for deployment in deployments for key in deployment.config.sources}
+    if deployments[0].config.settings.supervisor == "own":
+        declared.discard("supervisor")
+    if declared:
+        return
+    misses = near_misses(deployments[0].environment or {}, base)
+    hint = "".join(f"; {name} nearly matches {known}" for name, known in misses.items())
+    raise InputError(
+        f"{', '.join(map(str, paths))}: no setting was recognised, so there is nothing to check{hint}; "
+        "map your own variables in the [env] section of a TOML file"
+    )
 
 
 def _has_password(environment: Environment) -> bool:

@@ -20,7 +20,8 @@ def is_env_file(path: Path) -> bool:
 def read_env_file(path: Path) -> dict[str, Variable]:
     variables: dict[str, Variable] = {}
     for entry in parse_stream(io.StringIO(read_text(path))):
-        text, source = entry.original.string, f"{path}:{_line_number(entry.original)}"
+        text = entry.original.string
+        source = f"{path}:{_line_number(entry.original)}"
         if entry.error and not _SHELL_OPTION.fullmatch(text):
             raise InputError(f"{source}: expected NAME=value")
         if not entry.key:

@@ -10,6 +10,8 @@ from calibrate.config.sources.variables import Variable, expanded
 from calibrate.errors import InputError
 
 _POD_PATHS = ((), ("template", "spec"), ("jobTemplate", "spec", "template", "spec"))
+Stores = Mapping[tuple[str, str, str], dict[str, Variable]]
+"""The variables of each ConfigMap and Secret, by its kind, namespace and name."""
 
 
 def namespace_of(document: Mapping[str, Any]) -> str:
@@ -20,60 +22,90 @@ def store_variables(document: Mapping[str, Any]) -> dict[str, Variable]:
     secret = document["kind"] == "Secret"
     variables = {}
     for name, value in (document.get("data") or {}).items():
-        try:
-            text = base64.b64decode("".join(value.split()), validate=True).decode() if secret and value else value or ""
-        except ValueError:  # Encrypted, or binary: it is set, to something that we cannot see.
-            text = None
+        text = _decoded(value) if secret and value else value or ""
         variables[name] = Variable(text, name.source, secret)
     for name, value in (document.get("stringData") or {}).items():
         variables[name] = Variable(value or "", name.source, secret)
     return variables
 
 
-def pod_containers(
-    path: Path, document: Mapping[str, Any], stores: Mapping[tuple[str, str, str], dict[str, Variable]]
-) -> Iterator[Container]:
-    def store(kind: str, reference: Mapping[str, Any]) -> dict[str, Variable] | None:
-        ours = namespace_of(document)
-        # A document with no namespace is applied to whichever the others name.
-        named = {space: found for (k, space, name), found in stores.items() if (k, name) == (kind, reference["name"])}
-        return named.get(ours, named.get("", next(iter(named.values())) if len(named) == 1 and not ours else None))
+def _decoded(value: str) -> str | None:
+    try:
+        return base64.b64decode("".join(value.split()), validate=True).decode()
+    except ValueError:  # Encrypted, or binary: it is set, to something that we cannot see.
+        return None
 
+
+def pod_containers(path: Path, document: Mapping[str, Any], stores: Stores) -> Iterator[Container]:
+    for spec in _container_specs(document):
+        namespace = namespace_of(document)
+        workload = (document.get("metadata") or {}).get("name")
+        container = Container("/".join(filter(None, [namespace, document["kind"], workload, spec["name"]])), path)
+        for entry in spec.get("envFrom") or ():
+            _add_env_from(container, entry, stores, namespace)
+        for entry in spec.get("env") or ():
+            _add_env(container, entry, stores, namespace)
+        yield container
+
+
+def _container_specs(document: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
     for keys in _POD_PATHS:
         pod = document.get("spec")
         for key in keys:
             pod = pod.get(key) if isinstance(pod, dict) else None
-        for spec in [*(pod.get("initContainers") or ()), *(pod.get("containers") or ())] if pod else ():
-            owner = [
-                namespace_of(document),
-                document["kind"],
-                (document.get("metadata") or {}).get("name"),
-                spec["name"],
-            ]
-            container = Container("/".join(filter(None, owner)), path)
-            for entry in spec.get("envFrom") or ():
-                kind = "Secret" if "secretRef" in entry else "ConfigMap"
-                reference = entry["secretRef" if kind == "Secret" else "configMapRef"]
-                container.config_maps |= {reference["name"]} if kind == "ConfigMap" else set()
-                if (variables := store(kind, reference)) is not None:
-                    container.environment |= {(entry.get("prefix") or "") + n: v for n, v in variables.items()}
-                elif kind == "Secret":
-                    container.unseen.append(reference["name"])
-                elif str(reference.get("optional")).lower() != "true":
-                    name = reference["name"]
-                    raise InputError(f"{name.source}: the ConfigMap {name} is in none of the files given; add its file")
-            for entry in spec.get("env") or ():
-                name, origin = entry["name"], entry.get("valueFrom")
-                if not origin:
-                    container.environment[name] = expanded(entry.get("value") or "", name.source, container.environment)
-                    continue
-                kind = "Secret" if "secretKeyRef" in origin else "ConfigMap"
-                reference = origin.get("secretKeyRef") or origin.get("configMapKeyRef")
-                container.config_maps |= {reference["name"]} if reference and kind == "ConfigMap" else set()
-                if not reference or (variables := store(kind, reference)) is None:
-                    container.environment[name] = Variable(None, name.source, kind == "Secret")
-                elif reference["key"] in variables:
-                    container.environment[name] = variables[reference["key"]]
-                elif str(reference.get("optional")).lower() != "true":
-                    raise InputError(f"{name.source}: the {kind} {reference['name']} has no key {reference['key']}")
-            yield container
+        if pod:
+            yield from pod.get("initContainers") or ()
+            yield from pod.get("containers") or ()
+
+
+def _find_store(stores: Stores, kind: str, namespace: str, name: str) -> dict[str, Variable] | None:
+    """A document with no namespace is applied to whichever the others name."""
+    by_namespace = {
+        its_namespace: variables
+        for (its_kind, its_namespace, its_name), variables in stores.items()
+        if (its_kind, its_name) == (kind, name)
+    }
+    if namespace in by_namespace:
+        return by_namespace[namespace]
+    if not namespace and len(by_namespace) == 1:
+        return next(iter(by_namespace.values()))
+    return by_namespace.get("")
+
+
+def _add_env_from(container: Container, entry: Mapping[str, Any], stores: Stores, namespace: str) -> None:
+    if "secretRef" in entry:
+        kind, reference = "Secret", entry["secretRef"]
+    else:
+        kind, reference = "ConfigMap", entry["configMapRef"]
+        container.config_maps.add(reference["name"])
+    name = reference["name"]
+    variables = _find_store(stores, kind, namespace, name)
+    if variables is not None:
+        prefix = entry.get("prefix") or ""
+        container.environment |= {prefix + key: variable for key, variable in variables.items()}
+    elif kind == "Secret":
+        container.unseen.append(name)
+    elif not _is_optional(reference):
+        raise InputError(f"{name.source}: the ConfigMap {name} is in none of the files given; add its file")
+
+
+def _add_env(container: Container, entry: Mapping[str, Any], stores: Stores, namespace: str) -> None:
+    name, origin = entry["name"], entry.get("valueFrom")
+    if not origin:
+        container.environment[name] = expanded(entry.get("value") or "", name.source, container.environment)
+        return
+    kind = "Secret" if "secretKeyRef" in origin else "ConfigMap"
+    reference = origin.get("secretKeyRef") or origin.get("configMapKeyRef")
+    if reference and kind == "ConfigMap":
+        container.config_maps.add(reference["name"])
+    variables = _find_store(stores, kind, namespace, reference["name"]) if reference else None
+    if variables is None:
+        container.environment[name] = Variable(None, name.source, secret=kind == "Secret")
+    elif reference["key"] in variables:
+        container.environment[name] = variables[reference["key"]]
+    elif not _is_optional(reference):
+        raise InputError(f"{name.source}: the {kind} {reference['name']} has no key {reference['key']}")
+
+
+def _is_optional(reference: Mapping[str, Any]) -> bool:
+    return str(reference.get("optional")).lower() == "true"

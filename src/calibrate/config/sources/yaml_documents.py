@@ -46,8 +46,11 @@ for _tag in ("!reset", "!override"):
 def read_documents(path: Path) -> Iterator[Mapping[str, Any]]:
     text = read_text(path)
     if found := re.search(r"^(include:|[ ]*(environment|env_file): *!)", text, re.MULTILINE):
-        place, what = f"{path}:{text.count(chr(10), 0, found.start()) + 1}", found[0].strip(" :!")
-        raise InputError(f"{place}: this use of `{what}` is not followed; check the output of `docker compose config`")
+        line = text.count("\n", 0, found.start()) + 1
+        what = found[0].strip(" :!")
+        raise InputError(
+            f"{path}:{line}: this use of `{what}` is not followed; check the output of `docker compose config`"
+        )
     documents = []
     try:
         loader = _Loader(text)
@@ -56,7 +59,8 @@ def read_documents(path: Path) -> Iterator[Mapping[str, Any]]:
             documents.append(loader.get_data())
     except (yaml.YAMLError, RecursionError) as error:
         # PyYAML's own message quotes the line, which may hold a secret.
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it cannot be parsed"
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or "it cannot be parsed"
         hint = "; render templates first, as with `helm template`" if "{{" in text else ""
         problem = re.sub(r"""(['"]).{2,}\1""", "...", problem)
         raise InputError(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}{hint}") from None

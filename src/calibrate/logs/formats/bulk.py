@@ -55,29 +55,30 @@ def read_checkins(source: str, parameters: dict[str, object], layout: Layout, in
     import duckdb
 
     stamp, agent, kind = (
-        f"c{layout.columns[n]}" if n in layout.columns else "''" for n in ("timestamp", "agent", "kind")
+        f"c{layout.columns[name]}" if name in layout.columns else "''" for name in ("timestamp", "agent", "kind")
     )
     load = f"""CREATE TABLE checkins AS SELECT coalesce({_SECONDS}, 0) AS time, agent, kind FROM (
         SELECT {stamp} AS stamp, coalesce({agent}, '') AS agent, coalesce({kind}, '') AS kind FROM {source})"""
     try:
         with connect() as connection:
             connection.execute(load, parameters | {"zoneless": "" if into.options.zone else "?"})
-            names, kinds = (
-                [
-                    name
-                    for (name,) in connection.execute(f"SELECT DISTINCT {column} FROM checkins ORDER BY 1").fetchall()
-                ]
-                for column in ("agent", "kind")
-            )
+            names = _distinct(connection, "agent")
+            glances = [each for each in _distinct(connection, "kind") if each.strip().lower() in GLANCES]
             table = connection.execute(
                 """SELECT time, code, list_contains($glances, kind) AS glance FROM checkins
                 JOIN (SELECT unnest($names) AS agent, unnest(range(len($names)))::INTEGER AS code) USING (agent)""",
-                {"names": names, "glances": ["glance", *(k for k in kinds if k.strip().lower() in GLANCES)]},
+                {"names": names, "glances": ["glance", *glances]},
             ).fetchnumpy()
     except duckdb.Error:
         return False
     time = np.asarray(table["time"], np.float64)
     if not len(time) or time.min() < EARLIEST or time.max() >= LATEST:
         return False
-    into.many_checkins(time, np.asarray(table["code"]), [n.strip() for n in names], np.asarray(table["glance"], bool))
+    agents = [name.strip() for name in names]
+    into.many_checkins(time, np.asarray(table["code"]), agents, np.asarray(table["glance"], bool))
     return True
+
+
+def _distinct(connection: "duckdb.DuckDBPyConnection", column: str) -> list[str]:
+    rows = connection.execute(f"SELECT DISTINCT {column} FROM checkins ORDER BY 1").fetchall()
+    return [value for (value,) in rows]

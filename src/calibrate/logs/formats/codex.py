@@ -45,7 +45,8 @@ class Codex:
             case "event_msg", "agent_message":
                 self._ledger.say(self._session, str(payload.get("message", "")))
             case "response_item", "function_call" | "custom_tool_call":
-                id, args = payload["call_id"], payload.get("arguments", payload.get("input"))
+                id = payload["call_id"]
+                args = payload.get("arguments", payload.get("input"))
                 if not self._ledger.is_repeat(f"{id} {self._session}"):
                     yield self._begin_call(id, payload["name"], args, time)
             case "response_item", "function_call_output" | "custom_tool_call_output":

@@ -17,6 +17,8 @@ from calibrate.logs.tables import Collector
 from calibrate.logs.times import Times
 
 HEADER_WITHIN = 50
+_LONGEST_HEADER = 10_000
+_SEPARATORS = ",;\t| "
 _WHOLE_LINE = "\x1f"
 
 
@@ -37,15 +39,9 @@ def read_delimited(path: Path, into: Collector) -> None:
 
 def _find_header(path: Path, lines: Sequence[str], into: Collector) -> _Header:
     """The line, and the separator, that give the most known columns. What stands above it is a title."""
-    candidates = []
+    candidates: list[_Header] = []
     for number, line in enumerate(lines, 1):
-        for separator in ",;\t| " if len(line) < 10_000 else "":
-            cells = next(csv.reader([line.strip("\r\n")], delimiter=separator, skipinitialspace=True), [])
-            layout = layout_of(cells, into.options.columns)
-            holds_data = any(re.match(r"\s*\d+[-/.:]\d", cell) for cell in cells)
-            is_prose = separator == " " and (len(layout.columns) < 2 or len(cells) > 2 * len(layout.columns))
-            if layout.columns and not holds_data and not is_prose and not (len(cells) == 1 and separator != ","):
-                candidates.append(_Header(number, separator if len(cells) > 1 else _WHOLE_LINE, cells, layout))
+        candidates += _as_headers(number, line, into)
     best = max(candidates, key=lambda each: (len(each.layout.columns), each.layout.kind is not None), default=None)
     if best and best.layout.kind:
         return best
@@ -61,6 +57,23 @@ def _find_header(path: Path, lines: Sequence[str], into: Collector) -> _Header:
         f"{place}: no header names a timestamp, outcome or tool column, and the lines are not timestamps; "
         "add a header, or name a column with --column timestamp=YOURS"
     )
+
+
+def _as_headers(number: int, line: str, into: Collector) -> Iterator[_Header]:
+    """Each way of splitting the line that could make it a header."""
+    if len(line) >= _LONGEST_HEADER:
+        return
+    for separator in _SEPARATORS:
+        cells = next(csv.reader([line.strip("\r\n")], delimiter=separator, skipinitialspace=True), [])
+        layout = layout_of(cells, into.options.columns)
+        holds_data = any(re.match(r"\s*\d+[-/.:]\d", cell) for cell in cells)
+        is_prose = separator == " " and (len(layout.columns) < 2 or len(cells) > 2 * len(layout.columns))
+        if not layout.columns or holds_data or is_prose:
+            continue
+        if len(cells) > 1:
+            yield _Header(number, separator, cells, layout)
+        elif separator == ",":  # A single cell is the same under every separator, so it counts once.
+            yield _Header(number, _WHOLE_LINE, cells, layout)
 
 
 def _is_time(line: str) -> bool:

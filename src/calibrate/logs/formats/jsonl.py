@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from calibrate.errors import InputError, NotALog
@@ -21,7 +21,12 @@ TRANSCRIPT_WITHIN = 20
 
 def read_jsonl(path: Path, into: Collector) -> None:
     faults: list[str] = []
-    objects = read_objects(path, lambda place, cause: faults.append(f"{place}: {cause}") if not faults else None)
+
+    def keep_first_fault(place: str, cause: object) -> None:
+        if not faults:
+            faults.append(f"{place}: {cause}")
+
+    objects = read_objects(path, keep_first_fault)
     head = [row for _, row in islice(objects, TRANSCRIPT_WITHIN)]
     if not head:
         raise NotALog(f"{faults[0]}; JSON Lines hold one whole object on each line" if faults else f"{path}: is empty")
@@ -32,7 +37,8 @@ def read_jsonl(path: Path, into: Collector) -> None:
         _read_transcript(path, ClaudeCode(path.stem, ledger), into)
     else:
         # A key may first appear on any line, as `exit_code` does on the first timeout.
-        keys = {key: None for rows in (head, (row for _, row in objects)) for row in rows for key in row}
+        rest = (row for _, row in objects)
+        keys = {key: None for row in chain(head, rest) for key in row}
         _read_table(path, list(dict.fromkeys(map(normal, keys))), into)
 
 
@@ -63,9 +69,11 @@ def _read_table(path: Path, names: list[str], into: Collector) -> None:
             yield f"{path}:{number}", [cells.get(name) for name in wanted]
         yield from broken
 
-    layout, normal_key = layout_of(names, into.options.columns), cache(normal)
+    normal_key = cache(normal)
+    layout = layout_of(names, into.options.columns)
     if layout.kind is None:
-        raise (InputError if len(layout.columns) > 1 else NotALog)(f"{path}:1: {layout.problem}")
+        error = InputError if len(layout.columns) > 1 else NotALog
+        raise error(f"{path}:1: {layout.problem}")
     wanted = [names[position] for position in sorted(set(layout.columns.values()))]
     note_missing_columns(path, layout, into)
     read_rows(path, layout_of(wanted, into.options.columns), rows, into)

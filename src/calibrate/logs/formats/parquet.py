@@ -23,7 +23,8 @@ def read_parquet(path: Path, into: Collector) -> None:
                     number += 1
                     yield f"{path}: row {number}", cells
 
-    parquet, parameters = "read_parquet($path, hive_partitioning = false)", {"path": literal_path(path)}
+    parquet = "read_parquet($path, hive_partitioning = false)"
+    parameters = {"path": literal_path(path)}
     try:
         with connect() as connection:
             names = [column[0] for column in connection.execute(f"DESCRIBE FROM {parquet}", parameters).fetchall()]
@@ -31,7 +32,8 @@ def read_parquet(path: Path, into: Collector) -> None:
         if layout.kind is None:
             raise NotALog(f"{path}: {layout.problem}")
         note_missing_columns(path, layout, into)
-        source = f"(SELECT {', '.join(f'#{n + 1}::VARCHAR AS c{n}' for n in range(len(names)))} FROM {parquet})"
+        as_text = ", ".join(f"#{position + 1}::VARCHAR AS c{position}" for position in range(len(names)))
+        source = f"(SELECT {as_text} FROM {parquet})"
         if not read_checkins(source, dict(parameters), layout, into):
             read_rows(path, layout, rows, into)
     except duckdb.Error as error:

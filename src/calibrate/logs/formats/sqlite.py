@@ -37,11 +37,14 @@ def read_events(path: Path, into: Collector) -> None:
 
 class _Events:
     def __init__(self, path: Path, database: sqlite3.Connection, into: Collector) -> None:
-        self._path, self._database, self._into = path, database, into
+        self._path = path
+        self._database = database
+        self._into = into
         self._times = Times(into.options.zone, into.options.date_order, lambda: (row[:2] for row in self._rows()))
         self._reader = cache(self._new_reader)
         self._calls: list[ToolCall] = []
-        self._edges: list[tuple[float, int, object]] = []  # When, the session that ended (or -1), and its identity.
+        # Starts and ends: when, the index of the session that ended (None for a start), and its identity.
+        self._edges: list[tuple[float, int | None, object]] = []
 
     def read(self) -> None:
         for place, stamp, kind, data in self._rows():
@@ -50,7 +53,9 @@ class _Events:
             except (ValueError, TypeError) as error:
                 self._into.skip(place, error)
         self._pair()
-        outcomes = {identity: self._into.sessions[ended].outcome for _, ended, identity in self._edges if ended >= 0}
+        outcomes = {
+            identity: self._into.sessions[ended].outcome for _, ended, identity in self._edges if ended is not None
+        }
         for call in self._calls:
             call.outcome = call.outcome or outcomes.get(call.session, "")
 
@@ -65,8 +70,8 @@ class _Events:
 
     def _event(self, time: float, kind: str, data: dict[str, Any]) -> None:
         row = {**data, "timestamp": data.get("started_at", time) if kind == "tool_call" else time}
-        reader, cells = self._reader(tuple(row)), list(row.values())
-        identity = next((str(data[key]) for key in ("session_id", "session", "run_id", "id") if key in data), None)
+        reader = self._reader(tuple(row))
+        cells = list(row.values())
         if kind == "checkin":
             reader.checkin(cells)
         elif kind == "tool_call":
@@ -76,11 +81,11 @@ class _Events:
             units = {"cooldown_s": 1.0, "cooldown_seconds": 1.0, "cooldown_hours": HOUR}
             given = (parse_duration(data[key], unit) for key, unit in units.items() if data.get(key) is not None)
             self._into.loops.append(Loop(time, str(data.get("severity", "unknown")).lower(), next(given, None)))
+        elif kind == "session_end":
+            reader.session(cells)
+            self._edges.append((time, len(self._into.sessions) - 1, _identity(data)))
         else:
-            if kind == "session_end":
-                reader.session(cells)
-            ended = len(self._into.sessions) - 1 if kind == "session_end" else -1
-            self._edges.append((time, ended, identity or (str(data.get("backend")), str(data.get("run_type")))))
+            self._edges.append((time, None, _identity(data)))
 
     def _pair(self) -> None:
         """An end belongs to the start with its id. With no ids, only where one such session was running."""
@@ -88,12 +93,13 @@ class _Events:
         crowded: set[object] = set()
         for time, ended, identity in sorted(self._edges, key=lambda edge: edge[0]):
             starts = running.setdefault(identity, [])
-            if ended < 0:
+            if ended is None:
                 starts.append(time)
                 if len(starts) > 1 and not isinstance(identity, str):
                     crowded.add(identity)
             elif starts:
-                start, session = starts.pop(), self._into.sessions[ended]
+                start = starts.pop()
+                session = self._into.sessions[ended]
                 if session.duration_s is None and identity not in crowded:
                     self._into.sessions[ended] = replace(session, duration_s=time - start)
                 if not starts:
@@ -103,3 +109,9 @@ class _Events:
                 f"{self._path}: {counted(unended, 'session')} started and never ended: still running, or killed "
                 "without a trace; they are in no rate"
             )
+
+
+def _identity(data: dict[str, Any]) -> str | tuple[str, str]:
+    """A session's id, or else its backend and run type."""
+    given = next((str(data[key]) for key in ("session_id", "session", "run_id", "id") if key in data), None)
+    return given or (str(data.get("backend")), str(data.get("run_type")))

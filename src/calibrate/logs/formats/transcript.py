@@ -90,7 +90,8 @@ class Ledger:
         self, session: str, id: object, tool: object, args: object, round: str, time: float | None
     ) -> CallBegan:
         state = self._session(session)
-        said, state.said = fingerprint(state.said, mask=True), ""
+        said = fingerprint(state.said, mask=True)
+        state.said = ""
         call = ToolCall(session, str(tool), fingerprint(args), text=said, turn=state.turn, round=round, timestamp=time)
         self._open[str(id)] = call
         _forget_oldest(self._open)
@@ -99,11 +100,14 @@ class Ledger:
     def end_call(self, id: object, result: object, error: bool, time: float | None) -> ToolCall | None:
         """None if its beginning was not seen."""
         if call := self._open.pop(str(id), None):
-            call.result, call.error, call.end = fingerprint(result, mask=True), error, time
+            call.result = fingerprint(result, mask=True)
+            call.error = error
+            call.end = time
         return call
 
     def _session(self, name: str) -> _Session:
-        self._sessions[name] = session = self._sessions.pop(name, None) or _Session()
+        session = self._sessions.pop(name, None) or _Session()
+        self._sessions[name] = session  # Put back last, as the most recently used.
         _forget_oldest(self._sessions)
         return session
 
