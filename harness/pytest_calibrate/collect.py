@@ -64,7 +64,9 @@ class Case:
 
 
 def cases_of(scenario: Scenario) -> list[Case]:
-    return [Case(scenario, True)] * (scenario.incident is not None) + [Case(scenario, False)]
+    if scenario.incident is None:
+        return [Case(scenario, False)]
+    return [Case(scenario, True), Case(scenario, False)]
 
 
 def built_in_cases() -> dict[str, Case]:

@@ -37,9 +37,10 @@ def suggest(
         if output and output.resolve() in [path.resolve() for path in logs]:
             raise InputError(f"{output}: is one of the logs, and would be overwritten")
     base = options.config_from(config)
-    # What the target holds is current, unless --config names another TOML file. Variables lie over any.
     target = read_target(write, base) if write else base
-    current = base if config and not (write and is_env_file(write)) else target
+    # What the target holds is current, unless --config names another TOML file. Variables lie over any.
+    writes_variables = write is not None and is_env_file(write)
+    current = target if writes_variables or not config else base
     read = options.logs_from(logs, column, timezone, date_order)
     with progress("Fitting and replaying"):
         suggestion = advise(read, current.credited, seed)

@@ -75,7 +75,8 @@ def _nats(settings: NatsSettings) -> Results:
                 return
             consumer = await bus.consumer(name)
             await bus.publish(name, "ping", name)
-            await (await consumer.fetch(1, ATTEMPT_S))[0].ack_sync()
+            (message,) = await consumer.fetch(1, ATTEMPT_S)
+            await message.ack_sync()
             await bus.forget(name)
 
     if settings.url is None:
@@ -90,7 +91,10 @@ def _tmux(settings: Settings) -> Results:
         yield "skipped", "watch.panes names no pane"
         return
     panes = Panes(settings.watch)
-    yield ("ok", "text went to the server and back") if panes.tmux.echoes() else ("failed", "text came back changed")
+    if panes.tmux.echoes():
+        yield "ok", "text went to the server and back"
+    else:
+        yield "failed", "text came back changed"
     for name, view in panes.look().items():
         if view.screen.why:
             yield "failed", f"{name}: {view.screen.why}"
@@ -99,11 +103,15 @@ def _tmux(settings: Settings) -> Results:
 
 
 def _store(path: Path) -> Results:
+    key = f"doctor:{uuid.uuid4().hex}"
     with closing(Store(path)) as store:
-        store.write(put(key := f"doctor:{uuid.uuid4().hex}", True))
+        store.write(put(key, True))
         found = store.states(key)
         store.write(drop(key))
-    yield ("ok", f"{path} was written and read") if found else ("failed", f"{path} did not keep what was written")
+    if found:
+        yield "ok", f"{path} was written and read"
+    else:
+        yield "failed", f"{path} did not keep what was written"
     if path.stat().st_mode & 0o077:
         yield "failed", f"others can read {path}; run chmod 600 on it"
 
@@ -114,8 +122,7 @@ def _notifier(settings: Settings) -> Results:
         yield "skipped", "no webhook or Telegram chat is set, so alerts go to stderr alone"
     for name, channel in channels.items():
         answer = channel(Post(name, alert.reason, (alert,)))
-        yield (
-            ("failed", f"{name}: {answer.reason}")
-            if isinstance(answer, PostFailed)
-            else ("ok", f"{name} took a test message")
-        )
+        if isinstance(answer, PostFailed):
+            yield "failed", f"{name}: {answer.reason}"
+        else:
+            yield "ok", f"{name} took a test message"

@@ -28,8 +28,13 @@ class Sweep:
     def trials(self, cases: Sequence[tuple[Scenario, Settings]]) -> list[Trial]:
         trials = [Trial(scenario, settings, {}) for scenario, settings in cases]
         jobs = [(trial, seeds) for trial in trials for seeds in self._batches(trial.scenario)]
-        arguments = [t.scenario for t, _ in jobs], [t.settings for t, _ in jobs], [seeds for _, seeds in jobs]
-        results = self.executor.map(measure, *arguments) if self.executor else map(measure, *arguments)
+        map_jobs = self.executor.map if self.executor else map
+        results = map_jobs(
+            measure,
+            [trial.scenario for trial, _ in jobs],
+            [trial.settings for trial, _ in jobs],
+            [seeds for _, seeds in jobs],
+        )
         for done, ((trial, _), by_seed) in enumerate(zip(jobs, results, strict=True), 1):
             trial.by_seed.update(by_seed)
             self.advance(done, len(jobs))

@@ -29,7 +29,9 @@ class Outcome:
             return True
         if self.value is None:
             return False
-        return (self.low is None or self.value >= self.low) and (self.high is None or self.value <= self.high)
+        high_enough = self.low is None or self.value >= self.low
+        low_enough = self.high is None or self.value <= self.high
+        return high_enough and low_enough
 
     @property
     def wanted(self) -> str:
@@ -51,20 +53,27 @@ class Trial:
     def metrics(self) -> Metrics:
         """The mean of each metric over the seeds in which it could be measured."""
         names = dict.fromkeys(name for metrics in self.by_seed.values() for name in metrics)
-        return {name: fmean(values.values()) if (values := self.values(name)) else None for name in names}
+        return {name: self._mean(name) for name in names}
+
+    def _mean(self, metric: str) -> float | None:
+        values = self.values(metric)
+        return fmean(values.values()) if values else None
 
     def values(self, metric: str) -> dict[int, float]:
         return {seed: value for seed, metrics in self.by_seed.items() if (value := metrics.get(metric)) is not None}
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
-        outcomes = []
-        for name, bound in self.scenario.expect.items():
-            (low, high), values, mean = bound.limits(self.settings), self.values(name), self.metrics.get(name)
-            too_low = low is not None and (high is None or (mean or 0) < low)
-            seed = (min if too_low else max)(values, key=values.__getitem__, default=min(self.by_seed))
-            outcomes.append(Outcome(name, low, high, mean, seed, values.get(seed)))
-        return outcomes
+        return [self._outcome(name, *bound.limits(self.settings)) for name, bound in self.scenario.expect.items()]
+
+    def _outcome(self, metric: str, low: float | None, high: float | None) -> Outcome:
+        values, mean = self.values(metric), self.metrics.get(metric)
+        if mean is None:
+            return Outcome(metric, low, high, None, min(self.by_seed), None)
+        lower_is_worse = low is not None and (high is None or mean < low)
+        worst = min if lower_is_worse else max
+        seed = worst(values, key=values.__getitem__)
+        return Outcome(metric, low, high, mean, seed, values[seed])
 
     @property
     def misses(self) -> list[Outcome]:

@@ -22,7 +22,9 @@ def store_variables(document: Mapping[str, Any]) -> dict[str, Variable]:
     secret = document["kind"] == "Secret"
     variables = {}
     for name, value in (document.get("data") or {}).items():
-        text = _decoded(value) if secret and value else value or ""
+        text = value or ""
+        if secret and text:
+            text = _decoded(text)
         variables[name] = Variable(text, name.source, secret)
     for name, value in (document.get("stringData") or {}).items():
         variables[name] = Variable(value or "", name.source, secret)

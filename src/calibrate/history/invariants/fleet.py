@@ -41,6 +41,14 @@ def unsafe_keys(history: History) -> Violations:
 def stalls_after_healing(history: History) -> Violations:
     """Once the faults have healed, no free agent leaves a task waiting for 75 minutes."""
     healed = healed_at(history)
+    for actor, start, end in _free_with_a_task_waiting(history):
+        counted_from = max(start, healed)
+        if end - counted_from > LIVENESS_BOUND_S:
+            yield Violation(counted_from, actor, f"was free with a task waiting for {spoken(end - counted_from)}")
+
+
+def _free_with_a_task_waiting(history: History) -> list[tuple[str, float, float]]:
+    """The agent, start and end of each such spell."""
     waiting: dict[str, set[str]] = {}
     since: dict[str, float] = {}
     busy, started = set(), set()
@@ -58,6 +66,5 @@ def stalls_after_healing(history: History) -> Violations:
                 busy.discard(actor)
         if waiting.get(actor) and actor not in busy:
             since.setdefault(actor, at)
-    for actor, start, end in spells + [(actor, start, history.duration) for actor, start in since.items()]:
-        if (length := end - max(start, healed)) > LIVENESS_BOUND_S:
-            yield Violation(max(start, healed), actor, f"was free with a task waiting for {spoken(length)}")
+    unended = [(actor, start, history.duration) for actor, start in since.items()]
+    return spells + unended

@@ -21,15 +21,25 @@ def turn_metrics(history: History) -> Metrics:
     turns = [turn for _, _, turn in history.of(TurnFinished)]
     good = [turn for turn in turns if turn.nature == "productive"]
     loops = [turn for turn in turns if turn.wasted_rounds]
-    asked = {t.turn: at for at, _, t in history.of(TurnWanted) if t.priority == OPERATOR and t.from_human}
-    answered = {record.turn: at for at, _, record in history.entries if isinstance(record, AbortTurn | Discard)}
-    answered |= {granted.holder: at for at, _, granted in history.of(Granted)}
+    missed = [turn for turn in loops if turn.outcome in ("completed", "unfinished")]
+    unwarned = [turn for turn in loops if turn.outcome == "cut_off" and not turn.warned]
     return {
         "good_turns_cut_off_share": share(sum(turn.outcome == "cut_off" for turn in good), len(good)),
         "turns_completed_share": share(sum(turn.outcome == "completed" for turn in turns), len(turns)),
-        "loops_missed": sum(turn.outcome in ("completed", "unfinished") for turn in loops) if loops else None,
+        "loops_missed": len(missed) if loops else None,
         "loop_rounds": max((turn.wasted_rounds for turn in loops), default=None),
-        "loops_stopped_unwarned": sum(t.outcome == "cut_off" and not t.warned for t in loops) if loops else None,
+        "loops_stopped_unwarned": len(unwarned) if loops else None,
         "stream_stall_s": max((turn.stalled_s for turn in turns if turn.nature == "stalled"), default=None),
-        "operator_wait_s": max((answered.get(turn, history.duration) - at for turn, at in asked.items()), default=None),
+        "operator_wait_s": max(_operator_waits(history), default=None),
     }
+
+
+def _operator_waits(history: History) -> list[float]:
+    """From each message of a human until its turn began, or was ended unbegun."""
+    answered = {record.turn: at for at, _, record in history.entries if isinstance(record, AbortTurn | Discard)}
+    answered |= {granted.holder: at for at, _, granted in history.of(Granted)}
+    waits = []
+    for at, _, wanted in history.of(TurnWanted):
+        if wanted.priority == OPERATOR and wanted.from_human:
+            waits.append(answered.get(wanted.turn, history.duration) - at)
+    return waits

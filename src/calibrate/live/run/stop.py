@@ -20,7 +20,7 @@ from calibrate.text import quoted
 def run_called(name: str | None, store: Store) -> runs.Run:
     """By its id or its task, or for None the only one."""
     alive = [run for run in runs.running(store) if runs.is_alive(run.process)]
-    chosen = [run for run in alive if name is None or name in (run.id, run.task or None)]
+    chosen = alive if name is None else [run for run in alive if _is_called(run, name)]
     if len(chosen) == 1:
         return chosen[0]
     if chosen:
@@ -32,9 +32,15 @@ def run_called(name: str | None, store: Store) -> runs.Run:
     raise InputError(problem)
 
 
+def _is_called(run: runs.Run, name: str) -> bool:
+    return bool(name) and name in (run.id, run.task)
+
+
 def stop_run(run: runs.Run, force: bool, settings: Settings, store: Store, saved: Callable[[str], None]) -> str | None:
     """`saved` hears where the dump is. Returns why the run was not ended, if it was not."""
-    journal, now = Journal(store), LiveClock(store.daemon().get("now", 0))()
+    journal = Journal(store)
+    clock = LiveClock(store.daemon().get("now", 0))
+    now = clock()
     refusal: str | None = None
 
     def act(decision: Record) -> None:

@@ -48,7 +48,8 @@ class Daemon:
         earlier = store.daemon()
         self._settings, self._store, self._say, self._dry_run = settings, store, say, dry_run
         self._clock = LiveClock(earlier.get("now", 0))
-        self._journal, self._panes, now = Journal(store), Panes(settings.watch), self._clock()
+        self._journal, self._panes = Journal(store), Panes(settings.watch)
+        now = self._clock()
         self._alerts = Alerts({} if dry_run else channels_of(settings.alerts), self._journal.add, say)
         self._health = None if dry_run else StoredHealth(settings, self._journal, self._alerts, now, recorded=True)
         self._receiver = Receiver(settings, store.path) if settings.nats.url and not dry_run else None
@@ -134,7 +135,17 @@ class Daemon:
         summary = {"problems": problems, "agents": {name: agent.summary() for name, agent in self._agents.items()}}
         if not self._journal.problem and (summary != self._summary or now >= self._beat_at):
             self._summary, self._beat_at = summary, now + HEARTBEAT_S
-            about = {"process": runs.identity(os.getpid()), "poll": self._settings.watch.poll, "dry_run": self._dry_run}
-            about["nats"] = self._settings.nats.delivery if self._receiver else None
-            self._journal.add(put("daemon", {**summary, **about, "now": now, "wall": time.time()}))
+            self._journal.add(put("daemon", self._heartbeat(now)))
         self._journal.flush()
+
+    def _heartbeat(self, now: float) -> dict[str, Any]:
+        """What other processes know of this one."""
+        return {
+            **self._summary,
+            "process": runs.identity(os.getpid()),
+            "poll": self._settings.watch.poll,
+            "dry_run": self._dry_run,
+            "nats": self._settings.nats.delivery if self._receiver else None,
+            "now": now,
+            "wall": time.time(),
+        }

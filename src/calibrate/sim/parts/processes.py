@@ -28,6 +28,7 @@ from calibrate.supervision.session import (
 
 REACTION_S = 60.0
 TOOL_S = 0.5
+SHORTEST_GAP_S = 1e-6
 
 
 class _Processes:
@@ -54,7 +55,7 @@ class _Run:
         self._context, self._engine, self._name, self._spec = context, context.engine, name, spec
         self._random = context.engine.stream(name)
         self._gap = spec.tool_gap.sampler(self._random)
-        self._undone = len(spec.work) + (spec.merge > 0)
+        self._undone = len(spec.work) + (1 if spec.merge else 0)  # The merge is one more piece of work.
         self._calls = 0
         self._over = self._troubled = False
         self._engine.later(spec.at, lambda _: self._start())
@@ -63,7 +64,8 @@ class _Run:
         if not self._over:
             self._over = True
             healthy = self._spec.behaviour in ("productive", "long_tool")
-            self._engine.note(self._name, RunFinished(healthy, outcome, self._undone if outcome == "killed" else 0))
+            work_lost = self._undone if outcome == "killed" else 0
+            self._engine.note(self._name, RunFinished(healthy, outcome, work_lost))
 
     def _start(self) -> None:
         context, self._started = self._context, self._engine.now
@@ -88,28 +90,36 @@ class _Run:
             self._driver.send(Exited(0))
 
     def _sub_agent(self, seconds: float) -> Steps:
-        spec, ends_at = self._spec, self._engine.now + seconds
-        trouble_at = self._started + spec.trouble_at
-        trouble_ends = trouble_at + spec.trouble_lasts
+        ends_at = self._engine.now + seconds
         while self._engine.now < ends_at and not self._over:
-            troubled = spec.behaviour != "productive" and trouble_at <= self._engine.now < trouble_ends
-            if troubled and not self._troubled and spec.behaviour != "long_tool":
+            behaviour = self._behaviour_now()
+            if behaviour in ("quiet", "loop") and not self._troubled:
                 self._troubled = True
                 self._engine.note(self._name, TroubleBegan())
-            if troubled and spec.behaviour == "quiet":
-                yield self._engine.later(spec.trouble_lasts)
-                continue
-            self._calls += 1
-            number = self._calls
-            self._driver.send(ToolStarted(f"call-{number}", "bash"))
-            yield self._engine.later(spec.trouble_lasts if troubled and spec.behaviour == "long_tool" else TOOL_S)
-            if not self._over:
-                looping = troubled and spec.behaviour == "loop"
-                self._driver.send(ToolEnded(f"call-{number}"))
-                self._driver.send(make_round("repeat" if looping else "productive", number, self._random))
-                yield self._engine.later(max(min(self._gap(), ends_at - self._engine.now), 1e-6))
+            if behaviour == "quiet":
+                yield self._engine.later(self._spec.trouble_lasts)
+            else:
+                yield from self._call_tool(behaviour, ends_at)
         if not self._over:
             self._undone -= 1
+
+    def _behaviour_now(self) -> str:
+        trouble_at = self._started + self._spec.trouble_at
+        in_trouble = trouble_at <= self._engine.now < trouble_at + self._spec.trouble_lasts
+        return self._spec.behaviour if in_trouble else "productive"
+
+    def _call_tool(self, behaviour: str, ends_at: float) -> Steps:
+        """One call, and the gap before the next."""
+        self._calls += 1
+        number = self._calls
+        self._driver.send(ToolStarted(f"call-{number}", "bash"))
+        yield self._engine.later(self._spec.trouble_lasts if behaviour == "long_tool" else TOOL_S)
+        if self._over:
+            return
+        self._driver.send(ToolEnded(f"call-{number}"))
+        self._driver.send(make_round("repeat" if behaviour == "loop" else "productive", number, self._random))
+        gap = min(self._gap(), ends_at - self._engine.now)
+        yield self._engine.later(max(gap, SHORTEST_GAP_S))
 
     def _paused(self, fault: Fault, began: bool) -> None:
         if began and not self._driver.frozen:

@@ -1,7 +1,5 @@
 """Chat turns and background repairs that share agents, under `Conversations` and a `TurnGuard` each."""
 
-from functools import partial
-
 from calibrate.history.facts import Spent, TurnFinished
 from calibrate.history.invariants.turns import lease_breaches, stop_breaches
 from calibrate.history.metrics.metric import Metrics
@@ -83,23 +81,17 @@ class _Turn:
         self._warned = self._cut_off = self._finished = False
         self._stalled_at = NEVER
         priority = BACKGROUND if spec.background else OPERATOR
-        self._engine.later(
-            spec.at, partial(self._ask, TurnWanted(name, spec.agent, self.conversation, priority, spec.from_human))
-        )
+        wanted = TurnWanted(name, spec.agent, self.conversation, priority, spec.from_human)
+        self._engine.later(spec.at, lambda _: conversations.send(wanted))
 
     def work(self) -> Steps:
-        settings, spec = self._context.settings, self._spec
+        settings = self._context.settings
         guard = TurnGuard(settings.turn, settings.progress, self._engine.now)
         if self._context.substitutes.monitor:
             guard.monitor = self._context.substitutes.monitor()
         self._guard = SimDriver(self._engine, guard, self._act, self._engine.if_tracing(self._name))
         self._guard.arm()
-        workflows: list[tuple[str, bool]] = [(state, False) for state in spec.workflows]
-        workflows += [("RUNNING", True) for _ in range(spec.scheduled_workflows)]
-        for number, (state, scheduled) in enumerate(workflows):
-            self._conversations.send(
-                RunChanged(f"{self._name}-workflow-{number + 1}", state, self.conversation, scheduled)
-            )
+        self._start_workflows()
         try:
             yield from self._tool_loop(CancelScope(self.scope))
             self.finish("completed")
@@ -121,8 +113,11 @@ class _Turn:
             fact = TurnFinished(self._name, nature, outcome, self._wasted, self._warned, round(stalled_s, 6))
             self._engine.note(self._name, fact)
 
-    def _ask(self, wanted: TurnWanted, _: object) -> None:
-        self._conversations.send(wanted)
+    def _start_workflows(self) -> None:
+        workflows: list[tuple[str, bool]] = [(state, False) for state in self._spec.workflows]
+        workflows += [("RUNNING", True) for _ in range(self._spec.scheduled_workflows)]
+        for number, (state, scheduled) in enumerate(workflows, 1):
+            self._conversations.send(RunChanged(f"{self._name}-workflow-{number}", state, self.conversation, scheduled))
 
     def _tool_loop(self, scope: CancelScope) -> Steps:
         spec = self._spec
@@ -131,9 +126,11 @@ class _Turn:
             yield from self._ask_model(scope, stalls=troubled and spec.behaviour == "stalled_stream")
             yield from self._wait(scope, self._tool())
             scope.check()
-            looping = troubled and spec.behaviour in LOOPS
-            self._wasted += looping
-            behaviour = spec.behaviour if looping or spec.behaviour not in LOOPS else "productive"
+            behaviour: str = spec.behaviour
+            if behaviour in LOOPS and troubled:
+                self._wasted += 1
+            elif behaviour in LOOPS:
+                behaviour = "productive"
             self._guard.send(make_round(behaviour, number, self._random))
 
     def _ask_model(self, turn_scope: CancelScope, stalls: bool) -> Steps:
