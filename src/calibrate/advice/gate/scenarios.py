@@ -1,9 +1,9 @@
 """Scenarios made from a team's own check-ins."""
 
 from calibrate.advice.gate.safe_range import ASSUMED_PAUSE_S
+from calibrate.config.distributions import Observed
 from calibrate.config.durations import DAY
 from calibrate.logs.checkins import Attended
-from calibrate.sim.scenario.distributions import Observed
 from calibrate.sim.scenario.schema import Bound, Fault, Scenario, World
 
 MOST_GAPS = 3000

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from calibrate.config.distributions import Model
 from calibrate.config.files import TomlFile
 from calibrate.config.loader import Config
 from calibrate.errors import InputError, did_you_mean
-from calibrate.sim.scenario.distributions import Model
 from calibrate.sim.scenario.problems import Location, problems
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.text import quoted

@@ -6,9 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from calibrate.config import Settings
-from calibrate.config.durations import DAY, HOUR, MINUTE, parse_duration
-from calibrate.config.keys import find_key, value_of
-from calibrate.sim.scenario.distributions import (
+from calibrate.config.distributions import (
     Distribution,
     Exponential,
     Fixed,
@@ -19,6 +17,8 @@ from calibrate.sim.scenario.distributions import (
     Share,
     Uniform,
 )
+from calibrate.config.durations import DAY, HOUR, MINUTE, parse_duration
+from calibrate.config.keys import find_key, value_of
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
