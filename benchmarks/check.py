@@ -1,133 +1,127 @@
-"""How often `calibrate check --baseline` fails a harmless change, and whether it catches harmful ones."""
+"""How often `calibrate check --strict`, against a baseline, passes a harmful change or fails a harmless one."""
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from benchmarks.common import publish, table
-from calibrate.check.checker import Checker, Judgement
-from calibrate.config.description import Judge
-from calibrate.config.keys import DEFAULTS, key_named, value_of
-from calibrate.config.sources.deployment import Deployment, load_deployments
-from calibrate.sim.parts.catalog import PARTS, keys_read_by
+from benchmarks.check_changes import HARMFUL, HARMLESS
+from benchmarks.common import publish, share_of, table
+from calibrate.check.checker import Checker, Terms
+from calibrate.check.verdict import verdict_on
+from calibrate.config.keys import DEFAULTS, differences, key_named, value_of
+from calibrate.config.sources.deployment import Sources, load_sources
 from calibrate.sim.scenario.file import built_in_files, load_scenario
 from calibrate.sim.sweep import Sweep, executor_for
 
-GROUPS, EACH = 10, 25
-BASELINE = 'supervisor = "calibrate"'
-HARMFUL = {
-    'gate.timeout = "900s"': "outlasts the check-ins",
-    'gate.timeout = "600s"': "is nearly always shut",
-    'gate.timeout = "240s"': "doubles the hold",
-    'gate.timeout = "10s"': "interrupts conversations",
-    "gate.priority_bypass = false": "makes wakeups wait",
-    'gate.max_hold = "off"': "lets a hovering human starve the fleet",
-    'gate.max_hold = "10s"': "overrides the gate",
-    'watchdog.reminder_interval = "15m"': "is the incident's slow backup",
-    'watchdog.reminder_interval = "8m"': "slows the backup path",
-    'watchdog.reminder_interval = "off"': "leaves no backup path",
-    'watchdog.reminder_interval = "30s"': "spends ten times the tokens",
-    'watchdog.idle_after = "20m"': "leaves queued work waiting",
-    "watchdog.backoff_after = 1000": "nudges a deaf agent for ever",
-    'watchdog.stall_after = "12h"': "hides a stall",
-    'nats.delivery = "core"': "loses tasks",
-    'nats.password_env = ["NATS_PASS"]': "drops the fallback",
-    "health.backend_warning = 0.6\nhealth.backend_critical = 0.7": "misses the 34% backend",
-    "health.backend_warning = 0.04": "alerts on a healthy fleet",
-    "health.min_sessions = 1": "alerts on a handful of sessions",
-    "health.cooldown = 0": "spams",
-    'health.check_interval = "48h"': "notices a day late",
-    'health.window = "14d"': "dilutes an outage",
-    'health.probe_interval = "30d"': "never lets a backend return",
-    'session.deadline = "600s"\nsession.on_deadline = "kill"': "kills the audit",
-    'session.idle_warning = "off"': "never reports a hang",
-    'session.idle_warning = "2h"': "reports a hang too late",
-    'session.idle_warning = "20s"': "flags healthy work",
-    'turn.deadline = "120s"': "is the stopwatch",
-    "turn.max_tool_calls = 25": "cuts long work",
-    'turn.stream_timeout = "3s"': "cuts a model that thinks",
-    'turn.stream_timeout = "off"': "lets a stream stall for ever",
-    'progress.error_storm = "off"': "misses an error storm",
-    'progress.no_progress = "off"': "misses a wandering loop",
-    "progress.oscillation = 2": "stops an edit that is undone once",
-    "progress.error_storm = 3": "stops a few failed tries",
-    "progress.identical_repetition = 100": "lets a loop run on",
-}
+GROUPS, EACH, SEED = 6, 25, 1
+Change = tuple[str, str]
 
 
-def deployment(text: str) -> Deployment:
+@dataclass(frozen=True)
+class Judged:
+    """`rules` are those of the errors against the baseline, with `--strict`."""
+
+    fails_alone: bool
+    rules: list[str]
+    is_doubled: bool
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.rules)
+
+
+def sources(text: str) -> Sources:
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "fleet.toml")).write_text(text)
-        return load_deployments([path])[0][0]
+        if text.startswith("[own]"):
+            (path := Path(folder, "prod.env")).write_text(text.removeprefix("[own]"))
+        else:
+            (path := Path(folder, "fleet.toml")).write_text(f'supervisor = "calibrate"\n{text}')
+        return load_sources([path])
 
 
-def judge(seed: int, changes: Sequence[str]) -> list[tuple[bool, Judgement]]:
-    """For each change, whether it passes with no baseline, and its judgement against the defaults."""
-    checker = Checker(Sweep(first_seed=seed), [load_scenario(name) for name in built_in_files()])
-    return [
-        (checker.judge(each).passed, checker.judge(each, deployment(BASELINE))) for each in map(deployment, changes)
-    ]
+def is_doubled(old: Sources, new: Sources) -> bool:
+    """The simple rule: fail whatever is switched, or is moved by over a factor of two."""
+    before, after = (each.deployments[0].config.settings for each in (old, new))
+    pairs = [(value_of(before, key), value) for key, value in differences(after, before).items()]
+    pairs += [(float(was.value), float(now.value)) for was, now in zip(old.unread, new.unread, strict=True)]
+    return any({type(was), type(now)} - {int, float} or not was / 2 <= now <= was * 2 for was, now in pairs)
 
 
-def harmless(random: Random) -> str:
-    """One to three numbers, each moved by up to 10%, or a small whole one by 1."""
-    numbers = [
-        key.name
-        for key in keys_read_by(PARTS, DEFAULTS)
-        if type(value_of(DEFAULTS, key.name)) in (int, float) and key.about.judge is Judge.SCENARIOS
-    ]
+def judge(seed: int, changes: Sequence[Change]) -> list[Judged]:
+    built_in = [load_scenario(name) for name in built_in_files()]
+    checker, judged = Checker(Sweep(first_seed=seed), built_in, Terms(strict=True)), []
+    for old, new in (map(sources, change) for change in changes):
+        errors = [finding for _, finding in verdict_on(checker, new, old).findings if finding.severity == "error"]
+        rules = list(dict.fromkeys(finding.rule or finding.setting for finding in errors))
+        judged.append(Judged(bool(rules) and not verdict_on(checker, new).passed, rules, is_doubled(old, new)))
+    return judged
+
+
+def harmless(random: Random) -> Change:
     lines = []
-    for key in random.sample(numbers, random.randint(1, 3)):
-        value = (old := value_of(DEFAULTS, key)) * random.uniform(0.9, 1.1)
-        if key_named(key).about.kind in ("count", "cap", "streak"):
-            value = round(value) if round(value) != old else old + random.choice([-1, 1])
-        lines.append(f"{key} = {round(value, 3)}")
-    return "\n".join(lines)
+    for key in random.sample(list(HARMLESS), random.randint(1, 2)):
+        value = value_of(DEFAULTS, key) * (1 + random.choice(HARMLESS[key]) * random.uniform(0.25, 0.5))
+        is_whole = key_named(key).about.kind in ("count", "cap", "streak")
+        lines.append(f"{key} = {round(value) if is_whole else round(value, 3)}")
+    return "", "\n".join(lines)
 
 
-def blamed(judgement: Judgement) -> str:
-    return ", ".join(dict.fromkeys(f"`{each.setting}`" for each in judgement.findings if each.severity == "error"))
+def code(text: str) -> str:
+    return ", ".join(f"`{line}`" for line in text.removeprefix("[own]").split("\n"))
 
 
-def code(change: str) -> str:
-    return ", ".join(f"`{line}`" for line in change.split("\n"))
+def harmful_row(change: tuple[str, str, str], judged: Judged) -> tuple[str, ...]:
+    old, new, harm = change
+    verdict = f"fails: {', '.join(judged.rules)}" if judged.fails else "**passes**"
+    return (
+        code(new) + (f", from {code(old)}" if old else ""),
+        harm,
+        "fails" if judged.fails_alone else "passes",
+        verdict,
+    )
 
 
 def main() -> None:
-    random = Random(0)
+    random = Random(SEED)
     groups = [[harmless(random) for _ in range(EACH)] for _ in range(GROUPS)]
+    halves = [[change[:2] for change in half] for half in (HARMFUL[::2], HARMFUL[1::2])]
     with executor_for() as executor:
-        harmful, *judged = (executor.map if executor else map)(
-            judge, range(0, 1000 * GROUPS + 1, 1000), [list(HARMFUL), *groups]
-        )
-    failed = [
-        (code(change), blamed(judgement))
-        for changes, results in zip(groups, judged, strict=True)
-        for change, (_, judgement) in zip(changes, results, strict=True)
-        if not judgement.passed
+        seeds = range(1000, 1000 * (GROUPS + 3), 1000)
+        even, odd, *by_group = (executor.map if executor else map)(judge, seeds, [*halves, *groups])
+    bad = [each for pair in zip(even, odd, strict=True) for each in pair]
+    good = [each for group in by_group for each in group]
+    changes = [new for group in groups for _, new in group]
+    rules = {
+        "`check --strict`, against the baseline": "fails",
+        "`check`, with no baseline": "fails_alone",
+        "Fail any switch, and any move by over a factor of two": "is_doubled",
+    }
+    scores = [
+        (rule, *(share_of([getattr(each, name) for each in judged]) for judged in (bad, good)))
+        for rule, name in rules.items()
     ]
-    rows = [
-        (
-            code(change),
-            why,
-            "passes" if alone else "fails",
-            f"fails: {blamed(judgement)}" if not judgement.passed else "PASSES",
-        )
-        for (change, why), (alone, judgement) in zip(HARMFUL.items(), harmful, strict=True)
-    ]
+    failed = [(code(text), ", ".join(each.rules)) for text, each in zip(changes, good, strict=True) if each.fails]
     publish(
         "check",
-        "The check's errors",
-        "## Harmless changes",
-        f"Each of {GROUPS * EACH} seeded changes moves one to three settings by up to 10% (a small whole number by 1), "
-        f"and is checked against the defaults as its baseline, on one of {GROUPS} sets of seeds. **{len(failed)} were "
-        f"failed ({len(failed) / GROUPS / EACH:.1%})**; the target is at most 1%.",
-        *([table(("Change", "Blamed"), failed)] if failed else []),
+        "How often is the check wrong?",
+        table(("Rule", f"Fails of {len(bad)} harmful changes", f"Fails of {len(good)} harmless ones"), scores),
+        "The goals are at least 93% and at most 5%. The simple rule is hard to beat on these lists, since they were "
+        "made as large moves and small ones. It would also fail every large move that is right, such as the one that "
+        "mends an incident, and it cannot say which value would do.",
+        "## Method",
+        "Both lists are model-written, in `benchmarks/check_changes.py`, and were fixed before they were first run. A "
+        "harmless change moves one or two settings by 25 to 50% from the defaults. All run on the built-in workload, "
+        "on seeds from 1,000 up.",
+        "The scenarios, and the size from which a metric counts as worse, were tuned on seed 0 and on each setting at "
+        "0.02, 0.5, 1.5 and 50 times its default. The harmless list was written after that, and leaves out moves that "
+        "take a threshold to the edge of healthy work. So neither list is independent of the tuning, and the figures "
+        "say more about coverage than about the changes that your team will make.",
+        "## Harmless changes that failed",
+        table(("Change", "Failed"), failed) if failed else "None.",
         "## Harmful changes",
-        f"**{sum(not judgement.passed for _, judgement in harmful)} of {len(HARMFUL)} were caught** against the "
-        f"baseline, and {sum(not alone for alone, _ in harmful)} with none. The list is model-written.",
-        table(("Change", "Harm", "Alone", "Against the baseline"), rows),
+        table(("Change", "Harm", "Alone", "Against the baseline"), list(map(harmful_row, HARMFUL, bad))),
     )
 
 

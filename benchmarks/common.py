@@ -13,6 +13,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from calibrate.sim.sweep import cores
+from calibrate.text import percent
 
 ROOT = Path(__file__).parent.parent
 CALIBRATE = [sys.executable, "-m", "calibrate"]
@@ -44,6 +45,10 @@ def cost_of(command: Sequence[str | Path], repeats: int = 3) -> Cost:
         return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
     return min(once() for _ in range(repeats))
+
+
+def share_of(flags: Sequence[bool]) -> str:
+    return percent(sum(flags) / len(flags)) if flags else "-"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

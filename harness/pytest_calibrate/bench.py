@@ -1,6 +1,5 @@
 """What one test puts on trial: a config, and perhaps its author's own components."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +9,6 @@ import pytest
 
 from calibrate.config import Settings
 from calibrate.config.loader import Config
-from calibrate.config.sources.deployment import load_deployments
 from calibrate.errors import InputError
 from calibrate.history.metrics.metric import Metrics
 from calibrate.report.replay import failure_message, replay_command
@@ -19,6 +17,7 @@ from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.simulate import simulate
 from calibrate.sim.trial import run_trial
 from pytest_calibrate.components import Components, substituted
+from pytest_calibrate.project import Deployed, config_path, short, under_test
 
 
 @dataclass(frozen=True)
@@ -35,32 +34,36 @@ class Replay:
             pytest.fail(self.explanation, pytrace=False)
 
 
-def config_in(path: Path | None) -> Config:
-    """Read as `calibrate check` reads it, so that an env file alone gets no credit for our safeguards."""
-    if path is None:
-        return Config()
-    deployments, _ = load_deployments([path])
-    if len(deployments) > 1:
-        raise InputError(f"{path}: holds {len(deployments)} containers; use `calibrate check`, which judges each")
-    return deployments[0].config
-
-
 class Bench:
-    def __init__(self, request: pytest.FixtureRequest, components: Components) -> None:
+    def __init__(self, request: pytest.FixtureRequest, components: Components, only: Deployed | None = None) -> None:
         self.request, self.components = request, components
-        self.config_path = _config_path(request)
-        try:
-            self.config = config_in(self.config_path)
-        except InputError as error:
-            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        self.config_path = config_path(request.config, request.path)
+        self._deployed = [only] if only else under_test(request.config, self.config_path)
+
+    def per_container(self) -> list["Bench"]:
+        return [Bench(self.request, self.components, each) for each in self._deployed]
+
+    @property
+    def deployed(self) -> Deployed:
+        if len(self._deployed) > 1:
+            names = ", ".join(each.container for each in self._deployed)
+            pytest.fail(f"the containers differ in their settings; choose one with --fleet-container: {names}", False)
+        return self._deployed[0]
+
+    @property
+    def config(self) -> Config:
+        return self.deployed.config
 
     @property
     def config_name(self) -> str:
-        return short(self.config_path) if self.config_path else "the defaults, as no fleet.toml was found"
+        if self.config_path is None:
+            return "the defaults, as no fleet.toml was found"
+        return " in ".join(filter(None, (self.deployed.container, short(self.config_path))))
 
     @property
     def config_options(self) -> list[str]:
-        return ["--config", short(self.config_path)] if self.config_path else []
+        options = ["--config", short(self.config_path)] if self.config_path else []
+        return [*options, "--container", self.deployed.container] if self.deployed.container else options
 
     def replay(
         self,
@@ -77,7 +80,9 @@ class Bench:
             raise InputError(f"{scenario.name} has no expectations, so it could never fail")
         if incident and scenario.incident_settings is None:
             raise InputError(f"{scenario.name} has no [incident]")
-        chosen = (scenario.incident_settings if incident else settings) or self.config.credited
+        chosen = scenario.incident_settings if incident else settings
+        if chosen is None:
+            scenario, chosen = self.deployed.workload.applied(scenario, self.config.credited)
         theirs = replace(self.components, **components)
         with substituted(theirs) as substitutes:
             trial = run_trial(scenario, chosen, substitutes=substitutes)
@@ -89,16 +94,3 @@ class Bench:
         repeatable = scenario.source and not theirs and settings is None
         command = replay_command(scenario.source, trial.telling_seed, options) if repeatable else None
         return Replay(False, trial.metrics, failure_message(trial, history, command))
-
-
-def short(path: Path) -> str:
-    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
-
-
-def _config_path(request: pytest.FixtureRequest) -> Path | None:
-    if given := request.config.getoption("--fleet-config"):
-        return request.config.invocation_params.dir / str(given[0])
-    # pytest may take the scenarios folder itself as its root, with the config beside that folder.
-    tops = (request.config.rootpath.parent, request.config.invocation_params.dir)
-    folders = (folder for folder in request.path.parents if any(map(folder.is_relative_to, tops)))
-    return next((path for folder in folders if (path := folder / "fleet.toml").exists()), None)

@@ -15,8 +15,9 @@ from calibrate.config.keys import DEFAULTS, differences, key_named, stored
 from calibrate.errors import InputError, did_you_mean
 from calibrate.sim.parts.catalog import INVARIANTS, parts_of, what_is_read
 from calibrate.sim.scenario.file import scenario_from
-from pytest_calibrate.bench import Bench, short
+from pytest_calibrate.bench import Bench
 from pytest_calibrate.components import NOT_SHOWN_BY_THEIRS, substituted
+from pytest_calibrate.project import short
 from pytest_calibrate.search import CRASH, Search
 from pytest_calibrate.strategies import Tables
 

@@ -1,20 +1,25 @@
 """Scenario files as tests. One with an [incident] is two."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from calibrate.check import coverage
+from calibrate.check.checker import Checker, Terms
 from calibrate.config import Settings
+from calibrate.config.sources.deployment import Deployment
 from calibrate.errors import InputError
 from calibrate.history.metrics.metric import spoken_metric
-from calibrate.sim.scenario.file import built_in_files, load_scenario
-from calibrate.sim.scenario.schema import Scenario
+from calibrate.sim.scenario.file import built_in_files, is_built_in, load_scenario
+from calibrate.sim.scenario.schema import Bound, Scenario
+from calibrate.sim.sweep import Sweep
 from calibrate.sim.trial import run_trial
-from pytest_calibrate.bench import Bench, short
+from pytest_calibrate.bench import Bench
 from pytest_calibrate.components import NOT_SHOWN_BY_THEIRS
+from pytest_calibrate.project import deployed_in, short
 
 
 @dataclass(frozen=True)
@@ -39,28 +44,61 @@ class Case:
                     f"The [incident] settings break no expectation, so this shows nothing: {met}", pytrace=False
                 )
             return
-        self._skip_unless_it_applies(bench)
-        expect = self.scenario.expect
-        if bench.components.watchdog and self.scenario.source in built_in_files():
-            expect = {name: bound for name, bound in expect.items() if name not in NOT_SHOWN_BY_THEIRS}
-            if not expect:
-                pytest.skip(f"not tested: a polled watchdog does not show {', '.join(self.scenario.expect)}")
+        reasons = [(each, self._why_not(each)) for each in bench.per_container()]
+        if all(reason for _, reason in reasons):
+            pytest.skip(f"not tested: {reasons[0][1]}")
+        excuses = [self._run_on(each) for each, reason in reasons if not reason]
+        if excuse := next(filter(None, excuses), None):
+            pytest.xfail(excuse)
+
+    def _run_on(self, bench: Bench) -> str | None:
+        """Fails the test, unless it passes or there is an excuse, which it then returns."""
+        expect = self._expectations(bench)
         replay = bench.replay(self.scenario.model_copy(update={"expect": expect}))
+        properties = bench.request.node.user_properties
         properties.append(("fleet_config", bench.config_name))
         properties += [(name, spoken_metric(name, replay.metrics.get(name))) for name in expect]
+        if replay.passed:
+            return None
+        if waiver := bench.config.plan.waive.get(self.scenario.name):
+            return f"waived: {waiver.value}"
         # A miss that the defaults share is a fault of the code, and no choice of the config.
-        if self.scenario.advisory and not replay.passed and bench.replay(self.scenario, settings=Settings()).passed:
-            pytest.xfail(f"a warning, as in `calibrate check`: {self.scenario.title}")
-        replay.require()
+        if self.scenario.advisory and bench.replay(self.scenario, settings=Settings()).passed:
+            return f"a warning, as in `calibrate check`: {self.scenario.title}"
+        pytest.fail(replay.explanation, pytrace=False)
 
-    def _skip_unless_it_applies(self, bench: Bench) -> None:
+    def _expectations(self, bench: Bench) -> dict[str, Bound]:
+        if not (bench.components.watchdog and is_built_in(self.scenario)):
+            return self.scenario.expect
+        return {name: bound for name, bound in self.scenario.expect.items() if name not in NOT_SHOWN_BY_THEIRS}
+
+    def _why_not(self, bench: Bench) -> str | None:
         """As in `calibrate check`: a built-in scenario does not judge a mechanism that the config lacks."""
-        if self.scenario.source not in built_in_files():
-            return
+        if not is_built_in(self.scenario):
+            return None
         if lacking := [key for key in self.scenario.safeguards if not coverage.has_safeguard(bench.config, key)]:
-            pytest.skip(f"not tested: the config lacks the safeguard {', '.join(lacking)}")
+            return f"the config lacks the safeguard {', '.join(lacking)}"
         if not bench.components and not coverage.applies(self.scenario, bench.config):
-            pytest.skip("not tested: the config declares no setting of this mechanism")
+            return "the config declares no setting of this mechanism"
+        if bench.deployed.workload.replaces(self.scenario):
+            return "your check-ins take the place of its own"
+        if not self._expectations(bench):
+            return f"a polled watchdog does not show {', '.join(self.scenario.expect)}"
+        return None
+
+
+class WorkloadCase:
+    """What `calibrate check` finds on the team's own workload, with no built-in scenario."""
+
+    def run(self, bench: Bench) -> None:
+        errors = []
+        for each in bench.per_container():
+            bench.request.node.user_properties.append(("fleet_config", each.config_name))
+            checker = Checker(Sweep(), [], Terms(logs=each.deployed.logs))
+            findings = checker.judge(Deployment(each.deployed.container, each.config)).findings
+            errors += [f"{found.source}: {found.message}" for found in findings if found.severity == "error"]
+        if errors:
+            pytest.fail("\n".join(errors), pytrace=False)
 
 
 def cases_of(scenario: Scenario) -> list[Case]:
@@ -69,10 +107,14 @@ def cases_of(scenario: Scenario) -> list[Case]:
     return [Case(scenario, True), Case(scenario, False)]
 
 
-def built_in_cases() -> dict[str, Case]:
-    return {
+def built_in_cases(config: Path | None) -> dict[str, Case | WorkloadCase]:
+    cases: dict[str, Case | WorkloadCase] = {
         f"{name}-{case.name}": case for name, path in built_in_files().items() for case in cases_of(load_scenario(path))
     }
+    with suppress(InputError):  # The first test to run reports that.
+        if deployed_in(config)[0].has_a_workload:
+            cases["your_workload-config_meets_it"] = WorkloadCase()
+    return cases
 
 
 class ScenarioFile(pytest.File):

@@ -33,6 +33,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         help="The config under test. Default: the nearest fleet.toml.",
     )
+    add("--fleet-container", metavar="NAME", help="Test this container alone, where the config's sources have several.")
     add("--chaos-examples", metavar="N", type=_positive, default=200, help="Length of the chaos search. Default: 200.")
     add("--chaos-seed", metavar="N", type=int, default=0, help="Seed of the chaos search. Default: 0.")
     add("--chaos-output", metavar="FOLDER", default="chaos-findings", help="Where findings are written.")
@@ -41,12 +42,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     if given := session.config.getoption("--fleet-config"):
         from calibrate.errors import InputError
-        from pytest_calibrate.bench import config_in
+        from pytest_calibrate.project import deployed_in
 
         try:
             if len(given) > 1 or not given[0]:
-                raise InputError("give one file; `calibrate check` can layer several")
-            config_in(session.config.invocation_params.dir / given[0])
+                raise InputError("give one file; it can list others as `sources` under [check]")
+            deployed_in(session.config.invocation_params.dir / given[0])
         except InputError as error:
             pytest.exit(f"--fleet-config: {error}", returncode=2)
 
@@ -76,8 +77,9 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "built_in_scenario" in metafunc.fixturenames:
         from pytest_calibrate.collect import built_in_cases
+        from pytest_calibrate.project import config_path
 
-        cases = built_in_cases()
+        cases = built_in_cases(config_path(metafunc.config, metafunc.definition.path))
         metafunc.parametrize("built_in_scenario", cases.values(), ids=list(cases))
     if "chaos_share" in metafunc.fixturenames:
         # A long campaign is several tests, so that pytest-xdist can spread it.

@@ -1,6 +1,7 @@
 """Wording shared by messages at every layer."""
 
 import re
+from collections.abc import Sequence
 
 # C0 and C1 controls, line separators, the marks that reorder text, and lone surrogates.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,6 +20,11 @@ def quoted(value: object, limit: int = 60) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def listed(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
 def percent(share: float) -> str:

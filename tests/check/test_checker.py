@@ -4,11 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from calibrate.sim import sweep
-from tests.support import ROOT, checkins_csv, uniform_gaps
+from tests.support import OWN, ROOT, SECRET, checkins_csv, findings, uniform_gaps
 
-SECRET = "hunter2-very-secret"
-OWN = 'supervisor = "own"\n'
 MANIFEST = f"""
 apiVersion: v1
 kind: ConfigMap
@@ -35,33 +32,6 @@ spec:
 """
 
 
-@pytest.fixture
-def check(cli, write, monkeypatch):
-    """Each keyword is a file, with `_` for the dot. One process is quicker for these small jobs."""
-    monkeypatch.setattr(sweep, "cores", lambda: 1)
-
-    def run(*options, **files):
-        result = cli(
-            "check",
-            *(write(name.replace("_", "."), text).name for name, text in files.items()),
-            "--format",
-            "json",
-            *options,
-        )
-        assert SECRET not in result.text
-        return result
-
-    return run
-
-
-def findings(result, severity="error"):
-    return {
-        each["setting"]: f"{each['source']}: {each['message']}"
-        for each in result.json["findings"]
-        if each["severity"] == severity
-    }
-
-
 def test_the_defaults_pass_and_say_what_the_verdict_rests_on(cli):
     result = cli("check", ROOT / "scenarios/fleet.toml", "--format", "json")
     assert (result.code, result.json["verdict"], result.json["basis"]) == (0, "pass", "built-in")
@@ -81,6 +51,10 @@ def test_the_defaults_pass_and_say_what_the_verdict_rests_on(cli):
         ("session.idle_warning", "10"),
         ("progress.identical_repetition", "500"),
         ("progress.oscillation", "2"),
+        ("watchdog.stall_after", '"5s"'),
+        ("loops.severe_cooldown", '"1s"'),
+        ("turn.stream_timeout", '"90s"'),
+        ("session.backend_deadlines.codex", '"30s"'),
     ],
 )
 def test_a_harmful_value_fails_and_the_value_that_is_named_passes(check, key, value):
@@ -177,23 +151,14 @@ def test_a_config_map_is_judged_though_its_workload_is_not_given(check):
 
 
 def test_what_was_not_seen_is_a_warning(check, write):
-    config = (
-        OWN
-        + 'nats.password_env = ["NATS_PASS"]\nsession.backend_deadlines = { a = 10 }\n'
-        + '[env]\nEVERY = "watchdog.reminder_interval"'
-    )
+    config = OWN + 'nats.password_env = ["NATS_PASS"]\n' + '[env]\nEVERY = "watchdog.reminder_interval"'
     compose = (
         "services:\n  a:\n    ports: !reset []\n    environment: [NATS_URL=nats://fleet, 'NATS_PASS=${NATS_PASS}']"
     )
     warned = findings(check(a_toml=config, c_yml=compose), "warning").keys()
-    assert warned >= {"gate.timeout", "watchdog.reminder_interval", "nats.password_env", "session.backend_deadlines"}
+    assert warned >= {"gate.timeout", "watchdog.reminder_interval", "nats.password_env"}
     sessions = write("runs.csv", "outcome,duration\n" + "success,5\n" * 40)
     assert check("--logs", sessions, a_env="CONVERSATION_TIMEOUT=120").json["basis"] == "built-in"
-
-
-def test_settings_that_no_scenario_tests_are_named(check):
-    result = check(a_toml=OWN + "turn.max_tool_calls = 500\nloops.mild_cooldown = 60")
-    assert "not judged" in findings(result, "note")["loops.mild_cooldown"]
 
 
 def test_require(check):

@@ -1,10 +1,11 @@
 """A setting that claims a judge has one: some bad value of it is objected to. Any other says why it has none."""
 
 from dataclasses import dataclass, replace
+from math import inf
 
 import pytest
 
-from calibrate.check.baseline import Baseline
+from calibrate.check.baseline import compare
 from calibrate.check.trials import Trials
 from calibrate.config import Settings, WatchdogSettings
 from calibrate.config.description import Judge, setting
@@ -13,47 +14,58 @@ from calibrate.sim.parts.catalog import parts_of, sections_read_by
 from calibrate.sim.scenario.file import built_in_files, load_scenario
 from calibrate.sim.simulate import simulate
 from calibrate.sim.sweep import Sweep
+from tests.support import calls_jsonl
 
 SCENARIOS = [load_scenario(name) for name in built_in_files()]
 TRIALS = Trials(Sweep(seeds=4))
 
 
-def extremes(about, default):
-    if about.is_duration:
-        return [30 * 86400.0, 5.0]
-    return {
-        "flag": [not default],
-        "choice": [choice for choice in about.choices if choice != default],
-        "share": [0.01, 0.99],
-        "names": [("bash", "read", "edit")],
-        "variables": [("SOMETHING_ELSE",)],
-    }.get(about.kind, [2, 10**6])
+def sides(about, default):
+    """For each side on which the setting claims to be judged, the bad values to try."""
+    low, high = about.judged_range
+    if about.kind == "table":
+        return [[{"a": 5.0}]]
+    if not about.is_number:
+        other_choices = [choice for choice in about.choices if choice != default]
+        bad = {"flag": [not default], "names": [("bash", "read", "edit")], "variables": [("SOMETHING_ELSE",)]}
+        return [bad.get(about.kind, other_choices)]
+    least, most = (5.0, 30 * 86400.0) if about.is_duration else (0.01, 0.99) if about.kind == "share" else (2, 10**6)
+    if default and default < 10 and about.kind != "streak":
+        least = min(least, type(default)(default / 3), default / 20 if about.is_duration else 1)
+    return [[least]] * (low == 0) + [[most]] * (high == inf and default is not None)
+
+
+def trial(scenario, settings):
+    return TRIALS.of([(scenario, settings)])[0]
 
 
 def is_judged(key, base=DEFAULTS):
-    """Whether it is what breaks some incident, or an extreme value of it fails alone or against the defaults."""
+    """A bad number must fail with no baseline. Anything else may also break an incident, or be a regression."""
     scenarios = [each for each in SCENARIOS if key.section in sections_read_by(parts_of(each.world))]
     default = value_of(base, key.name)
-    for scenario in scenarios:
+    for scenario in scenarios if not key.about.is_number else ():
         incident = scenario.incident_settings
         caused_by_it = incident and key.name in differences(incident)
-        if caused_by_it and TRIALS.passes(scenario, with_values(incident, {key.name: default})):
+        if caused_by_it and not trial(scenario, with_values(incident, {key.name: default})).misses:
             return True
-    for value in extremes(key.about, default):
-        if any(objects(scenario, with_values(base, {key.name: value})) for scenario in scenarios):
-            return True
-    return False
+    return all(
+        any(objects(each, with_values(base, {key.name: value}), key) for value in side for each in scenarios)
+        for side in sides(key.about, default)
+    )
 
 
-def objects(scenario, settings):
-    newly_fails = TRIALS.passes(scenario, DEFAULTS) and not TRIALS.passes(scenario, settings)
-    changes = Baseline(TRIALS, DEFAULTS, [scenario], []).changes(settings)
-    return newly_fails or any(change.verdict == "worse" for change in changes)
+def objects(scenario, settings, key):
+    before, after = trial(scenario, DEFAULTS), trial(scenario, settings)
+    is_worse = any(change.verdict == "worse" for change in compare(before, after))
+    return (after.misses and not before.misses) or (is_worse and not key.about.is_number)
 
 
-@pytest.mark.parametrize("name", [name for name, key in FIXED_KEYS.items() if key.about.judge is Judge.SCENARIOS])
-def test_a_setting_that_claims_the_scenarios_is_judged_by_them(name):
-    assert is_judged(key_named(name)), f"no scenario objects to any {name}: add one, or declare it `Unjudged`"
+BY_SCENARIOS = (Judge.SCENARIOS, Judge.OUR_SCENARIOS)
+
+
+@pytest.mark.parametrize("name", [name for name, key in FIXED_KEYS.items() if key.about.judge in BY_SCENARIOS])
+def test_a_setting_that_claims_the_scenarios_is_judged_by_them_on_both_sides(name):
+    assert is_judged(key_named(name)), f"no scenario objects to a bad {name}: add one, or give it a `judged_range`"
 
 
 def test_a_new_setting_that_nothing_reads_is_found_out():
@@ -73,7 +85,7 @@ def test_a_setting_cannot_be_added_without_saying_what_judges_it():
 # For each setting with another judge: what makes `check` object to it.
 OBJECTIONS = {
     "nats.url": ({"a.env": "NATS_URL=nats://bus\n", "a.toml": "supervisor = 'calibrate'"}, []),
-    "session.backend_deadlines": ({"a.toml": "session.backend_deadlines.slow = 5"}, ["--logs", "runs.csv"]),
+    "progress.poll_budget": ({"a.toml": "progress = { polling_tools = ['ci'], poll_budget = 5 }"}, ["--logs", "polls"]),
 }
 
 
@@ -82,7 +94,7 @@ OBJECTIONS = {
 )
 def test_a_setting_that_claims_another_judge_is_judged_by_it(cli, write, name):
     files, options = OBJECTIONS[name]
-    write("runs.csv", "backend,outcome,duration\n" + "slow,success,50\n" * 40)
+    write("polls", calls_jsonl(turns=40, rounds=4, silence=30, tool="ci"))
     assert cli("check", *(write(*file) for file in files.items()), "--seeds", 3, *options).code == 1
 
 

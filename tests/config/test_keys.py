@@ -7,7 +7,7 @@ from calibrate.config import load
 from calibrate.config.description import Judge, setting
 from calibrate.config.keys import DEFAULTS, differences, find_key, keys_in, value_of, with_values
 from calibrate.config.loader import Config, load_config
-from calibrate.config.sources.deployment import load_deployments
+from calibrate.config.sources.deployment import load_sources
 from calibrate.config.writer import write_values
 from calibrate.errors import InputError
 
@@ -29,7 +29,9 @@ def test_a_name_that_the_table_lacks_follows_the_fallback(write):
 
 def test_a_later_table_replaces_an_earlier_one_and_a_variable_sets_one_entry(write):
     later = 'session.backend_deadlines = { a = 5 }\n[env]\nB_MS = { key = "Session.backend_deadlines.B", unit = "ms" }'
-    (deployment,), _ = load_deployments([write("a.toml", TABLE), write("b.toml", later), write("c.env", "B_MS=9000")])
+    (deployment,) = load_sources(
+        [write("a.toml", TABLE), write("b.toml", later), write("c.env", "B_MS=9000")]
+    ).deployments
     assert deployment.config.settings.session.backend_deadlines == {"a": 5, "B": 9}
     assert SLOW not in deployment.config.sources
 

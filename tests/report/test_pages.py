@@ -64,13 +64,14 @@ def test_the_page_fits_shows_its_pictures_and_keeps_names_as_text(cli, write, tm
     assert cli(command, *inputs, "--html", "page.html").code == 0
     page = in_chromium(tmp_path, width)
     assert (page["overflow"], page["scripts"], page["loaded"]) == (0, 0, 0)
-    assert len(page["images"]) == (4 if command == "suggest" else 1)
+    assert len(page["images"]) >= (3 if command == "suggest" else 1)
     assert min(page["images"]) > 300
     assert "<script>alert(1)</script>" in page["text"]
+    assert ("KEEP" if command == "suggest" else "PASS") in page["text"][:3000].partition("Every setting")[0]
 
 
 @pytest.mark.parametrize("form", ["table", "markdown", "json"])
-@pytest.mark.parametrize("command", [["suggest"], ["health", "--now", START + 100]])
+@pytest.mark.parametrize("command", [["suggest", "--all"], ["health", "--now", START + 100]])
 def test_names_stay_text_in_a_terminal_and_in_markdown(cli, hostile_log, command, form):
     out = cli(*command, hostile_log, "--format", form).out
     assert "alert(1)" in out

@@ -11,11 +11,11 @@ import pytest
 T = TypeVar("T")
 
 
-def program(name: str) -> str:
+def program(name: str, installer: str = "sudo apt-get install") -> str:
     """Its path. Without it the test is skipped, or fails where CALIBRATE_REQUIRE_PROGRAMS is set."""
     if path := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
         return path
-    reason = f"needs {name}: sudo apt-get install {name}"
+    reason = f"needs {name}: {installer} {name}"
     if os.environ.get("CALIBRATE_REQUIRE_PROGRAMS"):
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)

@@ -1,9 +1,8 @@
 """What a config would have done to recorded runs, found by feeding them to the production guards."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from calibrate.advice.limits.deadlines import hits_deadline
 from calibrate.advice.recorded_runs import RecordedRun, recorded_runs
 from calibrate.config import Settings
 from calibrate.logs.tables import Logs, Session
@@ -91,6 +90,11 @@ def _decisions(run: RecordedRun, settings: Settings) -> Iterator[tuple[int, int,
             decisions += guard.handle(Paused(step.human_s), now) + guard.handle(step.round, now)
             yield from ((number, step.last_index, decision) for decision in decisions)
         session.handle(AwaitingHuman(), now)
+
+
+def hits_deadline(session: Session, settings: Settings) -> bool:
+    guard = SessionGuard(replace(settings.session, idle_warning=None), settings.progress, 0, session.backend)
+    return bool(guard.handle(TICK, session.duration_s or 0))
 
 
 def _session(number: int, session: Session, settings: Settings) -> Backtested:

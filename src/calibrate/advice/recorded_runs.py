@@ -48,6 +48,12 @@ class RecordedRun:
         """A run with no known outcome gets the benefit of the doubt."""
         return self.outcome not in ("failure", "timeout")
 
+    @property
+    def duration_s(self) -> float:
+        """From its first call to the end of its last."""
+        last = self.turns[-1]
+        return last.offset_s + sum(step.silence_s + step.tool_s for step in last.steps)
+
 
 def _groups(items: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
     groups: dict[object, list[T]] = {}

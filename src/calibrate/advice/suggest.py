@@ -1,19 +1,21 @@
 """All the advice that a set of logs can give."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from calibrate.advice.gate.advise import advise_gate
-from calibrate.advice.health import advise_thresholds
-from calibrate.advice.limits.deadlines import advise_deadlines
-from calibrate.advice.limits.turns import advise_turns
-from calibrate.advice.recorded_runs import recorded_runs
-from calibrate.advice.result import Advice, Comparison, Section
+from calibrate.advice.gate.proof import prove_gate
+from calibrate.advice.health.advise import advise_thresholds, prove_thresholds
+from calibrate.advice.limits.deadlines import advise_deadlines, prove_deadlines
+from calibrate.advice.limits.turns import advise_turns, prove_turns
+from calibrate.advice.recorded_runs import RecordedRun, recorded_runs
+from calibrate.advice.result import Advice, Comparison, Look, Proof, Section
 from calibrate.config import Settings
 from calibrate.config.description import Log
-from calibrate.config.keys import key_named, keys_in, value_of, with_values
-from calibrate.logs.tables import Logs
+from calibrate.config.keys import key_named, keys_in
+from calibrate.history.metrics.metric import spoken_metric
+from calibrate.logs.tables import Logs, Session
 
 
 @dataclass(frozen=True)
@@ -21,25 +23,30 @@ class Suggestion:
     settings: Settings
     inputs: Mapping[str, int]
     gate: Section
-    deadlines: Section
-    turns: Section
-    thresholds: Section
-
-    @property
-    def sections(self) -> list[Section]:
-        return [self.gate, self.deadlines, self.turns, self.thresholds]
+    others: Sequence[Section]
+    proofs: Sequence[Proof] = ()
 
     @property
     def advice(self) -> list[Advice]:
-        return [advice for section in self.sections for advice in section.advice]
+        return [advice for section in (self.gate, *self.others) for advice in section.advice]
 
     @property
     def proof(self) -> list[Comparison]:
-        return [line for section in self.sections for line in section.proof]
+        return [line for proof in self.proofs for line in proof.lines]
 
     @property
-    def warnings(self) -> list[str]:
-        return [warning for section in self.sections for warning in section.warnings]
+    def proof_values(self) -> dict[str, Any]:
+        return {key: value for proof in self.proofs for key, value in proof.values.items()}
+
+    @property
+    def looks(self) -> list[Look]:
+        looks = [look for section in (self.gate, *self.others) for look in section.looks]
+        for line in self.proof:
+            if line.tolerable is not None and (line.proposed or 0) > line.tolerable:
+                result = f"{line.what}: {spoken_metric(line.metric, line.proposed)}"
+                message = f"values from the earlier log did not hold on the later ({result}); measure again soon"
+                looks.append(Look("proof", "the proof", message))
+        return looks
 
     @property
     def uninformed(self) -> dict[str, list[str]]:
@@ -49,27 +56,47 @@ class Suggestion:
         by_log = {log.value: [key.name for key in keys if key.about.informed_by is log] for log in Log}
         return {log: names for log, names in by_log.items() if names}
 
+    def values_to_write(self, changes_only: bool = False) -> dict[str, Any]:
+        """The changes. Unless `changes_only`, also the optional limits that are safe to switch on."""
+        written = [advice for advice in self.advice if advice.to_write]
+        if changes_only:
+            return {advice.key: advice.value for advice in written if advice.action != "optional"}
+        return {advice.key: advice.value for advice in written}
+
     @property
-    def values_to_write(self) -> dict[str, Any]:
-        """What was measured. A lower bound may only raise a limit: it never tightens one, nor switches one on."""
-        values: dict[str, Any] = {}
-        for advice in self.advice:
-            # An entry that the config lacks follows its fallback, which may have just got a new value.
-            current = value_of(with_values(self.settings, values), advice.key)
-            essential = key_named(advice.key).about.essential
-            raises = advice.status == "lower_bound" and current is not None and advice.value > current
-            changes = advice.status == "measured" and (advice.value != current or essential)
-            if advice.to_write and (raises or changes):
-                values[advice.key] = advice.value
-        return values
+    def essential_values(self) -> dict[str, Any]:
+        """The kept values that a config should spell out, so that it does not rest on our defaults."""
+        kept = [advice for advice in self.advice if advice.action == "keep" and advice.best is not None]
+        return {advice.key: advice.value for advice in kept if key_named(advice.key).about.essential}
+
+
+def advise(logs: Logs, settings: Settings) -> Suggestion:
+    """With no proof. `check` judges by this same advice."""
+    return _advised(logs, recorded_runs(logs.tool_calls), settings)
 
 
 def suggest(logs: Logs, settings: Settings, seed: int = 0) -> Suggestion:
-    return Suggestion(
-        settings,
-        logs.counts,
-        advise_gate(logs.checkins, settings, seed) if len(logs.checkins) else Section(),
-        advise_deadlines(logs.sessions, settings),
-        advise_turns(recorded_runs(logs.tool_calls), settings) if logs.tool_calls else Section(),
+    runs = recorded_runs(logs.tool_calls)
+    proofs = [
+        prove_gate(logs.checkins, settings, seed),
+        prove_deadlines(_timed_sessions(logs, runs, settings), settings),
+        prove_turns(runs, settings),
+        prove_thresholds(logs.sessions, settings),
+    ]
+    return replace(_advised(logs, runs, settings), proofs=proofs)
+
+
+def _advised(logs: Logs, runs: Sequence[RecordedRun], settings: Settings) -> Suggestion:
+    others = [
+        advise_deadlines(_timed_sessions(logs, runs, settings), settings),
+        advise_turns(runs, settings),
         advise_thresholds(logs.sessions, settings),
-    )
+    ]
+    return Suggestion(settings, logs.counts, advise_gate(logs.checkins, settings), others)
+
+
+def _timed_sessions(logs: Logs, runs: Sequence[RecordedRun], settings: Settings) -> Sequence[Session]:
+    """Where a deadline is set and no session has a duration, the times of tool calls show how long runs take."""
+    if settings.session.deadline is None or any(session.duration_s for session in logs.sessions):
+        return logs.sessions
+    return [Session(run.outcome or "success", run.started, duration_s=run.duration_s) for run in runs if run.started]

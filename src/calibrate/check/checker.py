@@ -1,17 +1,19 @@
-"""The check: does this config meet its objectives in every scenario, and is it no worse than its baseline?"""
+"""The check: does this config meet its objectives on its workload, and is it no worse than its baseline?"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from calibrate.check import coverage, variables
-from calibrate.check.baseline import Baseline, Change
-from calibrate.check.findings import SEVERITIES, Finding, Severity
-from calibrate.check.remedy import Values, culprits, remedy
+from calibrate.check.baseline import Change
+from calibrate.check.failures import Failures
+from calibrate.check.findings import SEVERITIES, Basis, Finding
+from calibrate.check.grouping import findings_of
+from calibrate.check.suite import Suite
 from calibrate.check.trials import Trials
-from calibrate.config.description import Log
-from calibrate.config.keys import spelled, with_values
+from calibrate.check.unjudged import NotJudged, unjudged_settings
+from calibrate.check.workload import Workload, workload_of
+from calibrate.config.keys import spelled, value_of
 from calibrate.config.loader import Config
 from calibrate.config.sources.deployment import Deployment
 from calibrate.sim.parts.fleet.part import FLEET
@@ -25,106 +27,93 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Judgement:
-    """Of one container, or of the only config."""
+    """Of one container, or of the only config. `bases` has the workload of each setting that the team's own judged."""
 
     deployment: Deployment
     findings: Sequence[Finding]
     assumed: Sequence[str]
     trials: Sequence[Trial]
     changes: Sequence[Change]
-    observed: bool  # The team's logs had a say in it.
+    unjudged: Sequence[NotJudged]
+    bases: dict[str, Basis]
 
     @property
     def passed(self) -> bool:
         return all(finding.severity != "error" for finding in self.findings)
 
 
-class Checker:
-    """`built_in` scenarios run where they apply, and `extra` ones always. `required` keys must be set by a file."""
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """`extra` scenarios always run, and `required` keys must be set by a file."""
 
-    def __init__(
-        self,
-        sweep: Sweep,
-        built_in: Sequence[Scenario],
-        extra: Sequence[Scenario] = (),
-        logs: "Logs | None" = None,
-        required: Sequence[str] = (),
-    ) -> None:
+    extra: Sequence[Scenario] = ()
+    logs: "Logs | None" = None
+    required: Sequence[str] = ()
+    new_only: bool = False
+    strict: bool = False
+
+
+class Checker:
+    def __init__(self, sweep: Sweep, built_in: Sequence[Scenario], terms: Terms | None = None) -> None:
+        self.built_in, self.terms = built_in, terms or Terms()
         self._trials = Trials(sweep)
-        self._built_in = built_in
-        self._extra = extra
-        self._logs = logs
-        self._required = required
 
     def judge(self, deployment: Deployment, baseline: Deployment | None = None) -> Judgement:
-        config, findings = self._inspect(deployment)
-        scenarios = [scenario for scenario in self._built_in if coverage.applies(scenario, config)]
-        scenarios += self._extra
-        logs_used: list[Log] = []
-        if self._logs is not None:
-            from calibrate.check.user_logs import UserLogs  # NumPy is slow to import.
+        config, inspected = self._inspect(deployment)
+        old_config, inspected_before = self._inspect(baseline) if baseline else (None, [])
+        workload = workload_of(config, self.terms.logs)
+        suite = Suite(self._trials, workload, config, self.built_in, self.terms.extra)
+        # Dropping a safeguard drops its scenario, and is still a regression.
+        applied_before = suite.applying_to(old_config) if old_config else []
+        dropped = [each for each in applied_before if not any(each is other for other in suite.scenarios)]
+        old = old_config.credited if old_config else None
+        failures = Failures(suite, config.credited, old, dropped, self.terms.new_only)
 
-            user_logs = UserLogs(self._logs, config)
-            findings += user_logs.findings()
-            scenarios += user_logs.scenarios()
-            logs_used = user_logs.used
-
-        trials = self._trials.of(scenarios, config.credited)
-        blamed = {finding.setting for finding in findings if finding.severity == "error"}
-        findings += [finding for finding in self._misses(trials, config) if finding.setting not in blamed]
-        findings += coverage.unused_parts(config)
-        findings += coverage.unjudged_settings(config, logs_used)
-        findings += coverage.missing_safeguards(self._built_in, config)
-
-        changes: list[Change] = []
-        if baseline:
-            # Dropping a safeguard drops its scenario, and is still a regression.
-            applied_before = [each for each in self._built_in if coverage.applies(each, baseline.config)]
-            dropped = [each for each in applied_before if each not in scenarios]
-            comparison = Baseline(self._trials, baseline.config.credited, scenarios, dropped)
-            changes = comparison.changes(config.credited)
-            findings += comparison.regressions(config)
+        inspected += [*coverage.unused_parts(config), *coverage.missing_safeguards(self.built_in, config)]
+        findings = [self._excused(finding, config, inspected_before) for finding in inspected]
+        findings += findings_of(failures, config)
+        findings += _doubts(workload, config, {finding.setting for finding in findings if finding.workload})
         findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
-        return Judgement(deployment, findings, coverage.assumed(config), trials, changes, bool(logs_used))
+        unjudged = list(unjudged_settings(config, workload.rules, old_config))
+        bases = {key: rule.basis for key, rule in workload.rules.items()}
+        assumed = coverage.assumed(config)
+        return Judgement(deployment, findings, assumed, failures.trials, failures.changes(), unjudged, bases)
 
     def _inspect(self, deployment: Deployment) -> tuple[Config, list[Finding]]:
         """What needs no replay, and the config to replay: a value in the wrong unit is put right, to be blamed once."""
         config = deployment.config
-        findings = [*variables.misspelled_variables(deployment), *variables.unseen_values(deployment)]
+        findings = [replace(each, rule="misspelled") for each in variables.misspelled_variables(deployment)]
+        findings += [replace(each, rule="unseen") for each in variables.unseen_values(deployment)]
         for finding, meant in variables.wrong_units(deployment):
-            findings.append(finding)
+            findings.append(replace(finding, rule="units"))
             config = config.with_value(finding.setting, meant, config.sources[finding.setting])
-        for key in self._required:
+        for key in self.terms.required:
             if key not in config.sources:
-                findings.append(Finding("error", "default", key, f"{key} is required, and none of the files sets it."))
+                message = f"{key} is required, and none of the files sets it."
+                findings.append(Finding("error", "default", key, message, "required"))
         if FLEET in coverage.parts_in_use(config):
-            findings += variables.password(deployment)
+            findings += [replace(each, rule="password") for each in variables.password(deployment)]
         return config, findings
 
-    def _misses(self, trials: Sequence[Trial], config: Config) -> Iterator[Finding]:
-        """One finding for each remedy, which may mend several scenarios."""
-        settings = config.credited
-        failed = sorted((trial for trial in trials if trial.misses), key=lambda trial: trial.scenario.advisory)
-        while failed:
-            first, *others = failed
-            change = remedy(first.scenario, settings, partial(self._trials.passes, first.scenario))
-            retried = self._trials.of([trial.scenario for trial in others], with_values(settings, change))
-            mended = [trial.scenario.name for trial in retried if not trial.misses]
-            failed = [trial for trial, again in zip(others, retried, strict=True) if again.misses]
-            yield _miss(first, change, mended, config)
+    def _excused(self, finding: Finding, config: Config, before: Sequence[Finding]) -> Finding:
+        if finding.severity != "note" and (waiver := config.plan.waive.get(finding.rule)):
+            return replace(finding, severity="note", message=f"{finding.message} Waived: {waiver.value}")
+        is_old = any(replace(each, source=finding.source) == finding for each in before)
+        if finding.severity == "error" and self.terms.new_only and is_old:
+            return replace(finding, severity="warning", message=f"{finding.message} The baseline fails this too.")
+        return finding
 
 
-def _miss(trial: Trial, change: Values, also_failed: Sequence[str], config: Config) -> Finding:
-    scenario, miss = trial.scenario, trial.misses[0]
-    title = scenario.title or scenario.name
-    message = f'{culprits(change, config.credited)} fails "{title}" ({scenario.name}): {miss}.'
-    if also_failed:
-        message += f" It also fails {', '.join(also_failed)}."
-    if change:
-        key = next(iter(change))
-        message += f" It passes with {spelled(change)}."
-    else:
-        key = scenario.expect[miss.metric].objective or "supervisor"
-        message += " No value that was tried passes."
-    severity: Severity = "warning" if scenario.advisory else "error"
-    return Finding(severity, config.source_of(key), key, message)
+def _doubts(workload: Workload, config: Config, already_blamed: set[str]) -> Iterator[Finding]:
+    """What the team's workload could not show. A default that it does not object to is left in peace."""
+    for key, rule in workload.rules.items():
+        if rule.advice.doubt and key in config.sources and key not in {*already_blamed, *config.plan.waive}:
+            message = f"{spelled({key: value_of(config.settings, key)})} may be too low: {rule.advice.doubt}."
+            yield Finding("warning", config.sources[key], key, message, key, rule.basis)
+    if workload.lacks:
+        message = f"The logs hold too little to judge {workload.lacks}, so the built-in workload stands in."
+        yield Finding("note" if workload.rules else "warning", "logs", "supervisor", message)
+    if entry := config.plan.workload.get("jobs"):
+        yield Finding(
+            "note", entry.source, "workload.jobs", "No setting in this config depends on the gap between jobs."
+        )

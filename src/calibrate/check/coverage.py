@@ -1,9 +1,8 @@
 """Which scenarios a config must pass, and what they leave out. Nobody is tested on a mechanism that they lack."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from calibrate.check.findings import Finding
-from calibrate.config.description import Judge, Log, Unjudged
 from calibrate.config.keys import DEFAULTS, key_named, shown, value_of
 from calibrate.config.loader import Config
 from calibrate.sim.kernel.part import Part
@@ -17,6 +16,14 @@ def parts_in_use(config: Config) -> list[Part]:
         return list(MECHANISMS)
     declared = {key.section for key in config.declared}
     return [part for part in MECHANISMS if declared.intersection(part.sections)]
+
+
+def judged_keys(config: Config) -> set[str]:
+    """The settings that the team's workload may object to. Their own supervisor does not have our defaults."""
+    if config.settings.supervisor != "own":
+        return {key.name for key in config.keys}
+    in_use = keys_read_by(parts_in_use(config), config.settings)
+    return {key.name for key in config.declared} | {key.name for key in in_use if key.about.essential}
 
 
 def has_safeguard(config: Config, key: str) -> bool:
@@ -44,24 +51,6 @@ def unused_parts(config: Config) -> Iterator[Finding]:
         yield Finding("note", "default", "supervisor", f"Not checked, as none of their settings is declared: {unused}.")
 
 
-def unjudged_settings(config: Config, logs_given: Collection[Log]) -> Iterator[Finding]:
-    """The declared settings on which the verdict says nothing."""
-    by_reason: dict[str, list[str]] = {}
-    lacking_logs: dict[tuple[str, Log], None] = {}
-    for key in config.declared:
-        judge, log = key.about.judge, key.about.informed_by
-        if isinstance(judge, Unjudged):
-            by_reason.setdefault(judge.reason, []).append(key.name)
-        elif judge is Judge.LOGS and log and log not in logs_given:
-            lacking_logs[key.table or key.name, log] = None
-    for name, log in lacking_logs:
-        message = f"Not checked: only --logs can judge this; give {log.value}."
-        yield Finding("warning", config.source_of(name), name, message)
-    for reason, names in by_reason.items():
-        message = f"Valid, but not judged ({reason}): {', '.join(names)}."
-        yield Finding("note", config.sources[names[0]], names[0], message)
-
-
 def missing_safeguards(scenarios: Sequence[Scenario], config: Config) -> Iterator[Finding]:
     relevant = [scenario for scenario in scenarios if _is_about_their_parts(scenario, config)]
     tested = [key for scenario in relevant for key in scenario.safeguards]
@@ -79,7 +68,7 @@ def missing_safeguards(scenarios: Sequence[Scenario], config: Config) -> Iterato
             continue
         ours = shown(key, value_of(DEFAULTS, key))
         message = f"Missing safeguard: {key} {state}, and {safeguard.consequence}. Ours is {ours}."
-        yield Finding("warning", config.source_of(key), key, message)
+        yield Finding("warning", config.source_of(key), key, message, "safeguard")
 
 
 def assumed(config: Config) -> list[str]:

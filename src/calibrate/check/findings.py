@@ -5,13 +5,19 @@ from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+Basis = Literal["observed", "declared", "built-in"]
+
+RULES = ("units", "required", "password", "misspelled", "unseen", "safeguard")
+"""The rules that need no replay. A waiver can name one of these, a scenario, or the key of a setting."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Only an error fails the check. `source` is where the setting was given."""
+    """Only an error fails the check. `source` is where the setting was given, and `rule` the name to waive it by."""
 
     severity: Severity
     source: str
     setting: str
     message: str
+    rule: str = ""
+    workload: Basis | None = None  # None where no workload had a say.

@@ -16,17 +16,9 @@ class Trials:
         # By the scenario's id, which stays its own since the trial keeps it alive, and all that its parts read.
         self._done: dict[tuple[int, Settings], Trial] = {}
 
-    def of(self, scenarios: Sequence[Scenario], settings: Settings) -> list[Trial]:
-        keys = [(id(scenario), what_is_read(parts_of(scenario.world), settings)) for scenario in scenarios]
-        missing = {
-            key: (scenario, settings) for key, scenario in zip(keys, scenarios, strict=True) if key not in self._done
-        }
+    def of(self, cases: Sequence[tuple[Scenario, Settings]]) -> list[Trial]:
+        keys = [(id(scenario), what_is_read(parts_of(scenario.world), settings)) for scenario, settings in cases]
+        missing = {key: case for key, case in zip(keys, cases, strict=True) if key not in self._done}
         self._done.update(zip(missing, self._sweep.trials(list(missing.values())), strict=True))
         # The objectives change no metric, only what is expected of it.
-        return [replace(self._done[key], settings=settings) for key in keys]
-
-    def one(self, scenario: Scenario, settings: Settings) -> Trial:
-        return self.of([scenario], settings)[0]
-
-    def passes(self, scenario: Scenario, settings: Settings) -> bool:
-        return not self.one(scenario, settings).misses
+        return [replace(self._done[key], settings=settings) for key, (_, settings) in zip(keys, cases, strict=True)]

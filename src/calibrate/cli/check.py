@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from calibrate.cli import options
-from calibrate.cli.terminal import progress, warn
+from calibrate.cli.terminal import progress, say, warn
 from calibrate.errors import InputError
 from calibrate.text import quoted
 
 if TYPE_CHECKING:
-    from calibrate.config.sources.deployment import Deployment
+    from calibrate.config.sources.deployment import Deployment, Sources
     from calibrate.sim.scenario.schema import Scenario
 
 
@@ -28,15 +28,25 @@ def check(
         list[Path] | None,
         typer.Argument(
             metavar="FILE...",
-            help="TOML, env, Kubernetes or Compose files, layered left to right. Default: fleet.toml.",
+            help="TOML, env, Kubernetes or Compose files, layered left to right. Default: fleet.toml and its sources.",
         ),
     ] = None,
     baseline: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", help="What is deployed now: fail on a regression from it. Repeatable."),
     ] = None,
+    baseline_ref: Annotated[
+        str | None, typer.Option(metavar="REF", help="Take the baseline from git: the same files at this commit.")
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail on a change to an objective, workload, waiver or unjudged value.")
+    ] = False,
+    new_only: Annotated[
+        bool, typer.Option("--new-only", help="Only warn of the errors that the baseline has too.")
+    ] = False,
     logs: Annotated[
-        list[Path] | None, typer.Option(metavar="LOG", help="Judge by your own logs too. Repeatable.")
+        list[Path] | None,
+        typer.Option(metavar="LOG", help="Judge on your own logs. Repeatable. Default: the logs under [check]."),
     ] = None,
     scenarios: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="Your own scenario file, or a folder of them. Repeatable.")
@@ -45,6 +55,8 @@ def check(
         list[str] | None, typer.Option(metavar="KEY", help="Fail unless a file sets this. Repeatable.")
     ] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the result as JUnit XML.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the whole report as one page.")] = None,
+    whole: options.All = False,
     column: options.Columns = None,
     timezone: options.Zone = None,
     date_order: options.DateOrder = None,
@@ -54,44 +66,75 @@ def check(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Judge a config before it is deployed. Exits 1 if it fails."""
-    from calibrate.check.checker import Checker
+    from calibrate.check.checker import Checker, Terms
+    from calibrate.check.verdict import verdict_on
     from calibrate.config.files import replace_text
-    from calibrate.config.sources.deployment import load_deployments
-    from calibrate.report import check as reports
+    from calibrate.config.sources.deployment import load_sources
+    from calibrate.report.check import check_report
+    from calibrate.report.junit import junit as as_junit
     from calibrate.sim.scenario.file import built_in_files, load_scenario
     from calibrate.sim.sweep import Sweep, executor_for
 
-    if baseline and seeds == 1:
+    if baseline and baseline_ref is not None:
+        raise InputError("--baseline and --baseline-ref each give the baseline; use one of them")
+    has_baseline = bool(baseline) or baseline_ref is not None
+    if has_baseline and seeds == 1:
         raise InputError("--baseline needs at least 2 seeds to tell a change from chance")
-    deployments, passed_over = load_deployments(files or [options.DEFAULT_CONFIG])
-    baselines = load_deployments(baseline)[0] if baseline else []
-    pairs = [(deployment, _counterpart(deployment, baselines)) for deployment in deployments]
-    required = [_key(name, deployments[0]) for name in require or ()]
-    extra = [scenario for path in scenarios or () for scenario in _scenarios(path)]
-    read = options.logs_from(logs, column, timezone, date_order) if logs else None
+    if new_only and not has_baseline:
+        raise InputError("--new-only needs --baseline or --baseline-ref, to tell which errors are old")
+    if strict and not has_baseline:
+        warn("--strict is about changes, so it does nothing without --baseline or --baseline-ref")
+    given = files or [options.DEFAULT_CONFIG]
+    sources = load_sources(given)
+    old = _baseline_in(baseline, sources) if baseline_ref is None else _baseline_at(baseline_ref, given, sources)
+    log_paths = logs or list(sources.plan.logs)
+    terms = Terms(
+        required=[_key(name, sources.deployments[0]) for name in require or ()],
+        extra=[scenario for path in scenarios or () for scenario in _scenarios(path)],
+        logs=options.logs_from(log_paths, column, timezone, date_order) if log_paths else None,
+        new_only=new_only,
+        strict=strict,
+    )
     with executor_for(scheduler) as executor, progress("Replaying") as advance:
         built_in = [load_scenario(path) for path in built_in_files().values()]
-        checker = Checker(Sweep(executor, seed, seeds, advance), built_in, extra, read, required)
-        judgements = [checker.judge(*pair) for pair in pairs]
-    if not any(judgement.trials for judgement in judgements):
-        raise InputError(
-            "no setting of a gate, watchdog, health check, turn or session is given, so there is nothing to check"
-        )
-    basis = "observed" if any(judgement.observed for judgement in judgements) else "built-in"
-    report = reports.check_report(judgements, basis, passed_over)
-    print(reports.junit(judgements) if form == Form.junit else report.render(form), flush=True)
+        verdict = verdict_on(Checker(Sweep(executor, seed, seeds, advance), built_in, terms), sources, old)
+    print(as_junit(verdict) if form == Form.junit else check_report(verdict, whole=whole).render(form), flush=True)
     if junit:
-        replace_text(junit, reports.junit(judgements))
-    raise typer.Exit(1 if report.data["verdict"] == "fail" else 0)
+        replace_text(junit, as_junit(verdict))
+    if html:
+        from calibrate.report.html import page
+
+        replace_text(html, page(check_report(verdict, whole=True), []))
+        say(f"Wrote {html}")
+    raise typer.Exit(0 if verdict.passed else 1)
 
 
-def _counterpart(deployment: "Deployment", baselines: list["Deployment"]) -> "Deployment | None":
-    if len(baselines) == 1:
-        return baselines[0]
-    same = next((each for each in baselines if each.name == deployment.name), None)
-    if same is None and baselines:
-        warn(f"the baseline has no container {deployment.name}, so that one is judged without a comparison")
-    return same
+def _baseline_in(files: list[Path] | None, sources: "Sources") -> "Sources | None":
+    from calibrate.config.sources.deployment import load_sources
+
+    if not files:
+        return None
+    old = load_sources(files, sources.deployments[0].config.bindings)
+    ours = {path.resolve() for path in sources.files}
+    if shared := [str(path) for path in old.files if path not in files and path.resolve() in ours]:
+        warn(f"the baseline also lists {', '.join(shared)}, so a change there is not seen; --baseline-ref would see it")
+    return old
+
+
+def _baseline_at(ref: str, given: list[Path], sources: "Sources") -> "Sources | str":
+    """Or else why there is none. A baseline that cannot be read must not stop the change that mends it."""
+    from calibrate.config.sources.deployment import read_sources
+    from calibrate.config.sources.git import commit_of
+
+    with commit_of(ref, given[0]) as commit:
+        try:
+            paths = commit.sources(given)
+            old = read_sources(paths, sources.deployments[0].config.bindings) if paths else None
+        except InputError as error:
+            return commit.unmirrored(str(error))
+    for note in commit.notes:
+        warn(note)
+    return old or f"{ref} has none of the files"
 
 
 def _key(name: str, deployment: "Deployment") -> str:

@@ -15,8 +15,9 @@ _STARTERS = {
 }
 _NEXT = """
 Next:
+  [check] in fleet.toml                       list the env files and manifests that you deploy
   calibrate suggest LOG --write fleet.toml    fit the settings to your logs, such as ~/.claude/projects
-  calibrate check fleet.toml                  judge them
+  calibrate check                             judge them
   pytest scenarios/                           replay the known incidents, and search for new ones
   calibrate-ci.yml                            says how to run both on each pull request"""
 

@@ -49,6 +49,11 @@ Zone = Annotated[
 DateOrder = Annotated[
     Order | None, typer.Option(case_sensitive=False, help="Whether 03/04 has the day or the month first.")
 ]
+All = Annotated[bool, typer.Option("--all", help="Show all that the summary rests on.")]
+Container = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Whose settings to take, where the sources under [check] have several."),
+]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Simulate on this Dask cluster.")]
 Seeds = Annotated[
     int | None,
@@ -67,6 +72,19 @@ def config_from(given: Path | None) -> "Config":
     path = config_path(given)
     config = load_config(path)
     return config.without_toml() if path and is_env_file(path) else config
+
+
+def deployed_config(given: Path | None, container: str | None) -> "Config":
+    """With the sources that it lists under `[check]` laid over it."""
+    from calibrate.config.sources.deployment import load_sources
+    from calibrate.config.sources.manifests import is_manifest
+
+    path = config_path(given)
+    if path and (is_manifest(path) or config_from(path).plan.sources):
+        return load_sources([path]).only(container).config
+    if container is not None:
+        raise InputError("--container: the config lists no manifest as a source under [check]")
+    return config_from(path)
 
 
 def zone_from(name: str | None) -> "tzinfo | None":

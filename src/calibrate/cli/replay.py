@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from calibrate.cli import options
-from calibrate.cli.terminal import progress, say
+from calibrate.cli.terminal import progress, say, warn
 from calibrate.errors import InputError, did_you_mean
 from calibrate.text import quoted
 
 if TYPE_CHECKING:
+    from calibrate.config import Settings
+    from calibrate.config.loader import Config
     from calibrate.report.document import Report
+    from calibrate.sim.scenario.schema import Scenario
 
 # Below this many simulated agent-hours, starting other processes costs more than it saves.
 _WORTH_A_POOL = 20_000
@@ -22,13 +25,15 @@ def replay(
         str | None, typer.Argument(metavar="SCENARIO", help="A file, or a built-in name. Leave it out to list those.")
     ] = None,
     config: options.ConfigPath = None,
+    container: options.Container = None,
     incident: Annotated[bool, typer.Option("--incident", help="Use the settings that caused the incident.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Find what is enough to cause the failure.")] = False,
     html: options.Html = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Show this agent's timeline.")] = None,
     lines: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Lines of timeline; 0 shows all, for every agent.")
-    ] = 25,
+        int | None,
+        typer.Option(min=0, metavar="N", help="Lines of timeline from the start; 0 shows all, for every agent."),
+    ] = None,
     form: options.Format = options.Form.table,
     seed: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Run this seed alone, or --seeds from it.")
@@ -50,7 +55,10 @@ def replay(
     loaded = load_scenario(scenario)
     if incident and config:
         raise InputError("--incident and --config each give the settings; use one of them")
-    settings = loaded.incident_settings if incident else options.config_from(config).credited
+    if incident:
+        settings = loaded.incident_settings
+    else:
+        loaded, settings = _on_their_workload(loaded, options.deployed_config(config, container))
     if settings is None:
         raise InputError(f"{loaded.source}: has no [incident], as no setting caused it; run it without --incident")
     if agent and agent not in loaded.world.agent_names:
@@ -73,6 +81,24 @@ def replay(
         replace_text(html, page(report, replay_pictures(history)))
         say(f"Wrote {html}")
     raise typer.Exit(1 if trial.misses else 0)
+
+
+def _on_their_workload(scenario: "Scenario", config: "Config") -> tuple["Scenario", "Settings"]:
+    """A built-in scenario runs as it does in `calibrate check`."""
+    from calibrate.check.workload import workload_of
+    from calibrate.config.keys import differences
+    from calibrate.sim.scenario.file import is_built_in
+
+    if not is_built_in(scenario) or not (config.plan.logs or config.plan.workload):
+        return scenario, config.credited
+    logs = options.logs_from(list(config.plan.logs), None, None, None) if config.plan.logs else None
+    workload = workload_of(config, logs)
+    if workload.replaces(scenario):
+        warn("this scenario is about its own check-ins, so `calibrate check` leaves it out where yours are known")
+    scenario, settings = workload.applied(scenario, config.credited)
+    if neutral := differences(settings, config.credited):
+        warn(f"your workload judges {', '.join(neutral)}, so this scenario runs with our default for that")
+    return scenario, settings
 
 
 def _built_in_scenarios() -> "Report":

@@ -1,5 +1,6 @@
 """`calibrate suggest`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,16 +11,25 @@ from calibrate.cli.terminal import progress, say, warn
 from calibrate.errors import InputError
 
 if TYPE_CHECKING:
+    from calibrate.advice.suggest import Suggestion
     from calibrate.config.loader import Config
 
 
 def suggest(
-    logs: options.LogPaths,
+    logs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="LOG...", help="Log files, or folders of them. Default: the logs under [check]."),
+    ] = None,
     config: options.ConfigPath = None,
     write: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Put the values into this TOML or env file.")
     ] = None,
+    changes_only: Annotated[
+        bool, typer.Option("--changes-only", help="With --write: switch no optional limit on.")
+    ] = False,
+    whole: options.All = False,
     html: options.Html = None,
+    container: options.Container = None,
     column: options.Columns = None,
     timezone: options.Zone = None,
     date_order: options.DateOrder = None,
@@ -29,31 +39,76 @@ def suggest(
     """Recommend settings from logs, and prove them by replay."""
     from calibrate.advice.suggest import suggest as advise
     from calibrate.config.files import replace_text
-    from calibrate.config.sources.env_files import is_env_file
-    from calibrate.config.writer import read_target
     from calibrate.report.suggestion import suggestion_report
 
+    base = options.deployed_config(config, container)
+    current = _current(base, write, config, container)
+    logs = logs or list(current.plan.logs)
+    if not logs:
+        raise InputError("name a log, or list your logs under [check] in fleet.toml")
     for output in (write, html):
         if output and output.resolve() in [path.resolve() for path in logs]:
             raise InputError(f"{output}: is one of the logs, and would be overwritten")
-    base = options.config_from(config)
-    target = read_target(write, base) if write else base
-    # What the target holds is current, unless --config names another TOML file. Variables lie over any.
-    writes_variables = write is not None and is_env_file(write)
-    current = target if writes_variables or not config else base
     read = options.logs_from(logs, column, timezone, date_order)
+    how_to_apply = "" if write else f"--write {options.config_path(config) or options.DEFAULT_CONFIG}"
     with progress("Fitting and replaying"):
         suggestion = advise(read, current.credited, seed)
-        report = suggestion_report(suggestion, list(read.notes))
+        report_of = partial(suggestion_report, suggestion, list(read.notes), how_to_apply=how_to_apply)
+        report = report_of(whole=whole)
     print(report.render(form), flush=True)
     if html:
         from calibrate.report.advice_figures import suggestion_pictures
         from calibrate.report.html import page
 
-        replace_text(html, page(report, suggestion_pictures(suggestion)))
+        replace_text(html, page(report_of(whole=True), suggestion_pictures(suggestion)))
         say(f"Wrote {html}")
     if write:
-        _write(write, suggestion.values_to_write, base)
+        _write(write, _values(suggestion, current, write, changes_only), base)
+        _warn_of_overrides(write, suggestion.values_to_write(changes_only), container)
+
+
+def _current(base: "Config", write: Path | None, config: Path | None, container: str | None) -> "Config":
+    """What the target holds is current, unless --config names another TOML file. Variables lie over any."""
+    from calibrate.config.sources.env_files import is_env_file
+    from calibrate.config.writer import read_target
+
+    if write is None:
+        return base
+    target = read_target(write, base)
+    if is_env_file(write):
+        return target
+    if config:
+        return base
+    return options.deployed_config(write, container) if write.exists() and target.plan.sources else target
+
+
+def _values(suggestion: "Suggestion", current: "Config", path: Path, changes_only: bool) -> dict[str, Any]:
+    """An essential setting that is kept is spelled out too, unless the target or a deployment already has it."""
+    from calibrate.config.keys import value_of
+    from calibrate.config.loader import Config
+    from calibrate.config.writer import read_target
+
+    values = suggestion.values_to_write(changes_only)
+    if changes_only:
+        return values
+    held = read_target(path, Config(bindings=current.bindings))
+    for key, value in suggestion.essential_values.items():
+        is_held = key in held.sources and value_of(held.settings, key) == value
+        if not is_held and not (current.plan.sources and key in current.sources):
+            values[key] = value
+    return values
+
+
+def _warn_of_overrides(path: Path, values: dict[str, Any], container: str | None) -> None:
+    from calibrate.config.keys import shown, value_of
+    from calibrate.config.sources.env_files import is_env_file
+
+    if is_env_file(path) or not values:
+        return
+    deployed = options.deployed_config(path, container)
+    for key, value in values.items():
+        if value_of(deployed.settings, key) != value:
+            warn(f"{deployed.source_of(key)} overrides {key}; set it to {shown(key, value)} there")
 
 
 def _write(path: Path, values: dict[str, Any], base: "Config") -> None:
@@ -62,7 +117,7 @@ def _write(path: Path, values: dict[str, Any], base: "Config") -> None:
     from calibrate.config.writer import write_values
 
     if not values:
-        say(f"{path} is unchanged: the logs support no new value")
+        say(f"{path} is unchanged: the logs call for no new value")
         return
     written = write_values(path, values, base)
     say(f"Wrote to {path}: " + ", ".join(f"{key} = {shown(key, values[key])}" for key in written))

@@ -30,6 +30,7 @@ class Judge(Enum):
     """What in `calibrate check` would object to a bad value."""
 
     SCENARIOS = auto()
+    OUR_SCENARIOS = auto()  # Scenarios that apply only where our supervisor runs.
     LOGS = auto()  # Only the user's own logs.
     VARIABLES = auto()  # A look at the deployment's variables.
     YARDSTICK = auto()  # Nothing needs to: the other settings are judged by this one.
@@ -80,7 +81,9 @@ class Description:
     safeguard: Safeguard | None = None
     informed_by: Log | None = None
     remedy: Remedy = Remedy.RESTORE
-    detector: str | None = None  # The name under which a guard reports that this limit was reached.
+    detector: str | None = None  # The name under which a guard reports this limit, if that is not its own.
+    judged_range: tuple[float, float] = (0, inf)  # No scenario finds harm beyond an end, so it is not judged there.
+    workload: str | None = None  # The entry of `[workload]` that shows how much of this limit healthy work needs.
     variable: str | None = None  # A name that other products give it in the environment.
     unit: str = "s"  # Of a bare number in that variable.
     choices: tuple[str, ...] = ()
@@ -95,6 +98,10 @@ class Description:
     @property
     def is_duration(self) -> bool:
         return self.kind in ("duration", "delay", "limit")
+
+    @property
+    def is_number(self) -> bool:
+        return self.is_duration or self.kind in ("count", "cap", "streak", "share")
 
     @property
     def can_be_off(self) -> bool:

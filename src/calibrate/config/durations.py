@@ -64,8 +64,19 @@ def spoken(seconds: float) -> str:
     """The duration rounded for a sentence."""
     if seconds < 10:
         return f"{round(seconds, 2):g} s"
-    if seconds < HOUR:
-        return f"{seconds:,.0f} s"
+    if round(seconds) < MINUTE:
+        return f"{seconds:.0f} s"
+    if seconds < 10 * MINUTE:
+        return _in_two_units(round(seconds), "min", "s")
+    if round(seconds / MINUTE) < 60:
+        return f"{seconds / MINUTE:.0f} min"
+    if seconds < 10 * HOUR:
+        return _in_two_units(round(seconds / MINUTE), "h", "min")
     if seconds < 3 * DAY:
-        return f"{round(seconds / HOUR, 1):g} h"
+        return f"{seconds / HOUR:.0f} h"
     return f"{round(seconds / DAY, 1):g} days"
+
+
+def _in_two_units(small: int, large_unit: str, small_unit: str) -> str:
+    large, rest = divmod(small, 60)
+    return f"{large} {large_unit} {rest} {small_unit}" if rest else f"{large} {large_unit}"

@@ -20,6 +20,8 @@ from calibrate.config.keys import (
     value_of,
     with_values,
 )
+from calibrate.config.plan import SECTIONS as PLAN_SECTIONS
+from calibrate.config.plan import Plan
 from calibrate.config.settings import Settings
 from calibrate.config.sources.env_files import is_env_file, read_env_file
 from calibrate.config.sources.variables import BINDINGS, Binding, Environment, Variable
@@ -37,6 +39,7 @@ class Config:
     settings: Settings = DEFAULTS
     sources: Mapping[str, str] = field(default_factory=dict)
     bindings: Mapping[str, Binding] = field(default_factory=lambda: BINDINGS)
+    plan: Plan = field(default_factory=Plan)
 
     @property
     def keys(self) -> list[Key]:
@@ -98,8 +101,8 @@ class Config:
     def with_toml(self, file: TomlFile) -> "Config":
         if not file.data:
             raise InputError(f"{file.path}: holds no settings; it is empty, or all comments")
-        settings = {name: table for name, table in file.data.items() if name.lower() != "env"}
-        return self.with_table(file, settings).with_bindings(file)
+        settings = {name: table for name, table in file.data.items() if name.lower() not in ("env", *PLAN_SECTIONS)}
+        return replace(self.with_table(file, settings).with_bindings(file), plan=self.plan.with_toml(file))
 
     def with_bindings(self, file: TomlFile) -> "Config":
         return replace(self, bindings={**self.bindings, **dict(_bindings(file))})

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from math import inf
 
 from calibrate.config.description import Description, Judge, Log, Remedy, Safeguard, Unjudged, setting
 from calibrate.config.durations import DAY, HOUR, MINUTE
@@ -12,7 +13,7 @@ _nudge_timer = partial(_simulated, implausible_from=8 * HOUR)
 _work_timer = partial(_simulated, implausible_from=1.1 * DAY, in_seconds=True)
 _objective = partial(setting, judge=Judge.YARDSTICK)
 _live_only = partial(setting, judge=Unjudged("only the live commands use it; try it with `calibrate doctor`"))
-_loop_ladder = partial(setting, judge=Unjudged("no built-in scenario says how long to keep off a task"))
+_backoff = partial(setting, judge=Judge.OUR_SCENARIOS)
 _streak = partial(
     _simulated,
     kind="streak",
@@ -28,6 +29,7 @@ class GateSettings:
         "delay",
         "hold nudges this long after human activity",
         informed_by=Log.CHECKINS,
+        workload="checkins",
         remedy=Remedy.SCALE,
         variable="CONVERSATION_TIMEOUT",
         in_seconds=True,
@@ -58,7 +60,9 @@ class GateSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class WatchdogSettings:
-    idle_after: float = _nudge_timer(60.0, "duration", "idle time before the first nudge", informed_by=Log.TIMED_CALLS)
+    idle_after: float = _nudge_timer(
+        60.0, "duration", "idle time before the first nudge", informed_by=Log.TIMED_CALLS, judged_range=(20, inf)
+    )
     reminder_interval: float | None = _nudge_timer(
         5 * MINUTE,
         "limit",
@@ -67,10 +71,20 @@ class WatchdogSettings:
         remedy=Remedy.SCALE_FIRST,
         essential=True,
     )
-    answer_within: float = _nudge_timer(30.0, "duration", "a nudge with no reaction in this time is unanswered")
-    backoff_after: int = _simulated(3, "count", "unanswered nudges in a row before one alert and a back-off")
-    max_backoff: float = _nudge_timer(30 * MINUTE, "duration", "the longest pause between unanswered nudges")
-    stall_after: float = _nudge_timer(5 * MINUTE, "duration", "report a stall when a task has waited this long")
+    answer_within: float = _backoff(
+        30.0,
+        "duration",
+        "a nudge with no reaction in this time is unanswered",
+        implausible_from=8 * HOUR,
+        judged_range=(10, inf),
+    )
+    backoff_after: int = _backoff(3, "count", "unanswered nudges in a row before one alert and a back-off")
+    max_backoff: float = _backoff(
+        30 * MINUTE, "duration", "the longest pause between unanswered nudges", implausible_from=8 * HOUR
+    )
+    stall_after: float = _nudge_timer(
+        5 * MINUTE, "duration", "report a stall when a task has waited this long", safeguard=Safeguard(consequence=None)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +124,8 @@ class NatsSettings:
         8.0,
         "duration",
         "a send that is not confirmed in this time fails",
-        judge=Unjudged("no built-in scenario has a bus that is slow to confirm"),
+        judge=Judge.OUR_SCENARIOS,
+        judged_range=(0, 30),
     )
 
 
@@ -128,12 +143,16 @@ class HealthSettings:
         0.25, "share", "timeout rate above which a backend or run type is critical", informed_by=Log.TIMED_SESSIONS
     )
     overall_warning: float = _simulated(
-        0.20, "share", "timeout rate above which the whole fleet is a warning", informed_by=Log.TIMED_SESSIONS
+        0.20,
+        "share",
+        "timeout rate above which the whole fleet is a warning",
+        informed_by=Log.TIMED_SESSIONS,
+        judged_range=(0, 0.4),
     )
     window: float = _simulated(
         24 * HOUR, "duration", "the period whose rates raise alerts", informed_by=Log.TIMED_SESSIONS
     )
-    check_interval: float = _simulated(HOUR, "duration", "time between checks")
+    check_interval: float = _simulated(HOUR, "duration", "time between checks", judged_range=(10 * MINUTE, inf))
     cooldown: float = _simulated(6 * HOUR, "delay", "quiet time after an alert, for each alert key")
     min_sessions: int = _simulated(
         20, "count", "with fewer sessions, only a decisive binomial test alerts", informed_by=Log.TIMED_SESSIONS
@@ -143,14 +162,14 @@ class HealthSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class LoopSettings:
-    mild_repeats: int = _loop_ladder(8, "count", "repeats from which a loop is mild", at_most="loops.moderate_repeats")
-    moderate_repeats: int = _loop_ladder(
-        15, "count", "repeats from which a loop is moderate", at_most="loops.severe_repeats"
+    mild_repeats: int = _simulated(8, "count", "repeats from which a loop is mild", at_most="loops.moderate_repeats")
+    moderate_repeats: int = _simulated(
+        15, "count", "repeats from which a loop is moderate", at_most="loops.severe_repeats", judged_range=(0, 40)
     )
-    severe_repeats: int = _loop_ladder(25, "count", "repeats from which a loop is severe")
-    mild_cooldown: float = _loop_ladder(1.5 * HOUR, "delay", "how long to keep off a task after a mild loop")
-    moderate_cooldown: float = _loop_ladder(3 * HOUR, "delay", "the same after a moderate loop")
-    severe_cooldown: float = _loop_ladder(6 * HOUR, "delay", "the same after a severe loop")
+    severe_repeats: int = _simulated(25, "count", "repeats from which a loop is severe", judged_range=(0, 60))
+    mild_cooldown: float = _simulated(1.5 * HOUR, "delay", "how long to keep off a task after a mild loop")
+    moderate_cooldown: float = _simulated(3 * HOUR, "delay", "the same after a moderate loop")
+    severe_cooldown: float = _simulated(6 * HOUR, "delay", "the same after a severe loop")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,21 +179,24 @@ class SessionSettings:
         "limit",
         "warn after this long with no tool call",
         informed_by=Log.TIMED_CALLS,
+        workload="silence",
         remedy=Remedy.SCALE,
-        detector="idle_warning",
         safeguard=Safeguard(consequence="nobody hears of a process that hangs"),
     )
-    deadline: float | None = _work_timer(None, "limit", "how long a process may run", informed_by=Log.DURATIONS)
+    deadline: float | None = _work_timer(
+        None, "limit", "how long a process may run", informed_by=Log.DURATIONS, workload="run"
+    )
     backend_deadlines: Mapping[str, float] = setting(
         {},
         "table",
         "a table of deadlines for single backends",
-        judge=Judge.LOGS,
+        judge=Judge.SCENARIOS,
         entry=Description(
             "duration",
             "how long a process on this backend may run",
-            Judge.LOGS,
+            Judge.SCENARIOS,
             informed_by=Log.DURATIONS,
+            workload="run",
             fallback="session.deadline",
             implausible_from=1.1 * DAY,
             in_seconds=True,
@@ -196,16 +218,16 @@ class TurnSettings:
         "limit",
         "how long a turn may run",
         informed_by=Log.TIMED_CALLS,
-        detector="turn_deadline",
+        workload="turn",
         variable="AGENTIS_CHAT_TURN_DEADLINE_MS",
         unit="ms",
     )
     stream_timeout: float | None = _work_timer(
-        120.0,
+        300.0,
         "limit",
         "how long a model's stream may be silent",
+        workload="silence",
         informed_by=Log.TIMED_CALLS,
-        detector="stream_timeout",
         variable="AGENTIS_CHAT_STREAM_TIMEOUT_MS",
         unit="ms",
         safeguard=Safeguard(consequence="a stalled stream holds its turn for ever"),
@@ -215,32 +237,32 @@ class TurnSettings:
         "cap",
         "rounds of tool calls in a turn",
         informed_by=Log.CALLS,
-        detector="tool_cap",
+        workload="rounds",
         variable="AGENTIS_CHAT_MAX_TOOL_CALLS",
+        safeguard=Safeguard(
+            consequence="nothing but a deadline ends a turn that always finds more to do", expected=False
+        ),
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProgressSettings:
-    identical_repetition: int | None = _streak(
-        5, meaning="rounds in a row with the same calls and results", detector="identical_repetition"
+    identical_repetition: int | None = _streak(5, meaning="rounds in a row with the same calls and results")
+    oscillation: int | None = _streak(4, meaning="passes through the same cycle of 2 to 12 rounds")
+    error_storm: int | None = _streak(11, meaning="rounds in a row in which every call fails")
+    same_error: int | None = _streak(
+        6, meaning="rounds in a row that fail with the same error", detector="error_storm", judged_range=(0, 20)
     )
-    oscillation: int | None = _streak(
-        4, meaning="passes through the same cycle of 2 to 12 rounds", detector="oscillation"
-    )
-    error_storm: int | None = _streak(11, meaning="rounds in a row in which every call fails", detector="error_storm")
-    same_error: int | None = _streak(6, meaning="rounds in a row that fail with the same error", detector="error_storm")
-    no_progress: int | None = _streak(
-        8, meaning="rounds in a row with no new call, result or text", detector="no_progress"
-    )
+    no_progress: int | None = _streak(8, meaning="rounds in a row with no new call, result or text")
     polling_tools: tuple[str, ...] = _simulated(
-        (), "names", "tools that are meant to be called until something changes"
+        (), "names", "tools that are meant to be called until something changes", informed_by=Log.CALLS
     )
     poll_budget: float = setting(
         10 * MINUTE,
         "duration",
         "how long a polling tool may give the same answer",
-        judge=Unjudged("no built-in scenario calls your polling tools"),
+        judge=Judge.LOGS,
+        informed_by=Log.TIMED_CALLS,
     )
 
 

@@ -12,6 +12,19 @@ _HEAD = """\
 # A duration is seconds, or text such as "90s", "5m" or "1h30m". A limit can be "off".
 """
 _TAIL = """
+# What `calibrate check`, `calibrate suggest` and pytest read with this file: all that is deployed, and your logs.
+# [check]
+# sources = ["deploy/prod.env", "deploy/agents.yaml"]
+# logs = ["logs"]
+
+# Your workload, where you have no logs of it. It takes the place of the built-in one.
+# [workload]
+# run = { dist = "lognormal", median = "40s", sigma = 0.6 }
+
+# Scenarios and rules that you accept failing, each with your reason.
+# [waive]
+# short_gate = "nobody talks to these agents"
+
 # Your own variables, for `calibrate check` and `calibrate suggest --write`.
 # [env]
 # HUMAN_GATE_MS = { key = "gate.timeout", unit = "ms" }

@@ -72,6 +72,12 @@ class TurnFinished(Record):
     stalled_s: float
 
 
+class RanAway(Record):
+    """A process began that will always find more to do."""
+
+    backend: str
+
+
 class TroubleBegan(Record):
     """A process went quiet, or began to loop."""
 

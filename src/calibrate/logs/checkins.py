@@ -51,6 +51,9 @@ class Checkins:
     def __len__(self) -> int:
         return len(self.time)
 
+    def __getitem__(self, which: Flags) -> "Checkins":
+        return Checkins(self.time[which], self.agent[which], self.glance[which], self.names)
+
     def attended(self, count_glances: bool = True) -> Attended:
         """Nights flatter every setting, so a gap over `ABSENCE_S` ends a stretch and is left out."""
         time, agent = self.time, self.agent

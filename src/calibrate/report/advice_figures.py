@@ -1,93 +1,112 @@
-"""The pictures of `calibrate suggest --html`."""
+"""The pictures of `calibrate suggest --html`: one for each value that is proposed, and the gaps behind the gate."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from calibrate.advice.gate.advise import GateEvidence
-from calibrate.advice.gate.hold import Holds, doubled
-from calibrate.advice.limits.fit import Sample
-from calibrate.advice.stats.survival import kaplan_meier
+from calibrate.advice.result import Advice, Tradeoff
 from calibrate.advice.suggest import Suggestion
 from calibrate.config.durations import spoken
-from calibrate.report.figures import BLUE, GREEN, GREY, ORANGE, RED, Picture, picture
-from calibrate.text import printable
+from calibrate.config.keys import key_named, shown, value_of
+from calibrate.history.metrics.metric import spoken_metric
+from calibrate.report.figures import BLUE, GREEN, ORANGE, RED, Picture, picture
+from calibrate.text import percent, printable
 
-MOST_CURVES = 6
-MOST_GAPS = 100_000
-_TICKS = {1: "1 s", 10: "10 s", 60: "1 min", 300: "5 min", 1800: "30 min", 7200: "2 h", 86400: "1 day"}
+MOST_OPTIONAL = 4
+_TIMES = (1, 10, 60, 300, 1800, 7200, 86400)
+_SHARES = (0, 0.001, 0.01, 0.1, 1)
+_POINTS = {"cut_share": 200, "through_share": 60, "hold_s": 30}  # Any other takes a replay for each point.
 
 
 def suggestion_pictures(suggestion: Suggestion) -> list[Picture]:
-    pictures = []
+    drawable = [advice for advice in suggestion.advice if advice.tradeoff]
+    changes = [advice for advice in drawable if advice.action == "change" and advice.to_write]
+    optional = sorted((each for each in drawable if each.action == "optional"), key=lambda each: -each.samples)
+    kept_gate = [advice for advice in drawable if advice.key == "gate.timeout" and advice.action == "keep"]
+    pictures = [_of_setting(advice, suggestion) for advice in (*changes, *kept_gate)]
     if gate := suggestion.gate.evidence:
         caption = "The gate opens only in gaps to the right of its line."
         pictures.append(picture("Gaps between check-ins", caption, partial(_gaps, gate)))
-        caption = "A longer gate protects conversations and holds work back. The curves pool all agents."
-        pictures.append(picture("What a longer gate costs", caption, partial(_trade_off, gate)))
-    for title, section in (("Runs still going", suggestion.deadlines), ("Turns that last longer", suggestion.turns)):
-        if section.evidence:
-            caption = (
-                "Kaplan-Meier estimates. Where a curve ends high, runs were cut off, and what they needed is unknown."
-            )
-            pictures.append(picture(title, caption, partial(_survival, section.evidence)))
-    return pictures
+    return pictures + [_of_setting(advice, suggestion) for advice in optional[:MOST_OPTIONAL]]
 
 
-def _time_axis(axes: Axes, label: str) -> None:
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    ticks = {at: name for at, name in _TICKS.items() if low <= at <= high}
+def _of_setting(advice: Advice, suggestion: Suggestion) -> Picture:
+    assert advice.tradeoff
+    key = key_named(advice.key)
+    is_a_number = isinstance(advice.value, int | float) and not isinstance(advice.value, bool)
+    draw = partial(_curve if is_a_number else _bars, advice, advice.tradeoff, value_of(suggestion.settings, key.name))
+    title = f"deadline of {printable(key.path[-1])[-36:]}" if key.table else key.name
+    outcome = "; ".join(filter(None, (advice.gain, advice.cost))) or "it is safe as it is"
+    return picture(title, f"{advice.action.capitalize()}: {outcome}.", draw)
+
+
+def _curve(advice: Advice, tradeoff: Tradeoff, current: float | None, axes: Axes) -> None:
+    about = key_named(advice.key).about
+    marked = [advice.value] if current is None else [advice.value, current]
+    low, high = tradeoff.span or (min(marked) / 3, max(marked))
+    least = 1 if about.kind != "share" else 0.01
+    low, high = max(min(max(low, advice.value / 100), 0.8 * min(marked)), least), 1.25 * max(high, *marked)
+    values = np.geomspace(low, min(high, 1) if about.kind == "share" else high, _POINTS.get(tradeoff.metric, 6))
+    if about.kind in ("count", "cap", "streak"):
+        values = values.round()
+    points = sorted({type(advice.value)(value) for value in (*values, *marked)} - {0})
+    axes.plot(points, [tradeoff.at(point) for point in points], color=BLUE)
+    if tradeoff.allowed is not None:
+        allowed = spoken_metric(tradeoff.metric, tradeoff.allowed)
+        axes.axhline(tradeoff.allowed, color=RED, linewidth=0.8, label=f"allowed, {allowed}")
+    _mark(axes, advice.key, current, advice.value)
+    axes.set(xscale="log", xlabel=key_named(advice.key).table or advice.key, ylabel=tradeoff.what)
+    _label(axes.xaxis, _TIMES if about.is_duration else (), spoken if about.is_duration else "{:.3g}".format)
+    _scale_outcome(axes, tradeoff.metric)
+    axes.legend(framealpha=0.95, edgecolor="white", fontsize=9)
+
+
+def _bars(advice: Advice, tradeoff: Tradeoff, current: Any, axes: Axes) -> None:
+    outcomes = [tradeoff.at(value) for value in (current, advice.value)]
+    bars = axes.bar(["current", "proposed"], outcomes, color=[ORANGE, GREEN], width=0.5)
+    axes.bar_label(bars, [spoken_metric(tradeoff.metric, outcome) for outcome in outcomes])
+    axes.set(ylabel=tradeoff.what, yticks=[])
+
+
+def _scale_outcome(axes: Axes, metric: str) -> None:
+    """Logarithmic down to a small value and linear from there, so that both a 1% tail and none at all can be seen."""
+    if metric.endswith("_share"):
+        axes.set_yscale("symlog", linthresh=0.001, linscale=0.5)
+        axes.set_ylim(-0.0001, 1.2)
+        _label(axes.yaxis, _SHARES, percent)
+    elif metric.endswith("_s"):
+        axes.set_yscale("symlog", linthresh=10, linscale=0.5)
+        _label(axes.yaxis, _TIMES[1:], spoken)
+
+
+def _label(axis: Axis, landmarks: tuple[float, ...], say: Callable[[float], str]) -> None:
+    low, high = axis.get_view_interval()
+    ticks = [at for at in landmarks if low <= at <= high]
     if len(ticks) < 2:
-        ticks = {at: spoken(at) for at in np.geomspace(low, high, 4)}
-    axes.set_xticks(list(ticks), list(ticks.values()))
-    axes.minorticks_off()
-    axes.set_xlabel(label)
+        ticks = [float(f"{at:.2g}") for at in np.geomspace(max(low, high / 1000), high, 6)[1:-1]]
+    axis.set_ticks(ticks, [say(at) for at in ticks])
+    axis.set_ticks([], minor=True)
 
 
-def _mark_gates(evidence: GateEvidence, axes: Axes) -> None:
-    axes.axvline(max(evidence.current, 1), color=ORANGE, linestyle="--", label=f"current, {spoken(evidence.current)}")
-    axes.axvline(evidence.proposed, color=GREEN, label=f"proposed, {spoken(evidence.proposed)}")
+def _mark(axes: Axes, key: str, current: float | None, proposed: float) -> None:
+    if current == proposed:
+        axes.axvline(proposed, color=GREEN, label=f"current, and kept: {shown(key, current)}")
+        return
+    if current:
+        axes.axvline(current, color=ORANGE, linestyle="--", label=f"current, {shown(key, current)}")
+    else:
+        axes.plot([], [], " ", label=f"current, {shown(key, current)}")
+    axes.axvline(proposed, color=GREEN, label=f"proposed, {shown(key, proposed)}")
 
 
 def _gaps(evidence: GateEvidence, axes: Axes) -> None:
     axes.hist(evidence.attended.gaps, bins=np.geomspace(1, 7200, 60).tolist(), color=BLUE, alpha=0.75)
-    _mark_gates(evidence, axes)
-    _time_axis(axes, "gap")
-    axes.set_ylabel("gaps")
+    _mark(axes, "gate.timeout", evidence.current, evidence.proposed)
+    axes.set(xscale="log", xlabel="gap", ylabel="gaps")
+    _label(axes.xaxis, _TIMES, spoken)
     axes.legend(frameon=False, fontsize=9)
-
-
-def _trade_off(evidence: GateEvidence, axes: Axes) -> None:
-    gates = np.geomspace(10, max(1200, 1.3 * evidence.current), 30)
-    attended = evidence.attended[-MOST_GAPS:]
-    for log, style, label in ((attended, "-", "as logged"), (doubled(attended), ":", "if check-ins double")):
-        axes.plot(gates, [max(Holds(log, gate).quantile(), 1) for gate in gates], style, color=BLUE, label=label)
-    axes.axhline(evidence.max_wait, color=RED, linewidth=0.8, label=f"objective, {spoken(evidence.max_wait)}")
-    if evidence.safe.bottom < evidence.safe.top:
-        axes.axvspan(evidence.safe.bottom, evidence.safe.top, color=GREEN, alpha=0.15, linewidth=0, label="safe range")
-    _mark_gates(evidence, axes)
-    _time_axis(axes, "gate.timeout")
-    axes.set_yscale("log")
-    ticks = {at: name for at, name in _TICKS.items() if at <= axes.get_ylim()[1]}
-    axes.set_yticks(list(ticks), list(ticks.values()))
-    axes.minorticks_off()
-    axes.set_ylabel("p95 hold of a nudge")
-    axes.legend(framealpha=0.95, edgecolor="white", fontsize=8, loc="upper left")
-
-
-def _survival(samples: Mapping[str, Sample], axes: Axes) -> None:
-    curves, labels = [], []
-    largest = sorted(samples.items(), key=lambda item: -len(item[1].values))[:MOST_CURVES]
-    for (name, sample), colour in zip(largest, ("black", BLUE, ORANGE, GREEN, RED, GREY), strict=False):
-        if len(sample.values):
-            curve = kaplan_meier(sample.values, sample.cut_off)
-            times = np.maximum([sample.values.min(), *curve.times, sample.values.max()], 1)
-            shares = 100 * np.array([1, *curve.survival, curve.after(np.inf)])
-            curves += axes.step(times, shares, where="post", color=colour)
-            labels.append(printable(name)[:40])
-    _time_axis(axes, "time")
-    axes.set(ylabel="% not finished", ylim=(0, 102))
-    axes.legend(curves, labels, frameon=False, fontsize=8)

@@ -2,42 +2,87 @@
 
 from collections.abc import Iterator, Sequence
 from typing import Any
-from xml.etree import ElementTree
 
 from calibrate.check.baseline import CONFIDENCE, Change
 from calibrate.check.checker import Judgement
+from calibrate.check.findings import SEVERITIES
+from calibrate.check.unjudged import NotJudged
+from calibrate.check.verdict import Verdict
 from calibrate.config.keys import key_named, shown, value_of
 from calibrate.history.metrics.metric import spoken_metric
-from calibrate.report.document import Block, Bullets, Heading, Report, Table, Text
-from calibrate.text import counted, printable
+from calibrate.report.document import Block, Bullets, Decisions, Heading, Report, Table, Text
+from calibrate.text import counted, listed
 
-_BASIS = {
-    "observed": "It rests on your logs, and on the built-in scenarios.",
-    "built-in": "It rests on built-in habits (a check-in every 8 to 12 minutes); --logs can judge by yours.",
-}
+MOST_UNJUDGED = 12
+_WORKLOADS = {"observed": "your logs", "declared": "your [workload]"}
 
 
-def check_report(judgements: Sequence[Judgement], basis: str, passed_over: Sequence[str]) -> Report:
-    verdict = "pass" if all(judgement.passed for judgement in judgements) else "fail"
-    findings = [
-        {**vars(finding), "container": judgement.deployment.name}
-        for judgement in judgements
-        for finding in judgement.findings
-    ]
-    severities = [finding["severity"] for finding in findings]
-    counts = [counted(severities.count(severity), severity) for severity in ("error", "warning")]
-    blocks = [block for judgement in judgements for block in _blocks(judgement)]
-    if passed_over:
-        blocks.append(Text(f"Not judged, as they set nothing that we know: {', '.join(passed_over)}."))
-    blocks.append(Text(f"{verdict.upper()}. {_BASIS[basis]}"))
+def check_report(verdict: Verdict, *, whole: bool) -> Report:
+    """The verdict and its causes, and with `whole` all that it rests on. The data is always whole."""
+    word = "pass" if verdict.passed else "fail"
+    waivers = verdict.sources.plan.waive
     data = {
-        "verdict": verdict,
-        "basis": basis,
-        "assumed": list(dict.fromkeys(key for judgement in judgements for key in judgement.assumed)),
-        "findings": findings,
-        "containers": [_container(judgement) for judgement in judgements],
+        "verdict": word,
+        "basis": verdict.basis,
+        "assumed": list(dict.fromkeys(key for judgement in verdict.judgements for key in judgement.assumed)),
+        "findings": [{**vars(finding), "container": container} for container, finding in verdict.findings],
+        "unjudged": [
+            {"source": each.source, "name": each.name, "value": each.value, "was": each.was, "reason": each.reason}
+            for each in verdict.unjudged
+        ],
+        "nothing_taken_from": [str(path) for path in verdict.sources.barren],
+        "waivers": [{"name": name, "reason": each.value, "source": each.source} for name, each in waivers.items()],
+        "containers": [_container(judgement) for judgement in verdict.judgements],
     }
-    return Report(f"calibrate check: {verdict.upper()}, with {' and '.join(counts)}", blocks, data)
+    rows = list(_rows(verdict, whole))
+    blocks: list[Block] = [Decisions(rows)] if rows else []
+    blocks.append(Text(_basis(verdict) + ("" if whole else " --all lists every setting and assumed default.")))
+    if whole:
+        blocks += [block for judgement in verdict.judgements for block in _details(judgement)]
+    return Report(f"calibrate check: {word.upper()}, with {_counts(verdict)}", blocks, data)
+
+
+def _counts(verdict: Verdict) -> str:
+    severities = [finding.severity for _, finding in verdict.findings]
+    counts = [counted(severities.count(severity), severity) for severity in SEVERITIES[:2]]
+    if verdict.unjudged:
+        counts.append(f"{counted(len(verdict.unjudged), 'value')} not judged")
+    barren = [str(path) for path in verdict.sources.barren]
+    return listed(counts) + (f"; nothing was taken from {listed(barren)}" if barren else "")
+
+
+def _rows(verdict: Verdict, whole: bool) -> Iterator[tuple[str, str, str]]:
+    for container, finding in sorted(verdict.findings, key=lambda each: SEVERITIES.index(each[1].severity)):
+        place = finding.source + (f", in {container}" if container else "")
+        yield finding.severity.upper(), f"{finding.setting} ({place})", finding.message
+    by_reason: dict[str, list[NotJudged]] = {}
+    for each in verdict.unjudged:
+        if each.value is not None:
+            by_reason.setdefault(each.reason, []).append(each)
+    for reason, values in by_reason.items():
+        names = [f"{each.name} = {each.value} ({each.source})" for each in values]
+        if not whole and len(names) > MOST_UNJUDGED:
+            names[MOST_UNJUDGED:] = [f"{len(names) - MOST_UNJUDGED} more"]
+        yield "UNJUDGED", listed(names), reason
+    if passed_over := verdict.sources.passed_over:
+        yield "UNJUDGED", listed(passed_over), "no variable there stands for a setting"
+    for name, waiver in verdict.sources.plan.waive.items():
+        yield "WAIVER", f"{name} ({waiver.source})", waiver.value
+
+
+def _basis(verdict: Verdict) -> str:
+    scenarios = counted(max(len(judgement.trials) for judgement in verdict.judgements), "scenario")
+    assumed = counted(max(len(judgement.assumed) for judgement in verdict.judgements), "default")
+    compared = ", also against the baseline," if any(judgement.changes for judgement in verdict.judgements) else ""
+    facts = f"It replayed {scenarios}{compared} and assumed {assumed}."
+    if verdict.basis == "built-in":
+        return f"{facts} It rests on the built-in workload; --logs or [workload] can put yours in its place."
+    sections: dict[str, dict[str, None]] = {}
+    for judgement in verdict.judgements:
+        for key, basis in judgement.bases.items():
+            sections.setdefault(basis, {})[f"[{key_named(key).section}]"] = None
+    theirs = ", ".join(f"on {_WORKLOADS[basis]} in {listed(list(names))}" for basis, names in sections.items())
+    return f"{facts} It rests {theirs}, and otherwise on the built-in workload."
 
 
 def _container(judgement: Judgement) -> dict[str, Any]:
@@ -52,21 +97,25 @@ def _container(judgement: Judgement) -> dict[str, Any]:
         "name": judgement.deployment.name,
         "verdict": "pass" if judgement.passed else "fail",
         "settings": {key: entry(key) for key in [*config.sources, *judgement.assumed]},
+        "workloads": judgement.bases,
         "scenarios": {trial.scenario.name: "fail" if trial.misses else "pass" for trial in judgement.trials},
         "changes": [{**vars(change), "verdict": change.verdict} for change in judgement.changes],
     }
 
 
-def _blocks(judgement: Judgement) -> Iterator[Block]:
+def _details(judgement: Judgement) -> Iterator[Block]:
     config, name = judgement.deployment.config, judgement.deployment.name
-    of = f" of {name}" if name else ""
-    if judgement.findings:
-        yield Heading(f"Findings{of}")
-        yield Bullets([f"{f.severity.upper()} {f.setting} ({f.source}): {f.message}" for f in judgement.findings])
-    yield Heading(f"Settings{of}")
-    declared = [key.name for key in config.declared]
-    rows = [(key, shown(key, value_of(config.settings, key)), config.sources[key]) for key in declared]
-    yield Table(("setting", "value", "from"), rows)
+    yield Heading(f"Settings of {name}" if name else "Settings")
+    rows = [
+        (
+            key,
+            shown(key, value_of(config.settings, key)),
+            config.sources[key],
+            _WORKLOADS.get(judgement.bases.get(key, ""), ""),
+        )
+        for key in (each.name for each in config.declared)
+    ]
+    yield Table(("setting", "value", "from", "judged on"), rows)
     if judgement.assumed:
         values = ", ".join(f"{key}={shown(key, value_of(config.credited, key))}" for key in judgement.assumed)
         yield Text(f"Not declared, and assumed: {values}.")
@@ -93,29 +142,3 @@ def _change_row(change: Change) -> tuple[str, ...]:
     before = spoken_metric(change.metric, change.baseline)
     after = spoken_metric(change.metric, change.candidate)
     return change.scenario, change.metric, before, after, change.interval, change.verdict
-
-
-def junit(judgements: Sequence[Judgement]) -> str:
-    """A suite for each container. It has a failure exactly when the check does."""
-    root = ElementTree.Element("testsuites", name="calibrate check")
-    for judgement in judgements:
-        name = printable(judgement.deployment.name) or "config"
-        suite = ElementTree.SubElement(root, "testsuite", name=name, errors="0")
-        for finding in judgement.findings:
-            case = ElementTree.SubElement(suite, "testcase", classname=f"{name}.findings", name=finding.setting)
-            text = printable(f"{finding.severity}: {finding.source}: {finding.message}")
-            if finding.severity == "error":
-                ElementTree.SubElement(case, "failure", message=printable(finding.message)).text = text
-            else:
-                ElementTree.SubElement(case, "system-out").text = text
-        for trial in judgement.trials:
-            case = ElementTree.SubElement(
-                suite, "testcase", classname=f"{name}.scenarios", name=printable(trial.scenario.name)
-            )
-            if trial.misses:
-                tag = "skipped" if trial.scenario.advisory or judgement.passed else "failure"
-                ElementTree.SubElement(case, tag, message=printable("; ".join(map(str, trial.misses))))
-        for attribute, path in (("tests", "testcase"), ("failures", "*/failure"), ("skipped", "*/skipped")):
-            suite.set(attribute, str(len(suite.findall(path))))
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="unicode", xml_declaration=True)

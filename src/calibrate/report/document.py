@@ -44,7 +44,14 @@ class Lines:
     lines: Sequence[str]
 
 
-Block = Heading | Text | Bullets | Table | Lines
+@dataclass(frozen=True)
+class Decisions:
+    """What a report leads with. Each row is a label such as CHANGE, its subject, and what there is to say."""
+
+    rows: Sequence[tuple[str, str, str]]
+
+
+Block = Heading | Text | Bullets | Table | Lines | Decisions
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,10 @@ def _text(block: Block, width: int) -> str:
             return textwrap.indent(table, "  ")
         case Lines():
             return "\n".join("  " + printable(line) for line in block.lines)
+        case Decisions():
+            label_width = max(len(label) for label, _, _ in block.rows) + 2
+            lines = [(label.ljust(label_width), f"{subject}: {text}") for label, subject, text in block.rows]
+            return "\n".join(wrapped(text.removesuffix(": "), label) for label, text in lines)
 
 
 def _escaped(text: str) -> str:
@@ -99,6 +110,9 @@ def _markdown(block: Block) -> str:
             return _escaped(block.text)
         case Bullets():
             return "\n".join(f"- {_escaped(item)}" for item in block.items)
+        case Decisions():
+            lines = [f"- **{label}** {_escaped(f'{subject}: {text}')}" for label, subject, text in block.rows]
+            return "\n".join(line.removesuffix(": ") for line in lines)
         case Table():
             rows = [[_escaped(cell) for cell in row] for row in block.rows]
             return tabulate(rows, [_escaped(name) for name in block.header], "github", disable_numparse=True)

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from calibrate.report.document import Report, Table
+from calibrate.report.document import Heading, Report
 from calibrate.report.figures import Picture
 from calibrate.text import printable
 
@@ -14,7 +14,7 @@ def page(report: Report, pictures: Sequence[Picture]) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, finalize=printable, trim_blocks=True)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     blocks = [(type(block).__name__, block) for block in report.blocks]
-    # The pictures follow the table of results where the report opens with one, and lead otherwise.
-    position = 1 if isinstance(report.blocks[0], Table) else 0
+    # The pictures follow the summary, which is all that stands before the first heading.
+    position = next((n for n, block in enumerate(report.blocks) if isinstance(block, Heading)), len(blocks))
     blocks.insert(position, ("Pictures", report.blocks[0]))
     return template.render(title=report.title, blocks=blocks, pictures=pictures)

@@ -8,11 +8,13 @@ from calibrate.config.durations import spoken
 from calibrate.config.keys import differences, shown
 from calibrate.history.metrics.metric import spoken_metric
 from calibrate.history.record import History, digest
-from calibrate.report.document import Block, Bullets, Heading, Lines, Report, Table, Text, as_text
+from calibrate.report.document import Block, Bullets, Decisions, Heading, Lines, Report, Table, Text, as_text
 from calibrate.report.timeline import lines_of, longest_wait, of_actor, telling_lines
 from calibrate.sim.parts.catalog import METRICS
 from calibrate.sim.trial import Trial
 from calibrate.text import counted, percent
+
+USUAL_LINES = 25
 
 
 def replay_command(source: str, seed: int, options: Sequence[str]) -> str:
@@ -28,17 +30,23 @@ def failure_message(trial: Trial, history: History, command: str | None) -> str:
 
 
 def _failure(trial: Trial, history: History) -> Iterator[Block]:
-    first, seeds = trial.misses[0], len(trial.by_seed)
+    seeds = len(trial.by_seed)
     yield Heading("Missed" + (f", as the mean of {seeds} seeds" if seeds > 1 else ""))
-    yield Bullets(
-        [f"{miss}" + (f" ({METRICS[miss.metric].meaning})" if miss.metric in METRICS else "") for miss in trial.misses]
-    )
+    yield Bullets([f"{miss} ({_meaning(miss.metric)})".removesuffix(" ()") for miss in trial.misses])
+    yield from _changed_settings(trial)
+    yield from _telling_moment(trial, history)
+
+
+def _changed_settings(trial: Trial) -> Iterator[Block]:
     if changed := differences(trial.settings):
         yield Heading("Settings that are not the defaults")
         yield Bullets([f"{key} = {shown(key, value)}" for key, value in changed.items()])
-    yield Heading(
-        f"What happened in seed {first.worst_seed}, where it is {spoken_metric(first.metric, first.worst_value)}"
-    )
+
+
+def _telling_moment(trial: Trial, history: History) -> Iterator[Block]:
+    first = trial.misses[0]
+    worst = spoken_metric(first.metric, first.worst_value)
+    yield Heading(f"Timeline of seed {first.worst_seed}, in which {first.metric} is {worst}")
     yield Lines(telling_lines(history, first.metric))
 
 
@@ -47,17 +55,21 @@ def replay_report(
     history: History,
     *,
     agent: str | None,
-    most_lines: int,
+    most_lines: int | None,
     waiting: Mapping[str, float] | None,
     causes: Causes | None,
 ) -> Report:
     verdict = "fail" if trial.misses else "pass"
     seed, fingerprint = trial.telling_seed, digest(history.entries)
     seeds = f"the mean of {len(trial.by_seed)} seeds" if len(trial.by_seed) > 1 else f"seed {seed}"
-    blocks: list[Block] = [*_timeline(history, seed, agent, most_lines), Heading(f"Metrics, for {seeds}")]
-    blocks.append(_metrics_table(trial))
-    if trial.misses:
-        blocks += _failure(trial, history)
+    blocks: list[Block] = [Decisions(list(_summary(trial, waiting, causes)))]
+    if trial.misses and agent is None and most_lines is None:
+        blocks += _telling_moment(trial, history)
+    else:
+        blocks += _timeline(history, seed, agent, USUAL_LINES if most_lines is None else most_lines)
+    if waiting:
+        blocks += _waiting(waiting, seed)
+    blocks += [Heading(f"Metrics, for {seeds}"), _metrics_table(trial), *_changed_settings(trial)]
     data = {
         "verdict": verdict,
         "digest": fingerprint,
@@ -71,12 +83,33 @@ def replay_report(
         ],
     }
     if waiting is not None:
-        blocks += _explanation(waiting, causes, seed)
         data["explain"] = {"waiting_s": dict(waiting), "causes": causes.sets if causes else {}}
-    unjudged = "" if trial.outcomes else ", but the scenario has no [expect], so nothing was judged"
-    blocks.append(Text(f"{verdict.upper()}{unjudged}. The digest of seed {seed} is {fingerprint}."))
+    blocks.append(Text(f"The digest of seed {seed} is {fingerprint}."))
     title = f"{trial.scenario.name}: {trial.scenario.title}" if trial.scenario.title else trial.scenario.name
-    return Report(f"{title} ({spoken(history.duration)})", blocks, data)
+    return Report(f"{verdict.upper()} {title} ({spoken(history.duration)})", blocks, data)
+
+
+def _summary(
+    trial: Trial, waiting: Mapping[str, float] | None, causes: Causes | None
+) -> Iterator[tuple[str, str, str]]:
+    if not trial.outcomes:
+        yield "NOTE", "the scenario has no [expect], so nothing was judged", ""
+    for outcome in trial.misses or trial.outcomes:
+        yield "MET" if outcome.met else "MISSED", str(outcome), _meaning(outcome.metric)
+    for metric, sets in causes.sets.items() if causes else ():
+        for factors in sets:
+            cause = " + ".join(factors) or "the world itself, on the defaults and with no fault"
+            yield "CAUSE", cause, f"enough alone to miss {metric}, and no part of it is"
+        if not sets:
+            yield "CAUSE", f"none was found for {metric}", ""
+    if causes and causes.searched_up_to < causes.factors:
+        yield "NOTE", f"only sets of up to {causes.searched_up_to} of the {causes.factors} factors were tried", ""
+    if waiting is not None and not trial.misses:
+        yield "NOTE", "there is no failure to explain", ""
+
+
+def _meaning(metric: str) -> str:
+    return METRICS[metric].meaning if metric in METRICS else ""
 
 
 def _metrics_table(trial: Trial) -> Table:
@@ -104,17 +137,7 @@ def _timeline(history: History, seed: int, agent: str | None, most_lines: int) -
     yield Lines(lines or ["nothing of note happened"])
 
 
-def _explanation(waiting: Mapping[str, float], causes: Causes | None, seed: int) -> Iterator[Block]:
-    if waiting:
-        total = sum(waiting.values())
-        yield Heading(f"Where the waiting went in seed {seed}, summed over tasks")
-        yield Table(("time", "share", "cause"), [(spoken(s), percent(s / total), why) for why, s in waiting.items()])
-    if causes is None:
-        yield Text("Every expectation is met, so there is no failure to explain.")
-        return
-    for metric, sets in causes.sets.items():
-        yield Heading(f"Each of these alone is enough to miss {metric}, and no part of it is")
-        found = [" + ".join(factors) or "the world itself, on the defaults and with no fault" for factors in sets]
-        yield Bullets(found or ["none was found"])
-    if causes.searched_up_to < causes.factors:
-        yield Text(f"Only sets of up to {causes.searched_up_to} of the {causes.factors} factors were tried.")
+def _waiting(waiting: Mapping[str, float], seed: int) -> Iterator[Block]:
+    total = sum(waiting.values())
+    yield Heading(f"Where the waiting went in seed {seed}, summed over tasks")
+    yield Table(("time", "share", "cause"), [(spoken(s), percent(s / total), why) for why, s in waiting.items()])

@@ -8,35 +8,55 @@ from calibrate.advice.gate.hold import Holds
 from calibrate.advice.result import EARLIER_SHARE, Advice
 from calibrate.advice.suggest import Suggestion
 from calibrate.config.durations import spoken
-from calibrate.config.keys import key_named, shown, value_of
+from calibrate.config.keys import key_named, shown, spelled, value_of
 from calibrate.history.metrics.metric import spoken_metric
-from calibrate.report.document import Block, Bullets, Heading, Report, Table, Text
-from calibrate.text import counted, percent
+from calibrate.report.document import Block, Bullets, Decisions, Heading, Report, Table, Text
+from calibrate.report.suggestion_summary import headline, summary_rows
+from calibrate.text import counted, listed, percent
 
 _LANDMARK_GATES = (60.0, 120.0, 240.0, 300.0, 900.0)
 _STATUS = {"measured": "measured", "lower_bound": "lower bound", "insufficient": "too little data"}
 
 
-def suggestion_report(suggestion: Suggestion, notes: list[str]) -> Report:
-    inputs = suggestion.inputs
-    nouns = {"checkins": "check-in", "sessions": "session", "tool_calls": "tool call"}
-    read = ", ".join(counted(inputs[name], noun) for name, noun in nouns.items() if inputs[name]) or "loop events alone"
-    skipped = f" ({counted(inputs['skipped'], 'bad row')} skipped)" if inputs["skipped"] else ""
+def suggestion_report(suggestion: Suggestion, notes: list[str], *, whole: bool, how_to_apply: str = "") -> Report:
+    """The summary, and with `whole` all that it rests on. The data is always whole."""
     holds = _holds(suggestion.gate.evidence) if suggestion.gate.evidence else []
     data = {
-        "inputs": dict(inputs),
+        "inputs": dict(suggestion.inputs),
         "settings": {advice.key: _entry(advice, suggestion) for advice in suggestion.advice},
-        "proof": [vars(line) for line in suggestion.proof],
+        "look": [_fields(look, "kind", "subject", "message") for look in suggestion.looks],
+        "proof": [_fields(line, "what", "metric", "current", "proposed") for line in suggestion.proof],
+        "proof_values": suggestion.proof_values,
         "gate_holds": [dict(zip(("gate", "open_share", "hold_p95_s"), row, strict=True)) for row in holds],
         "uninformed": {key: log for log, keys in suggestion.uninformed.items() for key in keys},
-        "warnings": [*notes, *suggestion.warnings],
+        "warnings": [*notes, *(f"{look.subject}: {look.message}" for look in suggestion.looks if look.kind == "drift")],
     }
-    return Report(f"Advice from {read}{skipped}", list(_blocks(suggestion, holds)), data)
+    rows = summary_rows(suggestion)
+    blocks: list[Block] = [Decisions(rows)] if rows else []
+    closing = [] if whole or not rows else ["--all gives the reasons, the safe ranges and the proof."]
+    if how_to_apply and suggestion.values_to_write():
+        closing.insert(0, f"Apply with {how_to_apply}.")
+    if closing:
+        blocks.append(Text(" ".join(closing)))
+    if whole or not rows:
+        blocks += _details(suggestion, holds)
+    return Report(f"{headline(suggestion)}, from {_what_was_read(suggestion)}", blocks, data)
+
+
+def _what_was_read(suggestion: Suggestion) -> str:
+    inputs = suggestion.inputs
+    nouns = {"checkins": "check-in", "sessions": "session", "tool_calls": "tool call"}
+    read = listed([counted(inputs[name], noun) for name, noun in nouns.items() if inputs[name]]) or "loop events alone"
+    return f"{read} ({counted(inputs['skipped'], 'bad row')} skipped)" if inputs["skipped"] else read
+
+
+def _fields(record: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names}
 
 
 def _entry(advice: Advice, suggestion: Suggestion) -> dict[str, Any]:
-    fields = ("value", "low", "high", "status", "samples", "reason")
-    return {**{name: getattr(advice, name) for name in fields}, "current": value_of(suggestion.settings, advice.key)}
+    entry = _fields(advice, "action", "value", "best", "low", "high", "status", "samples", "reason", "gain", "cost")
+    return entry | {"current": value_of(suggestion.settings, advice.key)}
 
 
 def _holds(evidence: GateEvidence) -> list[tuple[float, float, float]]:
@@ -47,10 +67,11 @@ def _holds(evidence: GateEvidence) -> list[tuple[float, float, float]]:
     return rows
 
 
-def _blocks(suggestion: Suggestion, holds: list[tuple[float, float, float]]) -> Iterator[Block]:
+def _details(suggestion: Suggestion, holds: list[tuple[float, float, float]]) -> Iterator[Block]:
     if suggestion.advice:
         rows = [_row(advice, suggestion) for advice in suggestion.advice]
-        yield Table(("setting", "current", "proposed", "safe range", "samples", "status"), rows)
+        yield Heading("Every setting")
+        yield Table(("setting", "action", "current", "advised", "fitted", "safe range", "samples", "status"), rows)
         yield Heading("Why")
         keys_by_reason: dict[str, list[str]] = {}
         for advice in suggestion.advice:
@@ -61,21 +82,22 @@ def _blocks(suggestion: Suggestion, holds: list[tuple[float, float, float]]) -> 
         yield Heading(f"How long each gate holds a nudge, over all {gaps} pooled")
         marks = (("current", evidence.current), ("proposed", evidence.proposed))
         rows = [
-            (spoken(gate), percent(share), f"{hold:,.0f} s", ", ".join(name for name, value in marks if value == gate))
+            (spoken(gate), percent(share), spoken(hold), ", ".join(name for name, value in marks if value == gate))
             for gate, share, hold in holds
         ]
         yield Table(("gate.timeout", "open", "p95 hold", ""), rows)
-        yield Text(f"The range and the proof go by {evidence.judged_by}.")
+        yield Text(f"The range goes by {evidence.judged_by}.")
     if suggestion.proof:
-        yield Heading(f"Proof, replayed on the later {percent(1 - EARLIER_SHARE)} of the log")
+        yield Heading(f"Proof: advice from the earlier {percent(EARLIER_SHARE)} of the log alone, replayed on the rest")
         rows = [
             (line.what, spoken_metric(line.metric, line.current), spoken_metric(line.metric, line.proposed))
             for line in suggestion.proof
         ]
         yield Table(("", "current", "proposed"), rows)
-    if suggestion.warnings:
-        yield Heading("Warnings")
-        yield Bullets(suggestion.warnings)
+        yield Text(f"The earlier part proposed {spelled(suggestion.proof_values) or 'no change'}.")
+    if suggestion.looks:
+        yield Heading("To look at")
+        yield Bullets([f"{look.subject}: {look.message}" for look in suggestion.looks])
     if suggestion.uninformed:
         yield Heading("These logs say nothing about")
         yield Bullets([f"{', '.join(keys)}: give {log}" for log, keys in suggestion.uninformed.items()])
@@ -97,4 +119,5 @@ def _row(advice: Advice, suggestion: Suggestion) -> tuple[str, ...]:
     if advice.status == "lower_bound":
         proposed = f"at least {proposed}"
     current = shown(key, value_of(suggestion.settings, advice.key))
-    return advice.key, current, proposed, safe, f"{advice.samples:,}", _STATUS[advice.status]
+    fitted = "-" if advice.best is None else shown(key, advice.best)
+    return key, advice.action, current, proposed, fitted, safe, f"{advice.samples:,}", _STATUS[advice.status]

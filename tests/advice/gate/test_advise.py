@@ -131,3 +131,37 @@ def test_the_real_log_gives_the_reference_holds(cli, data):
         assert holds[gate]["hold_p95_s"] == pytest.approx(hold, abs=1)
     assert result["settings"]["gate.timeout"]["samples"] == 2063
     assert result["settings"]["gate.timeout"]["high"] == pytest.approx(140, abs=5)
+
+
+def conversations(seed, visits=250):
+    """Four messages about 40 s apart, every 20 minutes."""
+    random = Random(seed)
+    pauses = (lambda: 40 * random.lognormvariate(0, 0.7),) * 3
+    return [draw() for _ in range(visits) for draw in (*pauses, lambda: random.uniform(900, 1500))]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_safe_gate_is_kept_and_a_new_one_covers_the_pauses(advise, write, seed):
+    gate = advise(checkins_csv(conversations(seed)))["settings"]["gate.timeout"]
+    assert (gate["action"], gate["value"]) == ("keep", 120)
+    write("fleet.toml", "gate.timeout = 900")
+    gate = advise(checkins_csv(conversations(seed)))["settings"]["gate.timeout"]
+    assert gate["action"] == "change"
+    assert 110 <= gate["value"] <= 200
+    assert "given up" in gate["reason"]
+
+
+def test_a_gate_that_interrupts_most_conversations_is_raised_at_a_stated_cost(advise, write):
+    write("fleet.toml", "gate.timeout = 10")
+    gate = advise(checkins_csv(conversations(0)))["settings"]["gate.timeout"]
+    assert gate["value"] > 100
+    assert "open to an interruption" in gate["gain"]
+    assert "a nudge is held" in gate["cost"]
+
+
+def test_the_reminder_changes_only_when_the_backup_path_needs_it(advise, write):
+    log = checkins_csv(uniform_gaps(480, 720, 200))
+    assert advise(log)["settings"]["watchdog.reminder_interval"]["action"] == "keep"
+    write("fleet.toml", 'watchdog.reminder_interval = "off"')
+    reminder = advise(log)["settings"]["watchdog.reminder_interval"]
+    assert (reminder["action"], reminder["value"] < 600) == ("change", True)

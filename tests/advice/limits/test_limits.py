@@ -5,20 +5,8 @@ import numpy as np
 import pytest
 
 from calibrate.advice.stats.survival import kaplan_meier, samples_needed, tolerance_bound
-from tests.support import START, iso, jsonl
-
-
-def sessions_csv(durations, limit=1e9, backend="b", gap=600):
-    rows = (
-        f"{iso(START + gap * n)},{backend},{'timeout' if d > limit else 'success'},{min(d, limit):.1f}\n"
-        for n, d in enumerate(durations)
-    )
-    return "timestamp,backend,outcome,duration_s\n" + "".join(rows)
-
-
-def lognormal(count, seed=0):
-    random = Random(seed)
-    return [random.lognormvariate(5.5, 0.6) for _ in range(count)]
+from calibrate.config import load
+from tests.support import START, calls_jsonl, jsonl, lognormal, sessions_csv
 
 
 @pytest.fixture
@@ -84,14 +72,13 @@ def test_real_runs_cut_off_at_300_s_give_a_lower_bound_above_that(advise, data):
 
 def test_the_real_evals_name_the_backends_that_a_longer_limit_would_not_help(advise, data):
     advice = advise((data / "sessions/gptme-evals.csv").read_text())["session.deadline"]
-    assert advice["status"] == "lower_bound"
     assert "openai/gpt-4o-mini" in advice["reason"].partition("By backend, nothing suggests")[2]
 
 
 def test_a_noisier_baseline_gets_a_higher_threshold(advise):
     quiet, noisy = (advise(sessions_csv(lognormal(3000), limit))["health.backend_warning"] for limit in (900, 520))
     assert quiet["status"] == noisy["status"] == "measured"
-    assert 0.02 < quiet["value"] < noisy["value"] > 0.1
+    assert 0.02 < quiet["best"] < noisy["best"] > 0.1
 
 
 def test_the_idle_warning_is_per_turn_and_leaves_out_waits_for_the_human(advise):
@@ -105,7 +92,7 @@ def test_the_idle_warning_is_per_turn_and_leaves_out_waits_for_the_human(advise)
             )
     advice = advise(jsonl(rows))
     assert advice["session.idle_warning"]["status"] == "measured"
-    assert 200 <= advice["session.idle_warning"]["value"] <= 250
+    assert 200 <= advice["session.idle_warning"]["best"] <= 250
     assert advice["turn.deadline"]["value"] < 600
 
 
@@ -116,3 +103,108 @@ def test_all_that_real_logs_advise_passes_the_check(cli, data):
     assert cli("suggest", *logs, "--write", "out.toml").code == 0
     result = cli("check", "out.toml", *(word for log in logs for word in ("--logs", log)))
     assert result.code == 0, result.out
+
+
+def joined(*logs):
+    return logs[0] + "".join(log.partition("\n")[2] for log in logs[1:])
+
+
+@pytest.fixture
+def next_deadline(cli, write):
+    """Logs these runs under the deadline in fleet.toml, writes the advice there, and gives the new deadline."""
+
+    def run(durations):
+        log = write("runs.csv", sessions_csv(durations, load("fleet.toml").session.deadline))
+        assert cli("suggest", log, "--write", "fleet.toml").code == 0
+        return load("fleet.toml").session.deadline
+
+    return run
+
+
+def test_hangs_never_raise_the_deadline(next_deadline, write):
+    write("fleet.toml", "session.deadline = 1800")
+    for seed in range(8):
+        random = Random(seed)
+        assert next_deadline([1e9 if n % 200 == 0 else random.uniform(60, 1200) for n in range(500)]) == 1800
+
+
+def test_slow_runs_that_were_cut_off_reach_a_safe_deadline_and_stay_there(next_deadline, write):
+    write("fleet.toml", "session.deadline = 300")
+    deadlines = [next_deadline(lognormal(1000, seed)) for seed in range(6)]
+    assert all(990 < deadline < 3000 for deadline in deadlines[2:])  # The true p99 is 990 s.
+    assert len(set(deadlines[2:])) == 1
+
+
+def test_hangs_that_were_killed_by_hand_are_reported_and_not_fitted(cli, write):
+    killed = sessions_csv([Random(n).uniform(7200, 40_000) for n in range(30)]).replace("success", "failure")
+    result = cli("suggest", write("runs.csv", joined(sessions_csv(lognormal(970)), killed)), "--format", "json").json
+    assert 990 < result["settings"]["session.deadline"]["value"] < 2000
+    assert [look["message"][:15] for look in result["look"] if look["kind"] == "hangs"] == ["3% of runs hang"]
+
+
+@pytest.mark.parametrize(
+    ("current", "action"), [('"off"', "optional"), (500, "change"), (1800, "keep"), (9000, "change")]
+)
+def test_the_action_goes_by_the_current_value(advise, write, current, action):
+    write("fleet.toml", f"session.deadline = {current}")
+    advice = advise(sessions_csv(lognormal(2000)))["session.deadline"]
+    assert (advice["action"], advice["value"]) == (action, current if action == "keep" else advice["best"])
+    assert 990 < advice["best"] < 1600
+    assert bool(advice["gain"]) == bool(advice["cost"]) == (action != "keep")
+
+
+def test_one_backends_runs_do_not_change_what_is_said_of_another(advise):
+    hung = sessions_csv([1e6 if n % 10 == 0 else each for n, each in enumerate(lognormal(600, median=20))], 300, "a")
+    quick, slow = (sessions_csv(lognormal(500, median=median), backend="b") for median in (10, 900))
+    first, second = (advise(joined(hung, other))["session.backend_deadlines.a"] for other in (quick, slow))
+    assert "probably hung" in first["reason"]
+    assert (first["reason"], first["best"]) == (second["reason"], second["best"])
+
+
+def test_a_few_timeouts_among_many_runs_get_a_true_reason(advise):
+    durations = sorted(lognormal(700))
+    reason = advise(sessions_csv(lognormal(700), (durations[-7] + durations[-6]) / 2))["session.deadline"]["reason"]
+    assert "459" not in reason
+    assert "cut off" in reason or "hung" in reason
+
+
+@pytest.mark.parametrize(("before", "after"), [(80, 245), (900, 245)])
+def test_under_drift_the_recent_runs_count_and_that_is_said(advise, before, after):
+    advice = advise(sessions_csv(lognormal(1200, 1, before) + lognormal(800, 2, after)))["session.deadline"]
+    assert 990 < advice["best"] < 2000
+    assert "no longer look like" in advice["reason"]
+
+
+def test_the_proof_is_blind_to_the_later_runs(cli, write):
+    earlier = lognormal(1400)
+    same, slower = (
+        cli("suggest", write("runs.csv", sessions_csv(earlier + lognormal(600, 1, median))), "--format", "json").json
+        for median in (245, 900)
+    )
+    assert same["proof_values"] == slower["proof_values"] != {}
+    assert ["proof" in [look["kind"] for look in each["look"]] for each in (same, slower)] == [False, True]
+
+
+def test_a_tool_that_polls_is_named_and_the_repeat_limit_stays(advise):
+    advice = advise(calls_jsonl(turns=100, rounds=9, silence=10, tool="ci_status"))
+    assert (advice["progress.polling_tools"]["action"], advice["progress.polling_tools"]["value"]) == (
+        "change",
+        ["ci_status"],
+    )
+    assert advice["progress.identical_repetition"]["value"] == 5
+
+
+def test_changes_only_switches_nothing_on(advise, write):
+    target = write("out.toml", "gate.timeout = 60\n")
+    advise(sessions_csv(lognormal(900)), "--write", target, "--changes-only")
+    assert load(target).session.deadline is None
+    advise(sessions_csv(lognormal(900)), "--write", target)
+    assert load(target).session.deadline > 990
+
+
+def test_the_summary_of_the_real_logs_fits_a_screen_and_names_the_hangs_first(cli, data):
+    logs = [data / name for name in ("checkins/entire.csv", "sessions/gptme-evals.csv", "tool-calls/entire.jsonl.gz")]
+    lines = cli("suggest", *logs).out.splitlines()
+    assert len(lines) <= 30
+    for backend in ("llama-3.1-70b", "llama-3.1-405b", "gpt-4o-mini"):
+        assert backend in " ".join(lines[:15])

@@ -1,7 +1,7 @@
 import pytest
 
 from calibrate.cli.live_options import settings_from
-from calibrate.config.sources.deployment import load_deployments
+from calibrate.config.sources.deployment import load_sources
 from calibrate.errors import InputError
 
 NAME = "CALIBRATE_WATCH_PROMPT_PATTERN"
@@ -23,7 +23,7 @@ MAP = f"kind: ConfigMap\nmetadata: {{name: m}}\ndata: {{{NAME}: '^$HOME> $'}}\n-
     ],
 )
 def test_a_dollar_sign_that_refers_to_nothing_is_text(write, file, text, pattern):
-    (deployment,), _ = load_deployments([write(file, text)])
+    (deployment,) = load_sources([write(file, text)]).deployments
     assert deployment.config.settings.watch.prompt_pattern == pattern
 
 
@@ -36,4 +36,4 @@ def test_the_environment_of_a_live_command_is_read_as_it_is(monkeypatch, tmp_pat
 @pytest.mark.parametrize("value", ["$OTHER", "${OTHER}", "${OTHER:+x}", "${A:-${B}}", "${HALF}"])
 def test_a_reference_that_no_file_fills_is_refused(write, value):
     with pytest.raises(InputError, match="cannot be resolved"):
-        load_deployments([write("a.env", f"HALF=x$UNSEEN\n{NAME}={value}")])
+        load_sources([write("a.env", f"HALF=x$UNSEEN\n{NAME}={value}")])

@@ -4,23 +4,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibrate.advice.gate.hold import ALONE_FROM, Holds, doubled, grouped, worst_group, worst_hold
-from calibrate.advice.gate.safe_range import HEADROOM, GateRange, gate_range, safe_top
-from calibrate.advice.gate.scenarios import observed_scenarios
-from calibrate.advice.result import EARLIER_SHARE, MIN_SAMPLES, Advice, Comparison, Section, round_down, round_up
-from calibrate.advice.stats.drift import drift
+from calibrate.advice.gate.hold import ALONE_FROM, Holds, doubled, worst_group
+from calibrate.advice.gate.safe_range import HEADROOM, GateRange, gate_range
+from calibrate.advice.gate.safeguards import advise_glances, advise_safeguards
+from calibrate.advice.gate.timers import GATE, REMINDER, Choice, Timers
+from calibrate.advice.result import MIN_SAMPLES, Advice, Look, Section, Tradeoff, round_up
+from calibrate.advice.stats.drift import drift_message, recent_start
 from calibrate.config import Settings
-from calibrate.config.durations import DAY, HOUR, MINUTE, spoken
-from calibrate.config.keys import DEFAULTS, with_values
+from calibrate.config.durations import HOUR, spoken
+from calibrate.config.keys import value_of
 from calibrate.logs.checkins import ABSENCE_S, Attended, Checkins
-from calibrate.sim.trial import Trial, run_trial
 from calibrate.text import counted, percent
 
-_TIMEOUT, _REMINDER = "gate.timeout", "watchdog.reminder_interval"
+_ENOUGH_TO_RELAX = 100
 
 
 @dataclass(frozen=True)
 class GateEvidence:
+    """`attended` is the part of the log that the advice goes by."""
+
     attended: Attended
     safe: GateRange
     current: float
@@ -29,38 +31,40 @@ class GateEvidence:
     judged_by: str
 
 
-def advise_gate(checkins: Checkins, settings: Settings, seed: int = 0) -> Section:
+def advise_gate(checkins: Checkins, settings: Settings) -> Section:
+    if not len(checkins):
+        return Section()
     attended = checkins.attended(settings.gate.count_glances)
     if len(attended) < MIN_SAMPLES:
         return _too_little(checkins, attended, settings)
-    max_wait = settings.objectives.max_wait
-    is_later = attended.at >= np.quantile(attended.at, EARLIER_SHARE)
-    earlier, later = attended[~is_later], attended[is_later]
-    section = Section(warnings=drift("gaps between check-ins", earlier.gaps, later.gaps))
-    safe = gate_range(attended, max_wait)
-    # The earlier part proposes. The whole log may only make that safer.
-    gate = round_down(HEADROOM * safe_top(earlier, max_wait, at_most=safe.top)) if len(earlier) else safe.value
-    judged = grouped(later)
-    if worst_hold(judged, gate, max_wait) > max_wait:
-        section.warnings.append(
-            f"a gate of {spoken(gate)} failed on the later part, so the advice is fitted to that part"
-        )
-        attended_for_fit, safe = later, gate_range(later, max_wait)
-        gate = min(gate, safe.value)
-    else:
-        attended_for_fit = attended
-    worst = worst_group(grouped(attended_for_fit), safe.top + 1, max_wait)
+    recent, looks = _recent_part(attended)
+    timers, max_wait = Timers(recent, settings), settings.objectives.max_wait
+    choice = timers.advised()
+    gate = choice.gate if choice else settings.gate.timeout
+    worst = worst_group(timers.judged, max(timers.safe.top + 1, gate), max_wait)
+    evidence = GateEvidence(recent, timers.safe, settings.gate.timeout, gate, max_wait, _group_name(worst, checkins))
+    if choice is None:
+        return Section(_none_passes(timers, len(recent)), looks, evidence)
+
     busier = doubled(worst)
-    busier_holds = Holds(busier, gate)
-    reason = _gate_reason(checkins, attended, busier, safe, gate, settings)
-    section.advice = [
-        Advice(_TIMEOUT, "measured", len(attended), reason, gate, min(safe.bottom, gate), max(safe.top, gate)),
-        *_reminder(busier_holds, len(attended), settings),
-    ]
-    _prove(section, worst_group(judged, gate, max_wait), safe, settings, seed)
-    section.advice += _safeguards(checkins, busier_holds, len(attended), settings)
-    section.evidence = GateEvidence(attended, safe, settings.gate.timeout, gate, max_wait, _group_name(worst, checkins))
-    return section
+    reason = _reason(timers.safe, gate, max_wait) + _ways_to_cover_more(checkins, busier, timers.safe, gate, settings)
+    advice = [_gate(timers, choice, reason, len(recent), settings)]
+    if settings.objectives.max_backup_wait is not None:
+        advice.append(_reminder(timers, choice, len(recent), settings))
+    advice += advise_safeguards(Holds(worst, gate), Holds(busier, gate), len(recent), settings)
+    advice += advise_glances(checkins, settings)
+    return Section(advice, looks, evidence)
+
+
+def _recent_part(attended: Attended) -> tuple[Attended, list[Look]]:
+    order = np.argsort(attended.at, kind="stable")
+    gaps = attended.gaps[order]
+    start = recent_start(gaps, lambda part: 1 / float(part.mean()), _ENOUGH_TO_RELAX)
+    if not start:
+        return attended, []
+    recent = attended[attended.at >= attended.at[order[start]]]
+    before, after = (spoken(float(np.median(part))) for part in (gaps[:start], gaps[start:]))
+    return recent, [Look("drift", "check-ins", drift_message("gaps between check-ins", len(recent), before, after))]
 
 
 def _group_name(worst: Attended, checkins: Checkins) -> str:
@@ -73,12 +77,12 @@ def _group_name(worst: Attended, checkins: Checkins) -> str:
 def _too_little(checkins: Checkins, attended: Attended, settings: Settings) -> Section:
     counting = len(checkins) if settings.gate.count_glances else int((~checkins.glance).sum())
     absences = counting - len(checkins.names)
-    spread_out = len(checkins) > 0 and float(np.ptp(checkins.time)) > MIN_SAMPLES * ABSENCE_S
-    current = {_TIMEOUT: settings.gate.timeout, _REMINDER: settings.watchdog.reminder_interval}
+    spread_out = float(np.ptp(checkins.time)) > MIN_SAMPLES * ABSENCE_S
+    current = {key: value_of(settings, key) for key in (GATE, REMINDER)}
     if not len(attended) and spread_out and absences >= MIN_SAMPLES:
         reason = "Check-ins are always over 2 h apart, so the log shows no attended time; keep the current value."
         kept = [
-            Advice(key, "measured", absences, reason, value, low=value, high=value, to_write=False)
+            Advice(key=key, status="measured", samples=absences, reason=reason, low=value, high=value).kept_at(value)
             for key, value in current.items()
         ]
         return Section(kept)
@@ -86,30 +90,69 @@ def _too_little(checkins: Checkins, attended: Attended, settings: Settings) -> S
         f"The log has {counted(len(attended), 'usable gap')} and advice needs at least {MIN_SAMPLES}: "
         f"collect {MIN_SAMPLES - len(attended)} more check-ins, each within 2 h of the last at the same agent."
     )
-    return Section([Advice(key, "insufficient", len(attended), reason) for key in current])
+    return Section([Advice(key=key, status="insufficient", samples=len(attended), reason=reason) for key in current])
 
 
-def _gate_reason(
-    checkins: Checkins, attended: Attended, busier: Attended, safe: GateRange, gate: float, settings: Settings
-) -> str:
-    max_wait = settings.objectives.max_wait
-    reason = f"Up to {spoken(safe.top)}, the p95 hold stays within {spoken(max_wait)} even if check-ins double"
-    pauses = f"pauses in conversations run to {spoken(safe.bottom)}" + ("" if safe.valley else " (assumed)")
-    if gate >= safe.bottom:
-        return f"{reason}; {pauses}."
-    if safe.valley:
-        gaps, what = attended.gaps[attended.gaps <= safe.valley], "those pauses"
+def _none_passes(timers: Timers, samples: int) -> list[Advice]:
+    reason = (
+        f"No value is proposed: every gate up to {spoken(timers.safe.best)} failed its replay, so another setting or "
+        "an objective is the cause; `calibrate check` names it."
+    )
+    gate = Advice(key=GATE, status="insufficient", samples=samples, reason=reason)
+    return [replace(gate, objection=lambda other: timers.objection(other.gate.timeout)), replace(gate, key=REMINDER)]
+
+
+def _gate(timers: Timers, choice: Choice, reason: str, samples: int, settings: Settings) -> Advice:
+    current, gate, pauses = settings.gate.timeout, choice.gate, timers.safe.pauses
+    facts = Advice(
+        key=GATE,
+        status="measured",
+        samples=samples,
+        reason=reason,
+        best=timers.best.gate if timers.best else gate,
+        low=min(pauses.usual_end, gate),
+        high=max(timers.safe.top_if_doubled, gate),
+        objection=lambda other: timers.objection(other.gate.timeout),
+        tradeoff=Tradeoff("p95 hold of a nudge", "hold_s", timers.hold, settings.objectives.max_wait),
+    )
+    if gate == current:
+        return facts.kept_at(current)
+    holds = f"a nudge is held {spoken(timers.hold(gate))} at p95, not {spoken(timers.hold(current))}"
+    now, then = (percent(pauses.left_open(each)) for each in (current, gate))
+    if now == then:
+        left_open = "no more pauses in the log are left open" if gate < current else "short pauses are covered"
     else:
-        gaps, what = attended.gaps, "the gaps between check-ins"
-    cost = f"{percent(float((gaps > gate).mean()))} of {what}"
-    needed = max(Holds(busier, safe.bottom / HEADROOM).quantile(), safe.bottom / HEADROOM)
+        left_open = f"{then} of {pauses.name} are open to an interruption, not {now}"
+    return facts.changed_to(gate, holds, left_open) if gate < current else facts.changed_to(gate, left_open, holds)
+
+
+def _reason(safe: GateRange, gate: float, max_wait: float) -> str:
+    reason = f"Up to {spoken(max(safe.top, gate))}, the p95 hold stays within {spoken(max_wait)}"
+    if gate <= safe.top_if_doubled:
+        reason += f", and up to {spoken(safe.top_if_doubled)} even if check-ins double."
+    else:
+        reason += (
+            f". The margin for twice the check-ins is given up: it would take a gate of {spoken(safe.top_if_doubled)}, "
+            "which lets a nudge interrupt more."
+        )
+    assumed = "" if safe.pauses.valley else " (assumed)"
+    return f"{reason} Pauses in conversations run to {spoken(safe.pauses.usual_end)}{assumed}."
+
+
+def _ways_to_cover_more(checkins: Checkins, busier: Attended, safe: GateRange, gate: float, settings: Settings) -> str:
+    """Nothing, unless the gate has to be shorter than the pauses."""
+    pauses = safe.pauses
+    if gate >= pauses.usual_end or safe.top >= pauses.usual_end:
+        return ""
+    what = "those pauses" if pauses.valley else "the short gaps between check-ins"
+    roomy = pauses.usual_end / HEADROOM
     ways = []
-    if needed <= HOUR:
+    if (needed := max(Holds(busier, roomy).quantile(), roomy)) <= HOUR:
         ways.append(f"raise objectives.max_wait to {spoken(round_up(needed))}")
     if _glances_are_the_cause(checkins, settings):
         ways.append("set gate.count_glances = false")
     return (
-        f"{reason}, but {pauses}. Availability wins, at a cost: a nudge can interrupt {cost}. "
+        f" Availability wins, at a cost: a nudge can interrupt {percent(pauses.left_open(gate))} of {what}. "
         f"To open the range, {' or '.join(ways) or 'look in less often'}."
     )
 
@@ -118,77 +161,32 @@ def _glances_are_the_cause(checkins: Checkins, settings: Settings) -> bool:
     if not (settings.gate.count_glances and checkins.glance.any()):
         return False
     typing = checkins.attended(count_glances=False)
-    return len(typing) < MIN_SAMPLES or not gate_range(typing, settings.objectives.max_wait).is_empty
+    if len(typing) < MIN_SAMPLES:
+        return True
+    safe = gate_range(typing, settings.objectives.max_wait)
+    return safe.top >= safe.pauses.usual_end
 
 
-def _reminder(busier: Holds, samples: int, settings: Settings) -> list[Advice]:
-    if (objective := settings.objectives.max_backup_wait) is None:
-        return []
-    hold = busier.quantile()
-    top = max(objective - hold, objective / 10, 10)
-    value = round_down(HEADROOM * top)
-    reason = (
-        f"With wakeups dead, a task waits for a reminder and then for the gate (p95 {spoken(hold)} if check-ins "
-        f"double), and must start within {spoken(objective)}."
-    )
-    low = min(settings.watchdog.idle_after, value)
-    return [Advice(_REMINDER, "measured", samples, reason, value, low, round(top))]
+def _reminder(timers: Timers, choice: Choice, samples: int, settings: Settings) -> Advice:
+    def wait(reminder: float | None) -> float:
+        return timers.wait(Choice(choice.gate, reminder), True)
 
-
-def _prove(section: Section, later: Attended, safe: GateRange, settings: Settings, seed: int) -> None:
-    """Replay both configs through the watchdog, and withdraw whatever fails."""
-    proposed = with_values(settings, {advice.key: advice.value for advice in section.advice})
-    healthy, dead = observed_scenarios(later, safe.valley, seeds=1)
-    configs = (settings, proposed)
-    healthy_trials = [run_trial(healthy, each, [seed]) for each in configs]
-    dead_trials = [run_trial(dead, each, [seed]) for each in configs]
-    holds = [Holds(later, each.gate.timeout) for each in configs]
-    nudges_a_day = [round((count or 0) * (DAY / healthy.duration)) for count in _measured(healthy_trials, "nudges")]
-    section.proof = [
-        Comparison("gate open while you attend", "open_share", *(hold.open_share for hold in holds)),
-        Comparison("a nudge is held, p95", "hold_s", *(hold.quantile() for hold in holds)),
-        Comparison("work waits, p95", "wait_s", *_measured(healthy_trials, "task_wait_p95_s")),
-        Comparison("work waits with wakeups dead, p95", "wait_s", *_measured(dead_trials, "task_wait_p95_s")),
-        Comparison(
-            f"conversations interrupted (pauses up to {spoken(healthy.world.conversation_gap)})",
-            "interrupted_share",
-            *_measured(healthy_trials, "conversations_interrupted_share"),
+    current, objective = settings.watchdog.reminder_interval, settings.objectives.max_backup_wait or 0
+    reminder = choice.reminder or 0
+    facts = Advice(
+        key=REMINDER,
+        status="measured",
+        samples=samples,
+        reason=(
+            f"With wakeups dead, a task waits for a reminder and then for the gate: {spoken(wait(choice.reminder))} "
+            f"at p95 in replay, against an objective of {spoken(objective)}."
         ),
-        Comparison("nudges a day for each agent", "nudges", *nudges_a_day),
-    ]
-    _withdraw_failures(section, healthy=healthy_trials[-1], dead=dead_trials[-1])
-
-
-def _measured(trials: list[Trial], metric: str) -> list[float | None]:
-    return [trial.metrics[metric] for trial in trials]
-
-
-def _withdraw_failures(section: Section, healthy: Trial, dead: Trial) -> None:
-    """The gate must pass with both paths up. The reminder must also pass with wakeups dead."""
-    misses_by_key = {_TIMEOUT: healthy.misses, _REMINDER: healthy.misses or dead.misses}
-    for index, advice in enumerate(section.advice):
-        if misses := misses_by_key[advice.key]:
-            reason = f"No value is proposed: {spoken(advice.value)} failed its replay, where {misses[0]}."
-            section.advice[index] = Advice(advice.key, "insufficient", advice.samples, reason)
-            section.proof = [replace(line, proposed=None) for line in section.proof]
-
-
-def _safeguards(checkins: Checkins, busier: Holds, samples: int, settings: Settings) -> list[Advice]:
-    """A team's own supervisor gains no safeguard from a line in a file, so for it these are never written."""
-    ours = settings.supervisor == "calibrate"
-    rare = min(max(round_up(busier.quantile(0.99)), 5 * MINUTE), HOUR)
-    max_hold = min(max(settings.gate.max_hold or DEFAULTS.gate.max_hold or 0, rare), HOUR)
-    hold_reason = f"From {spoken(rare)} it seldom overrides the gate, and it frees work when a human hovers."
-    bypass_reason = (
-        f"Without it each wakeup waits at the gate too: {spoken(busier.quantile())} at p95 if check-ins double."
+        best=timers.best.reminder if timers.best else reminder,
+        low=min(settings.watchdog.idle_after, reminder),
+        high=max(round(timers.longest_reminder(choice.gate)), reminder),
+        tradeoff=Tradeoff("p95 wait with wakeups dead", "wait_s", wait, objective, (reminder / 2, 2 * reminder)),
     )
-    advice = [
-        Advice("gate.max_hold", "measured", samples, hold_reason, max_hold, rare, HOUR, ours),
-        Advice("gate.priority_bypass", "measured", samples, bypass_reason, True, to_write=ours),
-    ]
-    if checkins.glance.any():
-        reason = (
-            f"{percent(float(checkins.glance.mean()))} of check-ins are glances; the gate is fitted for this setting."
-        )
-        advice.append(Advice("gate.count_glances", "measured", len(checkins), reason, settings.gate.count_glances))
-    return advice
+    if choice.reminder == current:
+        return facts.kept_at(current)
+    gain = f"with wakeups dead, work waits {spoken(wait(reminder))} at p95, not {spoken(wait(current))}"
+    return facts.changed_to(reminder, gain, f"an idle agent gets {HOUR / reminder:.0f} reminders an hour")

@@ -51,19 +51,25 @@ class Holds:
                 high = middle
         return high
 
-    def late_shares(self, wait: float) -> NDArray[np.float64]:
-        """For each agent number, the share of its attended time in which the hold is over `wait`."""
+    def late_shares(self, wait: float, caution: float = 0) -> NDArray[np.float64]:
+        """For each agent number, the share of its attended time in which the hold is over `wait`.
+
+        `caution` shortens the wait by so many parts in the square root of the agent's spells. That is the margin for
+        the size of the log, since a few long spells decide the p95.
+        """
         time = np.bincount(self._attended.agent, self._attended.gaps)
-        late = np.bincount(self._agent, np.clip(self._longest - wait, 0, self._shut), len(time))
+        spells = np.bincount(self._agent)[self._agent]
+        waits = wait / (1 + caution / np.sqrt(spells))
+        late = np.bincount(self._agent, np.clip(self._longest - waits, 0, self._shut), len(time))
         return late / np.maximum(time, 1e-9)
 
 
-def grouped(attended: Attended) -> Attended:
+def grouped(attended: Attended, alone_from: int = ALONE_FROM) -> Attended:
     """Renumbered for judging: an agent with enough gaps is its number plus one, and the rest are pooled as 0.
 
     A pool too small to judge is left out, unless it is all that there is.
     """
-    alone = np.bincount(attended.agent) >= ALONE_FROM
+    alone = np.bincount(attended.agent) >= alone_from
     groups = np.where(alone[attended.agent], attended.agent + 1, 0).astype(np.int32)
     judged = Attended(attended.gaps, attended.last, groups, attended.at)
     return judged[groups > 0] if alone.any() and 0 < (groups == 0).sum() < MIN_SAMPLES else judged
@@ -105,12 +111,12 @@ def doubled(attended: Attended) -> Attended:
     return Attended(gaps, np.tile(last, len(parts)), agents, np.broadcast_to(0.0, gaps.shape))
 
 
-def longest_gate(judged: Attended, wait: float, at_most: float) -> float:
+def longest_gate(judged: Attended, wait: float, at_most: float, caution: float = 0) -> float:
     """The longest gate, in whole seconds, whose p95 hold is within `wait` for every group."""
     low, high = 0, int(at_most) + 1
     gate = high - 1
     while high - low > 1:
-        late = Holds(judged, gate).late_shares(wait) > 1 - LEVEL
+        late = Holds(judged, gate).late_shares(wait, caution) > 1 - LEVEL
         if late.any():
             high = gate
             # Only a group that fails here can fail at a shorter gate.

@@ -1,47 +1,92 @@
-"""The safe range of the gate."""
+"""The two costs of a gate, the hold and the pauses that it leaves open, and the gate that is best between them."""
 
 from dataclasses import dataclass
+from math import ceil, floor, sqrt
 
 import numpy as np
 
 from calibrate.advice.gate.hold import doubled, grouped, longest_gate
-from calibrate.advice.result import round_down, round_up
+from calibrate.advice.result import MIN_SAMPLES, round_down, round_up
 from calibrate.logs.checkins import Attended, Floats
 
 HEADROOM = 0.8
+# The margins for the size of the log (see `Holds.late_shares`) of a fitted gate, and of a current one that is to stay.
+# The step between them keeps advice from swinging.
+AIMED, TO_STAY = 3.0, 1.5
+FEW_INTERRUPTIONS, MANY_OPEN = 0.005, 0.25
 ASSUMED_PAUSE_S = 60.0
+_UNSURE = 2.5
 _KEYSTROKES_S = 5.0
 _LONGEST_PAUSE_PEAK_S = 180.0
 
 
 @dataclass(frozen=True)
-class GateRange:
-    """A gap up to `valley` is a pause inside a conversation. It is None where the log shows no such population."""
+class Pauses:
+    """The gaps inside conversations, which are those up to `valley`.
 
-    bottom: float
-    top: float
+    That is None where the log shows no such population, and any gap of up to 3 minutes may then be one.
+    """
+
+    lengths: Floats  # Sorted.
     valley: float | None
 
-    @property
-    def value(self) -> float:
-        return round_down(HEADROOM * self.top)
+    @classmethod
+    def of(cls, attended: Attended) -> "Pauses":
+        gaps = attended.gaps[attended.gaps > _KEYSTROKES_S]
+        valley = _valley(gaps)
+        return cls(np.sort(gaps[gaps <= (valley or _LONGEST_PAUSE_PEAK_S)]), valley)
 
     @property
-    def is_empty(self) -> bool:
-        return self.value < self.bottom
+    def name(self) -> str:
+        return "pauses" if self.valley else "short gaps"
+
+    @property
+    def usual_end(self) -> float:
+        return round_up(float(np.quantile(self.lengths, 0.95))) if self.valley else ASSUMED_PAUSE_S
+
+    def left_open(self, gate: float) -> float:
+        covered = int(np.searchsorted(self.lengths, gate, "right"))
+        return (len(self.lengths) - covered) / max(len(self.lengths), 1)
+
+    def shortest_gate(self, left_open: float) -> float:
+        """The shortest that leaves no more than this share open."""
+        covered = len(self.lengths) - int(left_open * len(self.lengths) + 1e-9)
+        return float(self.lengths[covered - 1]) if covered > 0 else 0.0
+
+
+@dataclass(frozen=True)
+class GateRange:
+    """A gate up to `top` meets the objective on the log as it is, and one up to `top_if_doubled` on a busier one.
+
+    A pool can hide an agent that is watched more closely, so a new value also stays within `top_for_each`.
+    """
+
+    pauses: Pauses
+    top: float
+    top_if_doubled: float
+    top_for_each: float
+
+    @property
+    def best(self) -> float:
+        """It keeps the margin for twice the check-ins as far as that costs few interruptions."""
+        top = self.top_for_each
+        at_best = self.pauses.left_open(top)
+        # Where even the longest gate leaves many open, a few more matter less.
+        covering = self.pauses.shortest_gate(at_best + max(FEW_INTERRUPTIONS, at_best - MANY_OPEN))
+        if self.pauses.valley is None:
+            covering = max(covering, min(ASSUMED_PAUSE_S, round_down(HEADROOM * top)))
+        return min(max(round_down(HEADROOM * self.top_if_doubled), 5.0 * ceil(covering / 5)), top)
 
 
 def gate_range(attended: Attended, max_wait: float) -> GateRange:
-    top = safe_top(attended, max_wait, at_most=max_wait)
-    pauses = attended.gaps[attended.gaps > _KEYSTROKES_S]
-    if (valley := _valley(pauses)) is None:
-        return GateRange(ASSUMED_PAUSE_S, top, None)
-    return GateRange(round_up(float(np.quantile(pauses[pauses <= valley], 0.95))), top, valley)
-
-
-def safe_top(attended: Attended, max_wait: float, at_most: float) -> float:
     judged = grouped(attended)
-    return longest_gate(judged, max_wait, at_most=longest_gate(doubled(judged), max_wait, at_most))
+    top = max(longest_gate(judged, max_wait, at_most=max_wait, caution=AIMED), 1)
+    if_doubled = longest_gate(doubled(judged), max_wait, at_most=top)
+    for_each = longest_gate(grouped(attended, MIN_SAMPLES), max_wait, at_most=top, caution=TO_STAY)
+    pauses = Pauses.of(attended)
+    if pauses.valley is None:  # With no conversations to protect, a small log gets a margin on the gate itself too.
+        for_each = min(for_each, floor(top * (1 - _UNSURE / sqrt(len(attended)))))
+    return GateRange(pauses, top, if_doubled, max(for_each, 1))
 
 
 def _valley(gaps: Floats) -> float | None:

@@ -1,6 +1,8 @@
-"""Scenarios made from a team's own check-ins."""
+"""Scenarios made from a team's own check-ins. `suggest` and `check` replay the same ones."""
 
+from calibrate.advice.gate.hold import grouped, worst_group
 from calibrate.advice.gate.safe_range import ASSUMED_PAUSE_S
+from calibrate.config import Settings
 from calibrate.config.distributions import Observed
 from calibrate.config.durations import DAY
 from calibrate.logs.checkins import Attended
@@ -8,11 +10,15 @@ from calibrate.sim.scenario.schema import Bound, Fault, Scenario, World
 
 MOST_GAPS = 3000
 SHORTEST_S, LONGEST_S = 3 * DAY, 12 * DAY
+SEEDS = 4
 
 
-def observed_scenarios(attended: Attended, conversation_gap: float | None, seeds: int) -> tuple[Scenario, Scenario]:
-    """The latest gaps in their order, with the reference tasks: once with both paths up, and once with NATS dead."""
-    gaps = attended.gaps[-MOST_GAPS:]
+def observed_scenarios(
+    attended: Attended, settings: Settings, conversation_gap: float | None = None, seeds: int = SEEDS
+) -> tuple[Scenario, Scenario]:
+    """The latest gaps of whoever is held longest, with the reference tasks: with both paths up, and with NATS dead."""
+    worst = worst_group(grouped(attended), settings.gate.timeout, settings.objectives.max_wait)
+    gaps = worst.gaps[-MOST_GAPS:]
     world = World(
         agents=1,
         checkins=Observed(values=tuple(gaps.tolist())),
@@ -21,7 +27,7 @@ def observed_scenarios(attended: Attended, conversation_gap: float | None, seeds
     )
     healthy = Scenario(
         name="your_checkins",
-        title="Your logged check-ins",
+        title="Your check-ins",
         duration=min(max(float(gaps.sum()), SHORTEST_S), LONGEST_S),
         seeds=seeds,
         world=world,
@@ -29,7 +35,7 @@ def observed_scenarios(attended: Attended, conversation_gap: float | None, seeds
     )
     dead = {
         "name": "your_checkins_nats_dead",
-        "title": "Your logged check-ins, with NATS dead",
+        "title": "Your check-ins, with NATS dead",
         "faults": (Fault(kind="credentials_rotated"),),
         "expect": {"task_wait_p95_s": Bound(max="objectives.max_backup_wait")},
     }

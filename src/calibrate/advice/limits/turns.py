@@ -1,145 +1,142 @@
-"""Advice on the idle warning, the outer bounds of a turn and the progress monitor, from tool calls."""
+"""Advice on the idle warning and the bounds of a turn, from tool calls."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from calibrate.advice.backtest import Backtested, backtest_run
-from calibrate.advice.limits.fit import Sample, advise_limit
+from calibrate.advice.limits.decide import Limit, advise_limit
+from calibrate.advice.limits.fit import Fit, Sample, fit_limit
+from calibrate.advice.limits.healthy_turns import STALLED_SILENCE_S, SortedTurns, sort_turns
+from calibrate.advice.limits.streaks import advise_monitor
 from calibrate.advice.recorded_runs import RecordedRun, RecordedTurn
-from calibrate.advice.result import EARLIER_SHARE, Advice, Comparison, Section
-from calibrate.advice.stats.drift import drift
+from calibrate.advice.result import Advice, Comparison, Look, Objection, Proof, Section, earlier_and_later
+from calibrate.advice.stats.survival import tolerable_share
 from calibrate.config import Settings
 from calibrate.config.durations import spoken
-from calibrate.config.keys import DEFAULTS, key_named, keys_in, value_of, with_values
+from calibrate.config.keys import with_values
 from calibrate.history.metrics.metric import share
-from calibrate.supervision.progress import STREAKS, ProgressMonitor
+from calibrate.text import counted, percent
 
-# A threshold stays this far above the longest healthy streak: one step for the warning, and one to spare.
-STREAK_MARGIN = 2
-SHORTEST_WARNING_S = 120.0
+IDLE_WARNING = Limit("session.idle_warning", "flags", "a hang goes unreported for", least=120.0)
+STREAM_TIMEOUT = Limit("turn.stream_timeout", trouble="a stalled stream lasts")
+TURN_DEADLINE = Limit("turn.deadline", trouble="a runaway turn lasts")
+TOOL_CAP = Limit("turn.max_tool_calls", trouble="a runaway turn lasts")
+_IDLE_AFTER = Limit("watchdog.idle_after", "nudges a busy agent in", "a queued task waits")
+_TURN = "healthy turn"
+
+
+def in_rounds(count: float) -> str:
+    return counted(round(count), "round")
 
 
 def advise_turns(runs: Sequence[RecordedRun], settings: Settings) -> Section:
-    runs = sorted(runs, key=lambda run: run.started or 0)
-    most = settings.objectives.max_cut_off
-    healthy = [run for run in runs if run.healthy]
-    turns = [turn for run in healthy for turn in run.turns]
-    section = Section()
-    timed_runs = [run for run in healthy if run.started]
-    if timed := [turn for run in timed_runs for turn in run.turns]:
-        silences = Sample.complete([max(step.silence_s for step in turn.steps) for turn in timed], "healthy turn")
-        lengths = Sample.complete([turn.active_s for turn in timed], "healthy turn")
-        idle = advise_limit("session.idle_warning", silences, most, "go without a tool call for over")
-        stream = advise_limit("turn.stream_timeout", silences, most, "wait on the model, streaming or not, for over")
-        deadline = advise_limit("turn.deadline", lengths, most, "take over")
-        section.advice += [_at_least(idle, SHORTEST_WARNING_S), _idle_after(timed, settings)]
-        section.advice += [_outer_bound(stream, settings), _outer_bound(deadline, settings)]
-        section.evidence = {"length of a turn": lengths, "its longest silence": silences}
-        section.warnings = drift("turns", lengths.values[: lengths.split], lengths.values[lengths.split :])
-    rounds = Sample.complete([len(turn.steps) for turn in turns], "healthy turn")
-    cap = advise_limit("turn.max_tool_calls", rounds, most, "use over", lambda count: f"{count:.0f} rounds")
-    section.advice += [_outer_bound(cap, settings), *_streaks(turns, settings)]
-    section.advice = [_whole(advice) for advice in section.advice]
-    if values := {advice.key: advice.value for advice in section.advice if advice.value}:
-        _prove(section, runs[round(len(runs) * EARLIER_SHARE) :], settings, with_values(settings, values))
+    if not runs:
+        return Section()
+    turns = sort_turns(_in_order(runs), settings.progress)
+    allowed = settings.objectives.max_cut_off
+    section = Section(looks=list(_looks(turns)))
+    timed = [each.turn for each in turns.healthy if each.timed]
+    if timed:
+        silences = Sample.complete([max(step.silence_s for step in turn.steps) for turn in timed], _TURN, timed=True)
+        lengths = Sample.complete([turn.active_s for turn in timed], _TURN, timed=True)
+        silence = fit_limit(silences, allowed, "wait on the model, streaming or not, for over")
+        length = fit_limit(lengths, allowed, "take over")
+        section.advice += [
+            advise_limit(IDLE_WARNING, silence, settings),
+            _idle_after(timed, settings),
+            advise_limit(STREAM_TIMEOUT, silence, settings),
+            advise_limit(TURN_DEADLINE, length, settings),
+        ]
+        section.looks += _drifts({"silences in turns": silence, "lengths of turns": length})
+    counts = [float(len(each.turn.steps)) for each in turns.healthy]
+    rounds = fit_limit(Sample.complete(counts, _TURN, len(timed) == len(counts), in_rounds), allowed, "use over")
+    section.looks += _drifts({"rounds in turns": rounds})
+    section.advice += [advise_limit(TOOL_CAP, rounds, settings), *advise_monitor(turns, settings)]
     return section
 
 
-def _at_least(advice: Advice, floor: float, why: str = "") -> Advice:
-    if advice.value is None or advice.value >= floor:
-        return advice
-    high = None if advice.high is None else max(advice.high, floor)
-    return replace(advice, value=floor, high=high, reason=f"{advice.reason} {why}".strip())
+def _in_order(runs: Sequence[RecordedRun]) -> list[RecordedRun]:
+    return sorted(runs, key=lambda run: run.started or 0)
 
 
-def _whole(advice: Advice) -> Advice:
-    if advice.value is None or key_named(advice.key).about.is_duration:
-        return advice
-    return replace(advice, value=int(advice.value))
+def _drifts(fits: dict[str, Fit]) -> list[Look]:
+    return [Look("drift", subject, fit.drift) for subject, fit in fits.items() if fit.drift]
 
 
-def _outer_bound(advice: Advice, settings: Settings) -> Advice:
-    """The monitor catches loops, so a tighter outer bound gains nothing, and could only cut good work."""
-    if (current := value_of(settings, advice.key)) is not None:
-        return _at_least(advice, current, "The current bound is wider, and can stay.")
-    stays_off = "" if advice.value is None else " It is off, and can stay off."
-    return replace(advice, reason=advice.reason + stays_off, to_write=False)
+def _looks(turns: SortedTurns) -> Iterator[Look]:
+    total = len(turns.healthy) + len(turns.loops) + len(turns.stalls)
+    if turns.loops:
+        part = len(turns.loops) / total
+        rounds = in_rounds(sum(len(each.turn.steps) for each in turns.loops))
+        seconds = sum(each.turn.active_s for each in turns.loops)
+        cost = f"{rounds} and {spoken(seconds)}" if seconds else rounds
+        message = f"{percent(part)} of {total:,} turns loop, for {cost} in all; see calibrate backtest"
+        yield Look("loops", "turns", message, part)
+    if turns.stalls:
+        part = len(turns.stalls) / total
+        lost = spoken(sum(each.turn.active_s for each in turns.stalls))
+        message = f"{percent(part)} of {total:,} turns hang for over {spoken(STALLED_SILENCE_S)}, for {lost} in all"
+        yield Look("hangs", "turns", message, part)
 
 
 def _idle_after(turns: Sequence[RecordedTurn], settings: Settings) -> Advice:
+    """A longer one makes work wait, so the scenarios always see its real value, and the workload cannot excuse it."""
     pauses = Sample.complete([step.silence_s for turn in turns for step in turn.steps[1:]], "pause")
-    advice = advise_limit("watchdog.idle_after", pauses, settings.objectives.max_cut_off, "inside a turn last over")
-    advice = _at_least(advice, settings.watchdog.idle_after, "The current value covers them.")
-    ceiling = settings.objectives.max_wait / 2  # A task that is next in line waits this long for its nudge.
-    if advice.high:
-        advice = replace(advice, high=ceiling)
-    if advice.value is None or advice.value <= ceiling:
+    fit = fit_limit(pauses, settings.objectives.max_cut_off, "inside a turn last over")
+    current, ceiling = settings.watchdog.idle_after, settings.objectives.max_wait / 2
+    if (fit.best or 0) > ceiling:
+        reason = f"{fit.reason} Over {spoken(ceiling)} it would hold up waiting work, so it stops there."
+        fit = replace(fit, best=ceiling, low=min(fit.low or 0, ceiling), reason=reason)
+    advice = replace(advise_limit(_IDLE_AFTER, fit, settings), ample=None, doubt="")
+    if (objection := advice.objection) is None:
         return advice
-    reason = f"{advice.reason} Over {spoken(ceiling)} it would hold up waiting work, so it stops there."
-    return replace(advice, value=ceiling, low=min(advice.low or 0, ceiling), reason=reason)
+
+    def unless_at_the_ceiling(other: Settings) -> Objection | None:
+        return objection(other) if other.watchdog.idle_after < ceiling else None
+
+    advice = replace(advice, objection=unless_at_the_ceiling)
+    if settings.supervisor == "calibrate":
+        reason = f"{fit.reason} Our watchdog sees on the screen that an agent is thinking, so a pause brings no nudge."
+        advice = replace(advice, reason=reason, objection=None)
+    is_lowered = advice.action == "change" and advice.value < current
+    if is_lowered or (advice.objection and current < ceiling):
+        return advice
+    low, high = min(advice.low or 0, current), advice.high and max(advice.high, current)
+    return replace(advice, low=low, high=high).kept_at(current)
 
 
-def _streaks(turns: Sequence[RecordedTurn], settings: Settings) -> list[Advice]:
-    peaks = [_longest_streaks(turn, settings) for turn in turns]
-    return [_streak_limit(f"progress.{name}", [peak[name] for peak in peaks], settings) for name in STREAKS]
+def prove_turns(runs: Sequence[RecordedRun], settings: Settings) -> Proof:
+    earlier, later = earlier_and_later(_in_order(runs))
+    section = advise_turns(earlier, settings)
+    if all(advice.value is None for advice in section.advice):
+        return Proof()
+    current = with_values(settings, {"session.deadline": None})  # It has a proof of its own.
+    configs = (current, with_values(current, section.values))
+    healthy = {id(each.turn) for each in sort_turns(later, configs[-1].progress).healthy}
+    good_runs = [replace(run, turns=[turn for turn in run.turns if id(turn) in healthy]) for run in later]
+    good = [[backtest_run(run, each) for run in good_runs] for each in configs]
+    tolerable = tolerable_share(settings.objectives.max_cut_off, len(healthy))
+    now, then = (_turns_hit(results, "stop") for results in good)
+    lines = [Comparison("good turns cut off", "cut_share", now, then, tolerable)]
+    if any(run.started for run in later):
+        now, then = (_turns_hit(results, "warn", "idle_warning") for results in good)
+        lines.append(Comparison("good turns flagged as idle", "flagged_share", now, then, tolerable))
+        now, then = (_long_silences(good_runs, each.turn.stream_timeout) for each in configs)
+        lines.append(Comparison("good turns that outwait the stream timeout", "cut_share", now, then, tolerable))
+        lines.append(Comparison("a stalled stream lasts", "stall_s", *(each.turn.stream_timeout for each in configs)))
+    if failed := [run for run in later if not run.healthy]:
+        saved = (sum(backtest_run(run, each).calls_saved for run in failed) for each in configs)
+        lines.append(Comparison("calls saved in failed runs", "calls", *saved))
+    return Proof(section.values, lines)
 
 
-def _longest_streaks(turn: RecordedTurn, settings: Settings) -> dict[str, int]:
-    monitor = ProgressMonitor(settings.progress)
-    longest = dict.fromkeys(STREAKS, 0)
-    now = 0.0
-    for step in turn.steps:
-        now = now + step.silence_s + step.tool_s
-        monitor.observe(step.round, now)
-        longest = {name: max(longest[name], streak) for name, streak in monitor.streaks.items()}
-    return longest
-
-
-def _streak_limit(key: str, streaks: list[float], settings: Settings) -> Advice:
-    sample = Sample.complete(streaks, "healthy turn")
-    fit = advise_limit(key, sample, settings.objectives.max_cut_off, "have a streak over", "{:.0f}".format)
-    if fit.low is None:
-        return fit
-    default = value_of(DEFAULTS, key)
-    value = max(int(fit.low) + STREAK_MARGIN, default)
-    reason = fit.reason.replace("; until then allow at least twice that", "")
-    if value == default:
-        reason += " The default, tuned on more runs, clears that."
-    high = 3 * value if fit.high else None
-    return replace(fit, value=value, low=fit.low + 1, high=high, reason=reason)
-
-
-def turns_hit(results: Sequence[Backtested], action: str, detector: str | None = None) -> float | None:
+def _turns_hit(results: Sequence[Backtested], action: str, detector: str | None = None) -> float | None:
     count = 0
     for run in results:
         count += len({hit.turn for hit in run.hits if hit.action == action and detector in (None, hit.detector)})
     return share(count, sum(run.turns for run in results))
 
 
-def _prove(section: Section, later: Sequence[RecordedRun], current: Settings, proposed: Settings) -> None:
-    no_deadline = {"session.deadline": None}  # It has a proof of its own.
-    configs = [with_values(each, no_deadline) for each in (current, proposed)]
-    good = [[backtest_run(run, each) for run in later if run.healthy] for each in configs]
-    bad = [[backtest_run(run, each) for run in later if not run.healthy] for each in configs]
-    section.proof = [Comparison("good turns cut off", "cut_share", *(turns_hit(runs, "stop") for runs in good))]
-    if any(run.started for run in later):
-        flagged = (turns_hit(runs, "warn", "idle_warning") for runs in good)
-        section.proof.append(Comparison("good turns flagged as idle", "flagged_share", *flagged))
-    if bad[0]:
-        saved = (sum(run.calls_saved for run in runs) for runs in bad)
-        section.proof.append(Comparison("calls saved in failed runs", "calls", *saved))
-    _withdraw_harmful(section, good[-1], current)
-
-
-def _withdraw_harmful(section: Section, good_runs: Sequence[Backtested], current: Settings) -> None:
-    """If the proposal cuts off too many good turns, withdraw each limit that stopped one."""
-    cut = turns_hit(good_runs, "stop") or 0
-    if cut <= current.objectives.max_cut_off:
-        return
-    hits = [hit for run in good_runs for hit in run.hits]
-    guilty = {hit.detector for hit in hits if hit.action == "stop"}
-    keys = {key.name for key in keys_in(current) if key.about.detector in guilty}
-    reason = f"No value is proposed: together, the limits cut off {cut:.1%} of the later good turns in replay."
-    for index, advice in enumerate(section.advice):
-        if advice.key in keys:
-            section.advice[index] = Advice(advice.key, "insufficient", advice.samples, reason)
+def _long_silences(runs: Sequence[RecordedRun], limit: float | None) -> float | None:
+    silences = [max(step.silence_s for step in turn.steps) for run in runs for turn in run.turns]
+    return share(sum(limit is not None and silence >= limit for silence in silences), len(silences))

@@ -1,25 +1,71 @@
 """Whether the later part of a log still looks like the earlier."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from calibrate.config.durations import spoken
+from calibrate.advice.result import MIN_SAMPLES
 from calibrate.logs.checkins import Floats
 
-_FEWEST, _MOST = 8, 20_000
-_CRITICAL = 1.95  # Of the two-sample Kolmogorov-Smirnov test, at the 0.1% level.
+MOST_COMPARED = 20_000
+_CRITICAL = 2.1  # Of the two-sample Kolmogorov-Smirnov test: about the 0.1% level, over all the splits.
 _NOTICEABLE = 0.15
+_TAIL, _TAIL_CRITICAL, _TAIL_NOTICEABLE = 0.05, 4.5, 3
+_MATERIAL = 1.3
 
 
-def drift(what: str, earlier: Floats, later: Floats) -> list[str]:
-    """A warning if the two distributions differ beyond chance, and by enough to matter."""
-    if min(len(earlier), len(later)) < _FEWEST:
-        return []
-    before, after = (np.sort(part[:: len(part) // _MOST + 1]) for part in (earlier, later))
+def recent_start(in_order: Floats, demand: Callable[[Floats], float], enough_to_relax: int) -> int:
+    """Where the part begins that the advice should go by. It is 0 if that is the whole log.
+
+    `demand` says how hard a part is on the setting. A part that is harder always counts alone. One that is easier must
+    hold `enough_to_relax`, since a short lull is no reason to forget what came before it.
+    """
+    start = 0
+    while True:
+        values = in_order[start:]
+        stride = len(values) // MOST_COMPARED + 1
+        split = _change_in(values[::stride]) * stride
+        if not split:
+            return start
+        before, after = demand(values[:split]), demand(values[split:])
+        is_harder = after > _MATERIAL * before
+        is_easier = before > _MATERIAL * after and len(values) - split >= enough_to_relax
+        if not (is_harder or is_easier):
+            return start
+        start += split
+
+
+def _change_in(values: Floats) -> int:
+    """The split at which the two sides differ most, if they differ beyond chance and by enough to matter."""
+    splits = [round(tenths * len(values) / 10) for tenths in range(1, 10)]
+    splits = [split for split in splits if MIN_SAMPLES <= split <= len(values) - MIN_SAMPLES]
+    for difference in (_difference_in_bulk, _growth_of_tail):
+        scores = {split: difference(values[:split], values[split:]) for split in splits}
+        if max(scores.values(), default=0) > 1:
+            return max(scores, key=scores.__getitem__)
+    return 0
+
+
+def _difference_in_bulk(earlier: Floats, later: Floats) -> float:
+    """In multiples of what chance can give."""
+    before, after = np.sort(earlier), np.sort(later)
     points = np.concatenate([before, after])
     below = [np.searchsorted(part, points, "right") / len(part) for part in (before, after)]
-    distance = np.abs(below[0] - below[1]).max()
-    by_chance = _CRITICAL * np.sqrt(1 / len(before) + 1 / len(after))
-    if distance <= max(_NOTICEABLE, by_chance):
-        return []
-    medians = f"a median of {spoken(float(np.median(after)))} against {spoken(float(np.median(before)))}"
-    return [f"the later {what} no longer look like the earlier ({medians}): suggest again when there is more data"]
+    distance = float(np.abs(below[0] - below[1]).max())
+    by_chance = _CRITICAL * float(np.sqrt(1 / len(before) + 1 / len(after)))
+    return distance / by_chance if distance > _NOTICEABLE else 0.0
+
+
+def _growth_of_tail(earlier: Floats, later: Floats) -> float:
+    """A limit is decided by the longest few, which can change while the bulk does not."""
+    edge = np.quantile(np.concatenate([earlier, later]), 1 - _TAIL)
+    before, after = float((earlier > edge).mean()), float((later > edge).mean())
+    by_chance = _TAIL_CRITICAL * float(np.sqrt(_TAIL * (1 - _TAIL) * (1 / len(earlier) + 1 / len(later))))
+    return (after - before) / by_chance if after > _TAIL_NOTICEABLE * before else 0.0
+
+
+def drift_message(what: str, recent: int, before: str, after: str) -> str:
+    return (
+        f"the later {what} no longer look like the earlier (a median of {after} against {before}), "
+        f"so the advice goes by the latest {recent:,}"
+    )

@@ -20,8 +20,8 @@ jobs:
       - run: pip install "${SOURCE:?set the repository variable CALIBRATE_SOURCE}"
         env:
           SOURCE: ${{ vars.CALIBRATE_SOURCE }}
-      # Name your env files and manifests after fleet.toml, so that what is really deployed is judged.
+      # List your env files and manifests under [check] in fleet.toml, so that what is really deployed is judged.
       - run: |
-          git show "origin/$GITHUB_BASE_REF:fleet.toml" > baseline.toml || cp fleet.toml baseline.toml
-          calibrate check fleet.toml --baseline baseline.toml --scenarios scenarios --format markdown | tee -a "$GITHUB_STEP_SUMMARY"
+          calibrate check --baseline-ref "origin/$GITHUB_BASE_REF" --strict --scenarios scenarios --format markdown \
+            | tee -a "$GITHUB_STEP_SUMMARY"
       - run: pytest scenarios/ --junitxml=scenarios.xml

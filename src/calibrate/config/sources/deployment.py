@@ -1,7 +1,7 @@
 """What is really deployed: files layered left to right, once for each container."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,11 +9,14 @@ from pathlib import Path
 from calibrate.config.files import TomlFile, read_text
 from calibrate.config.keys import DEFAULTS, key_named
 from calibrate.config.loader import Config
+from calibrate.config.plan import Plan
 from calibrate.config.sources.container import Container
 from calibrate.config.sources.env_files import is_env_file, read_env_file
 from calibrate.config.sources.manifests import is_manifest, read_containers
-from calibrate.config.sources.variables import Environment, Variable
-from calibrate.errors import InputError
+from calibrate.config.sources.unread import Unread, unread_fields, unread_variables
+from calibrate.config.sources.variables import BINDINGS, Binding, Environment, Variable
+from calibrate.errors import InputError, did_you_mean
+from calibrate.text import quoted
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,73 @@ def near_misses(environment: Environment, config: Config) -> dict[str, str]:
     return {name: known[match[0]] for name, match in matches.items() if match}
 
 
-def load_deployments(paths: Sequence[Path]) -> tuple[list[Deployment], list[str]]:
-    """The deployments to judge, and the containers and files that set nothing of ours."""
-    tomls = {path: TomlFile(path) for path in paths if not is_manifest(path) and not is_env_file(path)}
+@dataclass(frozen=True)
+class Sources:
+    """All that a list of files holds. Of the `passed_over` containers and `barren` files, nothing was taken."""
+
+    files: Sequence[Path]
+    deployments: Sequence[Deployment]
+    passed_over: Sequence[str]
+    barren: Sequence[Path]
+    unread: Sequence[Unread]
+
+    @property
+    def plan(self) -> Plan:
+        """Only TOML files give one, so it is the same for every deployment."""
+        return self.deployments[0].config.plan
+
+    def only(self, name: str | None) -> Deployment:
+        """The deployment of this name, or else the one config that they all have."""
+        names = [each.name for each in self.deployments]
+        if name is not None:
+            named = [each for each in self.deployments if name in (each.name, each.name.rpartition("/")[2])]
+            if len(named) != 1:
+                raise InputError(f"--container: {quoted(name)} does not name one container{did_you_mean(name, names)}")
+            return named[0]
+        if any(each.config.settings != self.deployments[0].config.settings for each in self.deployments):
+            raise InputError(
+                f"the containers differ in their settings; choose one with --container: {', '.join(names)}"
+            )
+        return self.deployments[0]
+
+
+def is_toml(path: Path) -> bool:
+    return not is_manifest(path) and not is_env_file(path)
+
+
+def _listed_by(path: Path) -> Sequence[Path]:
+    plan = Plan().with_toml(TomlFile(path))
+    for source in plan.sources:
+        if not source.exists():
+            raise InputError(f"{plan.check['sources'].source}: check.sources: {source} does not exist")
+    return plan.sources
+
+
+def with_listed_sources(given: Sequence[Path], listed_by: Callable[[Path], Sequence[Path]] = _listed_by) -> list[Path]:
+    """Each TOML file is followed by its `[check]` sources, unless it gives itself another place among them."""
+    paths: list[Path] = []
+    for path in given:
+        listed = list(listed_by(path)) if is_toml(path) else []
+        named_apart = {other.resolve() for other in given if other != path}
+        if path.resolve() not in [each.resolve() for each in listed]:
+            listed.insert(0, path)
+        paths += [each for each in listed if each == path or each.resolve() not in named_apart]
+    return paths
+
+
+def load_sources(given: Sequence[Path], bindings: Mapping[str, Binding] = BINDINGS) -> Sources:
+    """These files and those that they list. Raises `InputError`, also when they set nothing."""
+    sources = read_sources(with_listed_sources(given), bindings)
+    _refuse_empty(sources)
+    return sources
+
+
+def read_sources(paths: Sequence[Path], bindings: Mapping[str, Binding] = BINDINGS) -> Sources:
+    """Just these files. `bindings` hold wherever the files map a variable to nothing else."""
+    tomls = {path: TomlFile(path) for path in paths if is_toml(path)}
     env_files = {path: read_env_file(path) for path in paths if is_env_file(path)}
     containers = read_containers([path for path in paths if is_manifest(path)])
-    base = Config() if tomls else Config().without_toml()
+    base = Config(bindings=bindings) if tomls else Config(bindings=bindings).without_toml()
     for file in tomls.values():
         base = base.with_bindings(file)
 
@@ -68,27 +132,39 @@ def load_deployments(paths: Sequence[Path]) -> tuple[list[Deployment], list[str]
         by_name.setdefault(container.name, []).append(container)
     ours = {name: parts for name, parts in by_name.items() if any(_is_ours(part.environment, base) for part in parts)}
     deployments = [layered(name, parts) for name, parts in ours.items()] or [layered("", containers)]
-    _refuse_empty(paths, deployments, base)
-    barren = [
-        str(path)
-        for path, variables in env_files.items()
-        if not _is_ours(variables, base) and not _has_password(variables)
-    ]
-    barren += [str(path) for path in paths if is_manifest(path) and not containers]
-    return deployments, [name for name in by_name if name not in ours] + barren
+
+    unread = [each for variables in env_files.values() for each in unread_variables("", variables, base.bindings)]
+    unread += [each for part in containers for each in unread_variables(part.name, part.environment, base.bindings)]
+    unread += [each for path in paths if is_manifest(path) for each in unread_fields(path)]
+    in_force = {(each.owner, each.name): each for each in unread}
+    barren = [path for path in paths if path not in tomls and not _gave_something(path, env_files, containers, base)]
+    passed_over = [name for name in by_name if name not in ours]
+    return Sources(paths, deployments, passed_over, barren, list(in_force.values()))
 
 
-def _refuse_empty(paths: Sequence[Path], deployments: Sequence[Deployment], base: Config) -> None:
+def _gave_something(
+    path: Path, env_files: Mapping[Path, Environment], containers: Sequence[Container], config: Config
+) -> bool:
+    if path in env_files:
+        return _is_ours(env_files[path], config) or _has_password(env_files[path])
+    ours = [part for part in containers if _is_ours(part.environment, config)]
+    places = {variable.source.rpartition(":")[0] for part in ours for variable in part.environment.values()}
+    return str(path) in places or any(part.path == path for part in ours)
+
+
+def _refuse_empty(sources: Sources) -> None:
+    deployments = sources.deployments
     declared = {key for deployment in deployments for key in deployment.config.sources}
     if deployments[0].config.settings.supervisor == "own":
         declared.discard("supervisor")
-    if declared:
+    is_ours = deployments[0].config.settings.supervisor != "own"
+    if declared or (is_ours and sources.plan != Plan()):
         return
-    misses = near_misses(deployments[0].environment or {}, base)
+    misses = near_misses(deployments[0].environment or {}, deployments[0].config)
     hint = "".join(f"; {name} nearly matches {known}" for name, known in misses.items())
     raise InputError(
-        f"{', '.join(map(str, paths))}: no setting was recognised, so there is nothing to check{hint}; "
-        "map your own variables in the [env] section of a TOML file"
+        f"{', '.join(map(str, sources.files))}: no setting was recognised, so there is nothing to check{hint}; in a "
+        "TOML file, list your env files and manifests as `sources` under [check], and map your variables under [env]"
     )
 
 

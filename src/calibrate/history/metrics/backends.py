@@ -13,12 +13,16 @@ METRICS = {
     "sessions": Metric("sessions that ended"),
     "timeout_rate": Metric("share of sessions that timed out; add `:NAME` for a backend or run type", noticeable=0.02),
     "false_alarms": Metric("health alerts about something that no fault had touched", noticeable=0.5),
-    "detect_s": Metric("time from the first backend fault to an alert on its target", noticeable=7200, relative=0.3),
+    "detect_s": Metric("time from the first backend fault to an alert on its target", noticeable=7200, relative=0.5),
     "recovery_s": Metric(
-        "time from the end of that fault until the backend is in use again", noticeable=7200, relative=0.5
+        "time from the end of that fault until the backend is in use again", noticeable=7200, relative=0.6
     ),
-    "sent_to_bad_backend_share": Metric("share of a faulty backend's sessions that still went to it", noticeable=0.1),
-    "repeat_alerts_per_day": Metric("most health alerts with one key in any 24 hours", noticeable=2, relative=0.5),
+    "sent_to_bad_backend_share": Metric("share of a faulty backend's sessions that still went to it", noticeable=0.17),
+    "unwarned_after_loop_share": Metric(
+        "share of the sessions on a task, in the half hour after it looped, that were not warned", noticeable=0.1
+    ),
+    "kept_off_share": Metric("share of sessions that were told to keep off their task", noticeable=0.04),
+    "repeat_alerts_per_day": Metric("most health alerts with one key in any 24 hours", noticeable=2, relative=1),
 }
 
 
@@ -31,6 +35,10 @@ class TrafficMeter:
     recovery_s: float | None = None
     wanted_bad: int = 0
     sent_to_bad: int = 0
+    on_tasks: int = 0
+    kept_off: int = 0
+    after_loop: int = 0
+    unwarned_after_loop: int = 0
 
     def metrics(self) -> Metrics:
         return {
@@ -41,6 +49,8 @@ class TrafficMeter:
             "detect_s": self.detect_s,
             "recovery_s": self.recovery_s,
             "sent_to_bad_backend_share": share(self.sent_to_bad, self.wanted_bad),
+            "unwarned_after_loop_share": share(self.unwarned_after_loop, self.after_loop),
+            "kept_off_share": share(self.kept_off, self.on_tasks),
         }
 
 

@@ -7,14 +7,14 @@ from calibrate.history.metrics.metric import Metric, Metrics, share
 
 METRICS = {
     "gate_open_share": Metric(
-        "share of the time that the gate is open", noticeable=0.08, relative=0, higher_is_better=True
+        "share of the time that the gate is open", noticeable=0.115, relative=0, higher_is_better=True
     ),
     "gate_hold_mean_s": Metric("mean time from a random moment until the gate opens"),
     "tasks": Metric("tasks that were created"),
     "tasks_started_share": Metric("share of tasks that started", noticeable=0.02, relative=0, higher_is_better=True),
     "tasks_lost": Metric("tasks taken for sent that never started and that no path still holds", noticeable=0),
-    "task_wait_mean_s": Metric("mean time that a task waited while its agent was free", noticeable=20),
-    "task_wait_p95_s": Metric("95th percentile of that wait", noticeable=30),
+    "task_wait_mean_s": Metric("mean time that a task waited while its agent was free", noticeable=20, relative=0.5),
+    "task_wait_p95_s": Metric("95th percentile of that wait", noticeable=30, relative=0.5),
     "task_wait_max_s": Metric("longest such wait"),
     "wakeups_delivered_share": Metric(
         "share of tasks whose wakeup reached the watchdog", noticeable=0.02, relative=0, higher_is_better=True

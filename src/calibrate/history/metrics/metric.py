@@ -16,6 +16,7 @@ class Metric:
     noticeable: float | None = None
     relative: float = 0.2
     higher_is_better: bool = False
+    by_name: bool = False  # Each `metric:NAME` is compared too.
 
 
 def spoken_metric(name: str, value: float | None) -> str:

@@ -13,6 +13,7 @@ METRICS = {
     "loop_rounds": Metric("most rounds that one loop wasted", noticeable=4, relative=0.5),
     "loops_stopped_unwarned": Metric("loops that were ended with no warning first"),
     "stream_stall_s": Metric("longest wait on a stream that had stalled", noticeable=30, relative=0.5),
+    "runaway_turn_s": Metric("longest life of a turn that always finds more to do", noticeable=300, relative=2),
     "operator_wait_s": Metric("longest wait of a human's message for its turn", noticeable=5),
 }
 
@@ -30,8 +31,15 @@ def turn_metrics(history: History) -> Metrics:
         "loop_rounds": max((turn.wasted_rounds for turn in loops), default=None),
         "loops_stopped_unwarned": len(unwarned) if loops else None,
         "stream_stall_s": max((turn.stalled_s for turn in turns if turn.nature == "stalled"), default=None),
+        "runaway_turn_s": max(_runaway_lives(history), default=None),
         "operator_wait_s": max(_operator_waits(history), default=None),
     }
+
+
+def _runaway_lives(history: History) -> list[float]:
+    began = {granted.holder: at for at, _, granted in history.of(Granted)}
+    ended = {actor: at for at, actor, turn in history.of(TurnFinished) if turn.nature == "runaway"}
+    return [at - began[actor] for actor, at in ended.items() if actor in began]
 
 
 def _operator_waits(history: History) -> list[float]:

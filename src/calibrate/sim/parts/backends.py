@@ -21,6 +21,7 @@ from calibrate.supervision.rates import SessionEnded
 SIGMA = 0.6  # Two public sets of runs give 0.56 and 0.63.
 TASKS = ("lint", "review", "deploy")
 FEWEST_REPEATS, MOST_REPEATS = 4, 30
+SOON_AFTER_S = 1800
 
 
 def duration_s(limit: float, timeout_rate: float, normal_draw: float) -> float:
@@ -47,7 +48,8 @@ class _Backends:
         self._meter = TrafficMeter()
         self._first_fault: Fault | None = None
         self._touched_at: dict[str, float] = {}  # For each group and name, when a session under a fault last ended.
-        self._routed = ""
+        self._looped_at: dict[str, float] = {}
+        self._routed, self._warned = "", False
         self._avoided: tuple[str, ...] = ()
         # The supervisor's store. Only a restart reads it, so with none it need not grow.
         restarts = any(fault.kind == "supervisor_restart" for fault in scenario.faults)
@@ -60,6 +62,8 @@ class _Backends:
         self._driver = self._new_driver()
         self._driver.arm()
         context.daemon.add(self)
+        for loop in self._traffic.loops:
+            self._engine.later(loop.at, partial(self._loop_seen, LoopSeen(loop.task, loop.repeats)))
         context.faults.watch(["backend_slow", "backend_hung"], self._fault)
         self._engine.later(self._gap(), self._begin_session)
 
@@ -121,20 +125,33 @@ class _Backends:
         self._engine.later(self._gap(), self._begin_session)
 
     def _draw_task(self) -> tuple[str, LoopSeen | None]:
-        if not self._traffic.loop_rate:
+        if not (self._traffic.loop_rate or self._traffic.loops):
             return "", None
         task, repeats = self._loops.choice(TASKS), self._loops.randint(FEWEST_REPEATS, MOST_REPEATS)
         loops = self._loops.random() < self._traffic.loop_rate
         return task, LoopSeen(task, repeats) if loops else None
 
     def _route(self, wanted: str, task: str) -> str:
-        self._routed = wanted
+        self._routed, self._warned = wanted, False
         if self._traffic.routing and not self._driver.frozen:
             self._driver.send(SessionWanted(wanted, task))
         if self._faults.find("backend_slow", wanted) or self._faults.find("backend_hung", wanted):
             self._meter.wanted_bad += 1
             self._meter.sent_to_bad += self._routed == wanted
+        if task:
+            self._measure_guidance(task)
         return self._routed
+
+    def _measure_guidance(self, task: str) -> None:
+        self._meter.on_tasks += 1
+        self._meter.kept_off += self._warned
+        if self._engine.now < self._looped_at.get(task, -inf) + SOON_AFTER_S:
+            self._meter.after_loop += 1
+            self._meter.unwarned_after_loop += not self._warned
+
+    def _loop_seen(self, loop: LoopSeen, _: object = None) -> None:
+        self._looped_at[loop.subject] = self._engine.now
+        self._driver.send(loop)
 
     def _end_session(self, session: _Session, _: object) -> None:
         names = ("all", session.backend, session.run_type)
@@ -148,12 +165,13 @@ class _Backends:
         self._recorded.append(ended := SessionEnded(now, session.outcome, session.backend, session.run_type))
         self._driver.send(ended)
         if session.loop:
-            self._driver.send(session.loop)
+            self._loop_seen(session.loop)
 
     def _act(self, decision: Record) -> None:
         match decision:
             case Route():
                 self._routed = decision.backend
+                self._warned = any("looped on" in line for line in decision.guidance)
             case Recall():
                 self._recall(decision)
             case Avoiding():
@@ -206,8 +224,7 @@ BACKENDS = Part(
     title="health check",
     world_key="traffic",
     model=_Backends,
-    sections=("health",),
-    also_reads=("loops",),
+    sections=("health", "loops"),
     faults=(FaultKind("backend_slow", _backends_in), FaultKind("backend_hung", _backends_and_run_types_in)),
     metrics=METRICS,
     invariants=(cooldown_breaches, loop_breaches),

@@ -1,6 +1,6 @@
 """Agent processes, each perhaps a workflow of many sub-agents, under a `SessionGuard`."""
 
-from calibrate.history.facts import RunFinished, TroubleBegan
+from calibrate.history.facts import RanAway, RunFinished, TroubleBegan
 from calibrate.history.invariants.processes import stops_ignored, unsafe_kills
 from calibrate.history.metrics.metric import Metrics
 from calibrate.history.metrics.processes import METRICS, process_metrics
@@ -38,7 +38,11 @@ class _Processes:
         self._specs = scenario.world.runs
 
     def start(self, context: Context) -> None:
-        self._runs = [_Run(context, f"run-{number}", spec) for number, spec in enumerate(self._specs, 1)]
+        self._runs = []
+        for number, spec in enumerate(self._specs, 1):
+            self._runs.append(_Run(context, f"run-{number}", spec))
+            backends = context.settings.session.backend_deadlines if spec.every_backend else ()
+            self._runs += [_Run(context, f"run-{number} on {backend}", spec, backend) for backend in backends]
 
     def finish(self) -> None:
         for run in self._runs:
@@ -51,8 +55,9 @@ class _Processes:
 class _Run:
     """Its guard is a process of its own: a pause of the machine reaches it, and a restart of the daemon does not."""
 
-    def __init__(self, context: Context, name: str, spec: RunSpec) -> None:
+    def __init__(self, context: Context, name: str, spec: RunSpec, backend: str = "") -> None:
         self._context, self._engine, self._name, self._spec = context, context.engine, name, spec
+        self._backend = backend
         self._random = context.engine.stream(name)
         self._gap = spec.tool_gap.sampler(self._random)
         self._undone = len(spec.work) + (1 if spec.merge else 0)  # The merge is one more piece of work.
@@ -69,11 +74,13 @@ class _Run:
 
     def _start(self) -> None:
         context, self._started = self._context, self._engine.now
-        guard = SessionGuard(context.settings.session, context.settings.progress, self._started)
+        guard = SessionGuard(context.settings.session, context.settings.progress, self._started, self._backend)
         if context.substitutes.monitor:
             guard.new_monitor = context.substitutes.monitor
         self._driver = SimDriver(self._engine, guard, self._act, self._engine.if_tracing(self._name))
         self._driver.arm()
+        if self._spec.behaviour == "runaway":
+            self._engine.note(self._name, RanAway(self._backend))
         context.faults.watch(["terminated"], self._terminated)
         context.faults.watch(["supervisor_pause"], self._paused)
         if self._spec.operator != "waits":

@@ -29,6 +29,7 @@ from calibrate.supervision.turn import Streamed, StreamEnded, TurnGuard
 
 PROVIDERS = 3
 UNWIND_S = 5.0  # Cancelled work takes a while to notice, so its release of the lease comes late.
+_NATURES = {"stalled_stream": "stalled", "runaway": "runaway"}
 
 
 class _Turns:
@@ -105,10 +106,7 @@ class _Turn:
     def finish(self, outcome: str) -> None:
         if not self._finished:
             self._finished = True
-            if self._wasted:
-                nature = "looping"
-            else:
-                nature = "stalled" if self._spec.behaviour == "stalled_stream" else "productive"
+            nature = "looping" if self._wasted else _NATURES.get(self._spec.behaviour, "productive")
             stalled_s = max(self._engine.now - self._stalled_at, 0.0)
             fact = TurnFinished(self._name, nature, outcome, self._wasted, self._warned, round(stalled_s, 6))
             self._engine.note(self._name, fact)

@@ -20,6 +20,10 @@ def built_in_files() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(files("calibrate_incidents"))).glob("*.toml"))}
 
 
+def is_built_in(scenario: Scenario) -> bool:
+    return scenario.source in built_in_files()
+
+
 def load_scenario(name_or_path: str | Path) -> Scenario:
     """A scenario file, or a built-in scenario by its name. Raises `InputError`."""
     path, known = Path(name_or_path), built_in_files()

@@ -66,6 +66,12 @@ class RunType(Model):
     hang_rate: Rate = 0.0
 
 
+class LoopSpec(Model):
+    at: Seconds = 0.0
+    task: Literal["lint", "review", "deploy"] = "lint"
+    repeats: Count = 20
+
+
 class Traffic(Model):
     sessions: Distribution = Exponential(mean=6 * MINUTE)
     backends: tuple[Backend, ...] = Field(default=(Backend(name="backend"),), min_length=1)
@@ -73,6 +79,7 @@ class Traffic(Model):
     limit: Positive = 30 * MINUTE
     routing: bool = True
     loop_rate: Share = 0.0
+    loops: tuple[LoopSpec, ...] = ()
 
 
 class TurnSpec(Model):
@@ -91,6 +98,7 @@ class TurnSpec(Model):
         "same_error",
         "wander",
         "stalled_stream",
+        "runaway",
     ] = "productive"
     rounds: Count = 20
     trouble_after: int = Field(default=5, ge=0)
@@ -106,10 +114,11 @@ class RunSpec(Model):
     work: tuple[Distribution, ...] = Field(default=(Fixed(value=10 * MINUTE),), min_length=1)
     merge: Seconds = 0.0
     tool_gap: Distribution = Uniform(low=2, high=30)
-    behaviour: Literal["productive", "quiet", "long_tool", "loop"] = "productive"
+    behaviour: Literal["productive", "quiet", "long_tool", "loop", "runaway"] = "productive"
     trouble_at: Seconds = MINUTE
     trouble_lasts: Seconds = 6 * MINUTE
     operator: Literal["waits", "stops", "forces"] = "waits"
+    every_backend: bool = False
 
 
 class World(Model):
@@ -166,6 +175,8 @@ class Scenario(Model):
     expect: dict[str, Bound] = Field(default_factory=dict)
     safeguards: tuple[str, ...] = ()
     advisory: bool = False
+    assumes_checkins: bool = False
+    """It is about its own check-ins, so it is left out for a team whose real ones are known."""
     source: str = ""
     """How to name this scenario to `calibrate replay`."""
     incident_settings: Settings | None = None

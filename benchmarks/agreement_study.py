@@ -1,0 +1,42 @@
+"""Whether what `suggest` writes passes `check` on the same logs, against the config that it replaced."""
+
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+
+from benchmarks.fleets import fleet
+from benchmarks.run_worlds import run_world
+from calibrate.advice.suggest import advise
+from calibrate.check.checker import Checker, Terms
+from calibrate.config.loader import Config
+from calibrate.config.sources.deployment import Deployment
+from calibrate.logs.tables import Logs
+from calibrate.sim.scenario.file import built_in_files, load_scenario
+from calibrate.sim.sweep import Sweep
+
+
+def config_of(values: dict[str, object], base: Config) -> Config:
+    for key, value in values.items():
+        base = base.with_value(key, value, "fleet.toml")
+    return base
+
+
+def errors_after_advice(seed: int) -> list[str]:
+    """Each world has check-ins and runs, either kind of supervisor, and a gate and a reminder that may be wrong."""
+    random, runs, generator = Random(seed), run_world(seed), np.random.default_rng(seed)
+    deadline = runs.first_deadline(generator)
+    sessions = replace(runs, count=min(runs.count, 1500)).log(generator, deadline)
+    logs = Logs(fleet(seed).log(random), sessions, [], [], 0, [])
+    values = {
+        "supervisor": random.choice(["calibrate", "own"]),
+        "gate.timeout": random.choice([15.0, 120.0, 120.0, 900.0]),
+        "watchdog.reminder_interval": random.choice([300.0, 900.0]),
+        "session.deadline": deadline,
+        "session.on_deadline": "kill",
+    }
+    old = config_of(values, Config())
+    new = config_of(advise(logs, old.credited).values_to_write(), old)
+    checker = Checker(Sweep(), [load_scenario(name) for name in built_in_files()], Terms(logs=logs))
+    judgement = checker.judge(Deployment("", new), Deployment("", old))
+    return [finding.message for finding in judgement.findings if finding.severity == "error"]

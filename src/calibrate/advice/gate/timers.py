@@ -1,0 +1,104 @@
+"""Choosing the gate and the reminder together. Each choice is replayed through the watchdog before it is made."""
+
+from dataclasses import dataclass
+from functools import cache
+from math import inf
+
+from calibrate.advice.gate.hold import LEVEL, Holds, grouped, worst_hold
+from calibrate.advice.gate.safe_range import ASSUMED_PAUSE_S, HEADROOM, TO_STAY, gate_range
+from calibrate.advice.gate.scenarios import observed_scenarios
+from calibrate.advice.result import Objection, round_down
+from calibrate.config import Settings
+from calibrate.config.durations import spoken
+from calibrate.config.keys import with_values
+from calibrate.logs.checkins import Attended
+from calibrate.sim.trial import run_trial
+from calibrate.text import percent
+
+GATE, REMINDER = "gate.timeout", "watchdog.reminder_interval"
+REPLAY_MARGIN = 0.85  # A new value must bring the wait within this share of its objective.
+SHORTEST_REMINDER_S = 20.0
+_SHORTER = (1, 0.8, 0.6, 0.4, 0.2)
+_MANY_OPEN = 0.1
+
+
+@dataclass(frozen=True)
+class Choice:
+    gate: float
+    reminder: float | None
+
+
+class Timers:
+    """`best` is None if no gate meets the objectives in replay, as when another setting is to blame."""
+
+    def __init__(self, attended: Attended, settings: Settings) -> None:
+        self._attended, self._settings = attended, settings
+        self._max_wait = settings.objectives.max_wait
+        self._max_backup_wait = settings.objectives.max_backup_wait
+        self.judged = grouped(attended)
+        self.safe = gate_range(attended, self._max_wait)
+        self.wait = cache(self._wait)
+        gates = [self.safe.best, *(round_down(share * self.safe.best) for share in _SHORTER[1:])]
+        self.best = next(filter(None, (self._with_a_reminder(gate, REPLAY_MARGIN) for gate in gates)), None)
+
+    def hold(self, gate: float) -> float:
+        """The p95 of whoever is held longest."""
+        return worst_hold(self.judged, gate, self._max_wait)
+
+    def objection(self, gate: float) -> Objection | None:
+        if (Holds(self.judged, gate).late_shares(self._max_wait, TO_STAY) > 1 - LEVEL).any():
+            hold = self.hold(gate)
+            relation = "over" if hold > self._max_wait else "too near, for a log of this size, to"
+            text = f"holds a nudge for {spoken(hold)} at p95, {relation} objectives.max_wait ({spoken(self._max_wait)})"
+            return Objection(text, hold, "too high")
+        if self.best is None:
+            return None
+        pauses, best = self.safe.pauses, self.best.gate
+        left_open = pauses.left_open(gate)
+        if pauses.valley and left_open > max(_MANY_OPEN, 2 * pauses.left_open(best) + 0.02):
+            return Objection(f"leaves {percent(left_open)} of the pauses in conversations open to a nudge", left_open)
+        if not pauses.valley and gate < min(best, ASSUMED_PAUSE_S) / 2:
+            return Objection(f"is far under the {spoken(ASSUMED_PAUSE_S)} that a pause is assumed to last", -gate)
+        return None
+
+    def advised(self) -> Choice | None:
+        """As much of the current config as can stay."""
+        gate, reminder = self._settings.gate.timeout, self._settings.watchdog.reminder_interval
+        if self.objection(gate) is None:
+            if self._meets(Choice(gate, reminder), margin=1):
+                return Choice(gate, reminder)
+            if choice := self._with_a_reminder(gate, margin=1):
+                return choice
+        if self.best and self._meets(choice := Choice(self.best.gate, reminder), margin=1):
+            return choice
+        return self.best
+
+    def longest_reminder(self, gate: float) -> float:
+        """With wakeups dead, a task waits for a reminder and then for the gate."""
+        objective = self._max_backup_wait or inf
+        return max(objective - self.hold(gate), objective / 10, SHORTEST_REMINDER_S)
+
+    def _with_a_reminder(self, gate: float, margin: float) -> Choice | None:
+        if self._max_backup_wait is None:
+            reminders = [self._settings.watchdog.reminder_interval]
+        else:
+            first = HEADROOM * self.longest_reminder(gate)
+            reminders = [max(round_down(share * first), SHORTEST_REMINDER_S) for share in _SHORTER]
+        for choice in (Choice(gate, reminder) for reminder in reminders):
+            if self.wait(choice, False) > margin * self._max_wait:
+                return None
+            if self._backup_meets(choice, REPLAY_MARGIN):
+                return choice
+        return None
+
+    def _meets(self, choice: Choice, margin: float) -> bool:
+        return self.wait(choice, False) <= margin * self._max_wait and self._backup_meets(choice, margin)
+
+    def _backup_meets(self, choice: Choice, margin: float) -> bool:
+        return self._max_backup_wait is None or self.wait(choice, True) <= margin * self._max_backup_wait
+
+    def _wait(self, choice: Choice, wakeups_dead: bool) -> float:
+        """The p95 wait of a task."""
+        settings = with_values(self._settings, {GATE: choice.gate, REMINDER: choice.reminder})
+        healthy, dead = observed_scenarios(self._attended, settings)
+        return run_trial(dead if wakeups_dead else healthy, settings).metrics["task_wait_p95_s"] or 0.0

@@ -1,0 +1,84 @@
+"""What was given and was not judged, and how it differs from the baseline."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from calibrate.check.coverage import parts_in_use
+from calibrate.config.description import Judge, Unjudged
+from calibrate.config.keys import Key, shown, value_of
+from calibrate.config.loader import Config
+from calibrate.config.sources.unread import Unread
+from calibrate.sim.parts.catalog import sections_read_by
+
+HIDDEN, UNSEEN = "(a secret)", "(not resolved)"
+_UNMAPPED = "it stands for no setting; map a variable under [env]"
+
+
+@dataclass(frozen=True)
+class NotJudged:
+    """`value` is None if it is gone, and `was` if the baseline lacks it or there is none."""
+
+    source: str
+    name: str
+    value: str | None
+    was: str | None
+    reason: str = field(compare=False)
+    differs: bool = False
+
+
+def unjudged_settings(config: Config, judged: Collection[str], baseline: Config | None) -> Iterator[NotJudged]:
+    """`judged` are the keys on which the team's workload had a say."""
+    was_declared = [key for key in baseline.declared if key.name not in config.sources] if baseline else []
+    for key in (*config.declared, *was_declared):
+        if key.name in judged or not (reason := _why_not(key, config)):
+            continue
+        value = shown(key.name, value_of(config.settings, key.name))
+        was = shown(key.name, value_of(baseline.settings, key.name)) if baseline else None
+        differs = was is not None and was != value
+        if differs or key.name in config.sources:
+            yield NotJudged(config.source_of(key.name), key.name, value, was, reason, differs)
+
+
+def _why_not(key: Key, config: Config) -> str | None:
+    about = key.about
+    if not about.is_number or about.judge is Judge.YARDSTICK:
+        return None
+    if isinstance(about.judge, Unjudged):
+        return about.judge.reason
+    if about.judge is Judge.LOGS and about.informed_by:
+        return f"only logs can judge it: {about.informed_by.value}"
+    if about.judge is Judge.OUR_SCENARIOS and config.settings.supervisor == "own":
+        return "its scenarios are about our supervisor"
+    if key.section not in sections_read_by(parts_in_use(config)):
+        return "no scenario of its mechanism applies"
+    value, (low, high) = value_of(config.settings, key.name), about.judged_range
+    if value is not None and not low <= value <= high:
+        side = f"under {shown(key.name, low)}" if value < low else f"over {shown(key.name, high)}"
+        return f"no scenario tests a value {side}"
+    return None
+
+
+def unjudged_timers(unread: Sequence[Unread], baseline: Sequence[Unread] | None) -> Iterator[NotJudged]:
+    before = {(each.owner, each.name): each for each in baseline or ()}
+    now = {(each.owner, each.name): each for each in unread}
+    for each in unread:
+        old = _counterpart(each, before, now)
+        differs = baseline is not None and (old is None or old.value != each.value)
+        yield NotJudged(each.source, each.name, _shown(each), _shown(old) if old else None, _UNMAPPED, differs)
+    for old in before.values():
+        if _counterpart(old, now, before) is None:
+            yield NotJudged("baseline", old.name, None, _shown(old), _UNMAPPED, differs=True)
+
+
+def _counterpart(
+    one: Unread, others: Mapping[tuple[str, str], Unread], its_own: Mapping[tuple[str, str], Unread]
+) -> Unread | None:
+    """The one of the same name and owner, or else of an owner that may have been renamed."""
+    renamed = (each for place, each in others.items() if each.name == one.name and place not in its_own)
+    return others.get((one.owner, one.name)) or next(renamed, None)
+
+
+def _shown(unread: Unread) -> str:
+    if unread.value is None:
+        return UNSEEN
+    return HIDDEN if unread.secret else unread.value

@@ -1,0 +1,44 @@
+"""Changes to what a config is judged by. They could make any value pass, so they are never silent."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from calibrate.config.description import Judge
+from calibrate.config.keys import shown, value_of
+from calibrate.config.loader import Config
+from calibrate.config.plan import Entry
+
+Changed = tuple[str, str, str]  # Its source, its name, and what happened to it.
+
+
+def changed_yardsticks(new: Config, old: Config) -> Iterator[Changed]:
+    for key in new.keys:
+        was, now = (shown(key.name, value_of(each.settings, key.name)) for each in (old, new))
+        if key.about.judge is Judge.YARDSTICK and key.section == "objectives" and was != now:
+            yield new.source_of(key.name), key.name, f"goes from {was} to {now}"
+    yield from _entries("workload", new.plan.workload, old.plan.workload)
+    yield from _entries("waive", new.plan.waive, old.plan.waive)
+    if _written(new.plan.check, "logs") != _written(old.plan.check, "logs"):
+        yield _source(new.plan.check, "logs"), "check.logs", "names other logs"
+    if lost := [
+        name for name in _written(old.plan.check, "sources") if name not in _written(new.plan.check, "sources")
+    ]:
+        yield _source(new.plan.check, "sources"), "check.sources", f"no longer has {', '.join(lost)}"
+
+
+def _entries(section: str, new: Mapping[str, Entry], old: Mapping[str, Entry]) -> Iterator[Changed]:
+    for name in {**new, **old}:
+        if name not in old:
+            yield new[name].source, f"{section}.{name}", "is new"
+        elif name not in new:
+            yield "baseline", f"{section}.{name}", "is gone"
+        elif new[name].written != old[name].written:
+            yield new[name].source, f"{section}.{name}", "has changed"
+
+
+def _written(entries: Mapping[str, Entry], name: str) -> Any:
+    return entries[name].written if name in entries else []
+
+
+def _source(entries: Mapping[str, Entry], name: str) -> str:
+    return entries[name].source if name in entries else "baseline"

@@ -1,0 +1,108 @@
+"""The variables and manifest fields that look like timers or retry counts, and that stand for no setting of ours."""
+
+import re
+from collections.abc import Container as Names
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from calibrate.config.sources.variables import Environment
+from calibrate.config.sources.yaml_documents import Scalar, read_documents
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_TIMER_WORD = re.compile(
+    r".*(timeout|deadline|interval|retr(y|ies)|attempts?|backoff|delay|heartbeat|keepalive|cooldown|expir).*"
+    r"|ttl|wait|lease|grace|period|idle|duration|poll|sleep|tries|deliver|time|age|alive"
+    r"|ms|millis|milliseconds|s|secs?|seconds|mins|minutes|hours"
+)
+_PROBE_COUNTS = ("failureThreshold", "successThreshold")
+_NUMBER = re.compile(r"-?\d[\d_]*(\.\d+)?")
+_DURATION = re.compile(r"(\d+(\.\d+)? ?(ns|us|ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?) ?)+|pt[\d.hms]+")
+_MILLI_UNITS = re.compile(r"\d+m")  # As Kubernetes counts processors.
+_OFF = ("off", "none", "never", "inf", "infinity")
+_SECRET_WORD = re.compile("PASS|PWD|SECRET", re.IGNORECASE)
+_OPTION = re.compile(r"""(--[A-Za-z][\w.-]*)[= ]+["']?([^\s"';&|]+)""")
+# Variables are read as such, and the rest holds no timers.
+_ELSEWHERE = {"env", "environment", "data", "stringData", "binaryData", "resources", "labels", "status"}
+_STRUCTURE = {"spec", "template", "jobTemplate", "metadata", "annotations", "containers", "initContainers"}
+_DEEPEST, _MOST_NODES = 20, 200_000
+
+
+@dataclass(frozen=True)
+class Unread:
+    """`owner` is its container, workload or service. `value` is None when we cannot see what sets it."""
+
+    owner: str
+    name: str
+    value: str | None = field(repr=False)
+    source: str
+    secret: bool = False
+
+
+def _is_named_like_a_timer(name: str) -> bool:
+    return name in _PROBE_COUNTS or any(_TIMER_WORD.fullmatch(word.lower()) for word in _WORDS.findall(name))
+
+
+def _is_a_timer(name: str, value: str) -> bool:
+    """A text, a name or an address is none, whatever it is called."""
+    text = value.strip().lower()
+    if _is_named_like_a_timer(name):
+        return bool(_NUMBER.fullmatch(text) or _DURATION.fullmatch(text) or text in _OFF)
+    return bool(_DURATION.fullmatch(text) and not _MILLI_UNITS.fullmatch(text) and not _SECRET_WORD.search(name))
+
+
+def unread_variables(owner: str, environment: Environment, mapped: Names[str]) -> Iterator[Unread]:
+    for name, variable in environment.items():
+        if name in mapped:
+            continue
+        if variable.value is None or variable.unresolved:
+            if _is_named_like_a_timer(name):
+                yield Unread(owner, name, None, variable.source)
+        elif _is_a_timer(name, variable.value):
+            secret = variable.secret or bool(_SECRET_WORD.search(name))
+            yield Unread(owner, name, variable.value.strip(), variable.source, secret)
+
+
+def unread_fields(path: Path) -> Iterator[Unread]:
+    for document in read_documents(path):
+        if "kind" not in document and isinstance(document.get("services"), dict):
+            owners = document["services"]
+        else:
+            metadata = document.get("metadata")
+            name = metadata.get("name") if isinstance(metadata, dict) else None
+            owners = {"/".join(str(word) for word in (document.get("kind"), name) if word): document}
+        for owner, tree in owners.items():
+            yield from _fields_in(str(owner), tree)
+
+
+def _fields_in(owner: str, tree: Any) -> Iterator[Unread]:
+    """With a list of its own and a bound, since YAML aliases can make a small file into a huge tree."""
+    left: list[tuple[str, tuple[str, ...], Any]] = [(owner, (), tree)]
+    for _ in range(_MOST_NODES):
+        if not left:
+            return
+        owner, path, node = left.pop()
+        if path[-1:] in (("args",), ("command",), ("entrypoint",)):
+            yield from _options_in(owner, node)
+        elif isinstance(node, Scalar) and path and _is_a_timer(path[-1], node):
+            name = ".".join(word for word in path if word not in _STRUCTURE)
+            yield Unread(owner, name, str(node), node.source, bool(_SECRET_WORD.search(name)))
+        elif isinstance(node, Mapping) and len(path) < _DEEPEST:
+            inner = [(owner, (*path, str(key)), each) for key, each in node.items() if key not in _ELSEWHERE]
+            left += reversed(inner)
+        elif isinstance(node, list):
+            left += reversed([(f"{owner}/{_label(each, place)}", path, each) for place, each in enumerate(node)])
+
+
+def _label(item: Any, place: int) -> str:
+    return str(item.get("name", place) if isinstance(item, Mapping) else place)
+
+
+def _options_in(owner: str, command: Any) -> Iterator[Unread]:
+    words = [word for word in (command if isinstance(command, list) else [command]) if isinstance(word, Scalar)]
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        text = f"{word} {following}" if re.fullmatch(r"--[\w.-]+", word) else word
+        for start in re.finditer("--", text[: len(word)]):
+            if (option := _OPTION.match(text, start.start())) and _is_a_timer(option[1], option[2]):
+                yield Unread(owner, option[1], option[2], word.source, bool(_SECRET_WORD.search(option[1])))
