@@ -20,7 +20,7 @@ def test_tight_limits_fail_on_the_built_in_workload_which_says_how_to_replace_it
     assert (result.code, workloads(result)) == (1, {"built-in"})
     assert "--logs or workload.run" in findings(result)["session.deadline"]
     assert findings(result)["session.deadline"].endswith("It passes with session.deadline = 900s.")
-    assert findings(result)["turn.max_tool_calls"].endswith("It passes with turn.max_tool_calls = 200.")
+    assert findings(result)["turn.max_tool_calls"].endswith("It passes with turn.max_tool_calls = 150.")
 
 
 def test_they_pass_on_logs_of_short_jobs_and_against_a_baseline(check, write):

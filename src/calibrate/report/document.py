@@ -65,7 +65,7 @@ class Report:
             return json.dumps(self.data, indent=2, allow_nan=False)
         if form == "markdown":
             return "\n\n".join([f"## {_escaped(self.title)}", *map(_markdown, self.blocks)])
-        return as_text([Text(self.title), *self.blocks])
+        return f"{printable(self.title)}\n\n{as_text(self.blocks)}".rstrip()
 
 
 def as_text(blocks: Sequence[Block]) -> str:

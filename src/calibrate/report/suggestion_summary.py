@@ -10,7 +10,7 @@ from calibrate.text import counted, listed, percent
 
 Row = tuple[str, str, str]
 FEW = 3  # More than so many of a kind share a row.
-MOST_NAMED = 12
+MOST_NAMED, MOST_KEPT = 12, 6
 
 
 def summary_rows(suggestion: Suggestion) -> list[Row]:
@@ -71,8 +71,7 @@ def _looks(looks: Sequence[Look]) -> Iterator[Row]:
         if look.kind != "hangs" and (look.kind != "drift" or len(drifts) <= FEW):
             yield "LOOK", look.subject, look.message
     if len(drifts) > FEW:
-        subjects = _named(list(dict.fromkeys(look.subject for look in drifts)), FEW)
-        yield "LOOK", "drift", f"for {subjects}, the later part of the log differs, and the advice goes by that"
+        yield "LOOK", f"drift in {len(drifts)} places", "the later part of the log differs, and the advice goes by that"
 
 
 def _optional(advice: Sequence[Advice]) -> Iterator[Row]:
@@ -87,17 +86,9 @@ def _optional(advice: Sequence[Advice]) -> Iterator[Row]:
 
 
 def _kept(advice: Sequence[Advice]) -> Iterator[Row]:
-    by_section: dict[str, list[Advice]] = {}
-    for each in advice:
-        by_section.setdefault(key_named(each.key).section, []).append(each)
-    names = []
-    for section, its_own in by_section.items():
-        if len(its_own) > FEW:
-            names.append(f"{len(its_own)} [{section}] settings")
-        else:
-            names += [f"{each.key} = {shown(each.key, each.value)}" for each in its_own]
-    if names:
-        yield "KEEP", listed(names), ""
+    timers_first = sorted(advice, key=lambda each: not key_named(each.key).about.is_duration)
+    if names := [f"{each.key} = {shown(each.key, each.value)}" for each in timers_first]:
+        yield "KEEP", _named(names, MOST_KEPT), ""
 
 
 def _unknown(advice: Sequence[Advice]) -> Iterator[Row]:

@@ -165,3 +165,9 @@ def test_the_reminder_changes_only_when_the_backup_path_needs_it(advise, write):
     write("fleet.toml", 'watchdog.reminder_interval = "off"')
     reminder = advise(log)["settings"]["watchdog.reminder_interval"]
     assert (reminder["action"], reminder["value"] < 600) == ("change", True)
+
+
+def test_a_change_of_habit_at_one_agent_among_many_is_seen(advise):
+    calm = [checkins_csv(uniform_gaps(480, 720, 400), f"calm-{number}").partition("\n")[2] for number in range(8)]
+    changed = checkins_csv(uniform_gaps(480, 720, 600) + uniform_gaps(75, 105, 150), "changed")
+    assert advise(changed + "".join(calm))["settings"]["gate.timeout"]["value"] <= 75

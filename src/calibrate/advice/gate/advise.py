@@ -17,6 +17,8 @@ from calibrate.logs.checkins import ABSENCE_S, Attended, Checkins
 from calibrate.text import counted, percent
 
 _ENOUGH_TO_RELAX = 100
+_MOST_FOLLOWED = 50  # Agents whose habits are followed one by one.
+_MANY_OPEN = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,22 @@ def advise_gate(checkins: Checkins, settings: Settings) -> Section:
 
 
 def _recent_part(attended: Attended) -> tuple[Attended, list[Look]]:
-    order = np.argsort(attended.at, kind="stable")
-    gaps = attended.gaps[order]
-    start = recent_start(gaps, lambda part: 1 / float(part.mean()), _ENOUGH_TO_RELAX)
-    if not start:
+    """Each busy agent is followed alone, since a change in which agents are used is no change of habit."""
+    counts = np.bincount(attended.agent)
+    busiest = [agent for agent in np.argsort(-counts)[:_MOST_FOLLOWED] if counts[agent] >= ALONE_FROM]
+    groups = [attended.agent == agent for agent in busiest] + [~np.isin(attended.agent, busiest)]
+    is_old, has_changed = np.zeros(len(attended), bool), np.zeros(len(attended), bool)
+    for group in groups:
+        places = np.flatnonzero(group)
+        places = places[np.argsort(attended.at[places], kind="stable")]
+        if start := recent_start(attended.gaps[places], lambda part: 1 / float(part.mean()), _ENOUGH_TO_RELAX):
+            is_old[places[:start]] = True
+            has_changed[places[start:]] = True
+    if not is_old.any():
         return attended, []
-    recent = attended[attended.at >= attended.at[order[start]]]
-    before, after = (spoken(float(np.median(part))) for part in (gaps[:start], gaps[start:]))
-    return recent, [Look("drift", "check-ins", drift_message("gaps between check-ins", len(recent), before, after))]
+    before, after = (spoken(float(np.median(attended.gaps[part]))) for part in (is_old, has_changed))
+    message = drift_message("gaps between check-ins", int(has_changed.sum()), before, after)
+    return attended[~is_old], [Look("drift", "check-ins", message)]
 
 
 def _group_name(worst: Attended, checkins: Checkins) -> str:
@@ -142,10 +152,13 @@ def _reason(safe: GateRange, gate: float, max_wait: float) -> str:
 def _ways_to_cover_more(checkins: Checkins, busier: Attended, safe: GateRange, gate: float, settings: Settings) -> str:
     """Nothing, unless the gate has to be shorter than the pauses."""
     pauses = safe.pauses
-    if gate >= pauses.usual_end or safe.top >= pauses.usual_end:
+    covering = pauses.usual_end
+    if not pauses.valley and pauses.left_open(gate) > _MANY_OPEN:
+        covering = max(covering, pauses.shortest_gate(_MANY_OPEN))
+    if max(gate, safe.top) >= covering:
         return ""
     what = "those pauses" if pauses.valley else "the short gaps between check-ins"
-    roomy = pauses.usual_end / HEADROOM
+    roomy = covering / HEADROOM
     ways = []
     if (needed := max(Holds(busier, roomy).quantile(), roomy)) <= HOUR:
         ways.append(f"raise objectives.max_wait to {spoken(round_up(needed))}")

@@ -76,7 +76,7 @@ def _looks(turns: SortedTurns) -> Iterator[Look]:
         part = len(turns.stalls) / total
         lost = spoken(sum(each.turn.active_s for each in turns.stalls))
         message = f"{percent(part)} of {total:,} turns hang for over {spoken(STALLED_SILENCE_S)}, for {lost} in all"
-        yield Look("hangs", "turns", message, part)
+        yield Look("hangs", "chat turns", message, part)
 
 
 def _idle_after(turns: Sequence[RecordedTurn], settings: Settings) -> Advice:
