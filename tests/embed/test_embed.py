@@ -26,9 +26,9 @@ def test_the_monitor_tells_how_long_a_stream_may_stay_silent():
     monitor = Monitor(clock=lambda: now[0])
     assert monitor.time_left is None
     monitor.streamed()
-    now[0] = 100
+    now[0] = 280
     assert (monitor.time_left, monitor.check().action) == (20, "continue")
-    now[0] = 120
+    now[0] = 300
     assert monitor.check().detector == "stream_timeout"
 
 

@@ -31,6 +31,13 @@ BUGS = [
         "long_gate",
     ),
     bug(
+        "A hidden limit of 12 hours kills a process that has no deadline",
+        "session",
+        "case ToolStarted():",
+        "case ToolStarted() if now > 43_200: return [Kill('too old')]\n            case ToolStarted():",
+        "runaway_process",
+    ),
+    bug(
         "The gate never shuts",
         "gate",
         "opens_at = at + self._settings.timeout",

@@ -81,6 +81,7 @@ def _scale_outcome(axes: Axes, metric: str) -> None:
         _label(axes.yaxis, _SHARES, percent)
     elif metric.endswith("_s"):
         axes.set_yscale("symlog", linthresh=10, linscale=0.5)
+        axes.set_ylim(0, 1.5 * axes.get_ylim()[1])
         _label(axes.yaxis, _TIMES[1:], spoken)
 
 

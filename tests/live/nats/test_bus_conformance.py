@@ -156,6 +156,7 @@ def test_an_id_is_a_duplicate_for_any_agent_until_the_window_from_its_first_use_
 def test_only_a_fetch_uses_a_delivery_and_a_redelivery_comes_before_newer_tasks(bus):
     bus.publish("a", "old", "1")
     assert (bus.fetch("a"), bus.fetch("a")) == (("old", 1), None)
+    bus.wait(0.5)  # The server keeps a fetch open a little longer than the client does.
     bus.publish("a", "new", "2")
     bus.wait(2.2 * ACK_WAIT_S)
     assert (bus.fetch("a"), bus.fetch("a")) == (("old", 2), ("new", 1))

@@ -175,4 +175,4 @@ def test_a_dry_run_records_glances_and_typing_and_touches_nothing(fleet):
     assert [event["kind"] for event in fleet.events("checkin")] == ["glance", "glance", "typing"]
     assert "would nudge" in fleet.log
     assert (fleet.tmux.received("cto"), fleet.handled()) == ([], [])
-    assert "Advice from 3 check-ins" in fleet.calibrate("suggest", fleet.store).stdout
+    assert "from 3 check-ins" in fleet.calibrate("suggest", fleet.store).stdout

@@ -129,8 +129,10 @@ def _gate(timers: Timers, choice: Choice, reason: str, samples: int, settings: S
         return facts.kept_at(current)
     holds = f"a nudge is held {spoken(timers.hold(gate))} at p95, not {spoken(timers.hold(current))}"
     now, then = (percent(pauses.left_open(each)) for each in (current, gate))
-    if now == then:
-        left_open = "no more pauses in the log are left open" if gate < current else "short pauses are covered"
+    if now == then and gate < current:
+        left_open = f"a pause of over {spoken(gate)} is open to an interruption ({then} of {pauses.name})"
+    elif now == then:
+        left_open = "short pauses are covered"
     else:
         left_open = f"{then} of {pauses.name} are open to an interruption, not {now}"
     return facts.changed_to(gate, holds, left_open) if gate < current else facts.changed_to(gate, left_open, holds)

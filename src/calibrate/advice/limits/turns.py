@@ -108,8 +108,8 @@ def _idle_after(turns: Sequence[RecordedTurn], settings: Settings) -> Advice:
 def prove_turns(runs: Sequence[RecordedRun], settings: Settings) -> Proof:
     earlier, later = earlier_and_later(_in_order(runs))
     section = advise_turns(earlier, settings)
-    if all(advice.value is None for advice in section.advice):
-        return Proof()
+    if not any(advice.key == TOOL_CAP.key and advice.value for advice in section.advice):
+        return Proof()  # The earlier turns are too few to fit a limit to.
     current = with_values(settings, {"session.deadline": None})  # It has a proof of its own.
     configs = (current, with_values(current, section.values))
     healthy = {id(each.turn) for each in sort_turns(later, configs[-1].progress).healthy}
