@@ -1,5 +1,6 @@
 """The `calibrate` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -36,6 +37,8 @@ def _calibrate(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _app(prog_name="calibrate")
     except InputError as error:
