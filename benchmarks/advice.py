@@ -15,8 +15,8 @@ from calibrate.logs.tables import Session
 from calibrate.sim.sweep import executor_for
 from calibrate.text import percent
 
-# The constants of the advice were tuned on seeds below 400, and never on these.
-GATE_SEEDS, DEADLINE_SEEDS, AGREEMENT_SEEDS = range(10_000, 10_420), range(10_000, 10_600), range(10_000, 10_060)
+# The constants of the advice were tuned on seeds below 2,000, and never on these.
+GATE_SEEDS, DEADLINE_SEEDS, AGREEMENT_SEEDS = range(20_000, 20_420), range(20_000, 20_600), range(20_000, 20_060)
 
 
 def real_gates() -> str:
@@ -66,8 +66,8 @@ def main() -> None:
         "advice",
         "Is the advice safe, and is it wasteful?",
         "The worlds are synthetic, so the right answer is known. The constants of the advice were tuned on worlds "
-        "from the same generators, with seeds under 400, and on the public logs. The worlds here have seeds from "
-        "10,000. So they are new worlds of known kinds, and a kind that we did not think of may do worse.",
+        "from the same generators, with seeds under 2,000, and on the public logs. The worlds here have seeds from "
+        "20,000. So they are new worlds of known kinds, and a kind that we did not think of may do worse.",
         "## Deadlines",
         f"Each of {len(deadlines)} worlds logs 500 to 5,000 runs. With hangs, 0.5 to 10% of runs never end, under a "
         "deadline of 1.5 to 10 times the need. Killed by hand, they are logged as failures hours later. Cut off, the "

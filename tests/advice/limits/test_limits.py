@@ -4,8 +4,10 @@ from random import Random
 import numpy as np
 import pytest
 
+from calibrate.advice.limits.hangs import diagnose
 from calibrate.advice.stats.survival import kaplan_meier, samples_needed, tolerance_bound
 from calibrate.config import load
+from calibrate.logs.tables import Session
 from tests.support import START, calls_jsonl, jsonl, lognormal, sessions_csv
 
 
@@ -126,6 +128,15 @@ def test_hangs_never_raise_the_deadline(next_deadline, write):
     for seed in range(8):
         random = Random(seed)
         assert next_deadline([1e9 if n % 200 == 0 else random.uniform(60, 1200) for n in range(500)]) == 1800
+
+
+def test_hangs_just_past_a_slow_kind_of_run_are_not_taken_for_more_of_it():
+    random = np.random.default_rng(1)
+    for _ in range(100):
+        needs = random.lognormal(0, 0.4, 600) * np.where(random.random(600) < 0.05, 600, 100)
+        needs[:50] = np.inf
+        runs = [Session("success" if need < 1200 else "timeout", duration_s=min(need, 1200)) for need in needs]
+        assert diagnose(runs, 0.01).hung.sum() >= 45
 
 
 def test_slow_runs_that_were_cut_off_reach_a_safe_deadline_and_stay_there(next_deadline, write):

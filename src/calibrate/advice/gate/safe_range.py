@@ -10,12 +10,12 @@ from calibrate.advice.result import MIN_SAMPLES, round_down, round_up
 from calibrate.logs.checkins import Attended, Floats
 
 HEADROOM = 0.8
-# The margins for the size of the log (see `Holds.late_shares`) of a fitted gate, and of a current one that is to stay.
-# The step between them keeps advice from swinging.
-AIMED, TO_STAY = 3.0, 1.5
+# The margins for the size of the log, in parts in the square root of its gaps: of a fitted gate, and of a current one
+# that is to stay. The step between them keeps advice from swinging.
+AIMED, TO_STAY = 2.0, 1.0
+CAUTION = 0.5  # A further one on the wait: see `Holds.late_shares`.
 FEW_INTERRUPTIONS, MANY_OPEN = 0.005, 0.25
 ASSUMED_PAUSE_S = 60.0
-_UNSURE = 2.5
 _KEYSTROKES_S = 5.0
 _LONGEST_PAUSE_PEAK_S = 180.0
 
@@ -80,13 +80,16 @@ class GateRange:
 
 def gate_range(attended: Attended, max_wait: float) -> GateRange:
     judged = grouped(attended)
-    top = max(longest_gate(judged, max_wait, at_most=max_wait, caution=AIMED), 1)
+    longest = longest_gate(judged, max_wait, at_most=max_wait, caution=CAUTION)
+    top = max(floor(longest * trusted_share(attended, AIMED)), 1)
     if_doubled = longest_gate(doubled(judged), max_wait, at_most=top)
-    for_each = longest_gate(grouped(attended, MIN_SAMPLES), max_wait, at_most=top, caution=TO_STAY)
-    pauses = Pauses.of(attended)
-    if pauses.valley is None:  # With no conversations to protect, a small log gets a margin on the gate itself too.
-        for_each = min(for_each, floor(top * (1 - _UNSURE / sqrt(len(attended)))))
-    return GateRange(pauses, top, if_doubled, max(for_each, 1))
+    for_each = longest_gate(grouped(attended, MIN_SAMPLES), max_wait, at_most=top, caution=CAUTION)
+    return GateRange(Pauses.of(attended), top, if_doubled, max(for_each, 1))
+
+
+def trusted_share(attended: Attended, margin: float) -> float:
+    """The share of the longest gate that looks safe on this log which can be trusted on the next."""
+    return 1 - margin / sqrt(len(attended))
 
 
 def _valley(gaps: Floats) -> float | None:

@@ -5,7 +5,7 @@ from functools import cache
 from math import inf
 
 from calibrate.advice.gate.hold import LEVEL, Holds, grouped, worst_hold
-from calibrate.advice.gate.safe_range import ASSUMED_PAUSE_S, HEADROOM, TO_STAY, gate_range
+from calibrate.advice.gate.safe_range import ASSUMED_PAUSE_S, CAUTION, HEADROOM, TO_STAY, gate_range, trusted_share
 from calibrate.advice.gate.scenarios import observed_scenarios
 from calibrate.advice.result import Objection, round_down
 from calibrate.config import Settings
@@ -46,7 +46,8 @@ class Timers:
         return worst_hold(self.judged, gate, self._max_wait)
 
     def objection(self, gate: float) -> Objection | None:
-        if (Holds(self.judged, gate).late_shares(self._max_wait, TO_STAY) > 1 - LEVEL).any():
+        with_margin = gate / trusted_share(self._attended, TO_STAY)
+        if (Holds(self.judged, with_margin).late_shares(self._max_wait, CAUTION) > 1 - LEVEL).any():
             hold = self.hold(gate)
             relation = "over" if hold > self._max_wait else "too near, for a log of this size, to"
             text = f"holds a nudge for {spoken(hold)} at p95, {relation} objectives.max_wait ({spoken(self._max_wait)})"

@@ -14,7 +14,8 @@ from calibrate.logs.tables import Session
 FAR = 2  # A failure may be a hang from this many times what successes take.
 _ONE_LIMIT = 1.1  # Cut-offs within this factor of one another met one limit.
 _TOP_SHARE, _FEWEST_TOP, _MOST_TOP = 0.06, 20, 200
-_JUST_UNDER = 0.75
+_JUST_UNDER, _LAST_THIRD = 0.75, 2 / 3
+_NEAR_ALLOWED, _IN_THE_TAIL, _WALL = 1.3, 0.05, 4
 _STANDARD_ERRORS = 1.5
 _BY_CHANCE = 0.01
 
@@ -101,6 +102,11 @@ def _slow_among(cut: int, limit: float, finished: Floats, allowance: float) -> i
     beyond = int((finished > _ONE_LIMIT * limit).sum())
     if beyond >= max(FEWEST_TO_TELL, cut / 20):  # Under another limit, runs did finish later than this.
         return cut
+    last_third = int((finished > _LAST_THIRD * limit).sum())
+    has_thinned_out = last_third <= _NEAR_ALLOWED * allowance
+    is_a_wall = last_third < _IN_THE_TAIL * len(finished) and cut > _WALL * last_third
+    if has_thinned_out or is_a_wall:  # A tail has fewer runs past the limit than in the last third before it.
+        return min(cut, last_third // 3)
     fewest, likely, most = _expected_beyond(limit, finished[finished < limit])
     clearly_too_many = fewest > allowance and cut <= most
     return cut if cut <= likely or clearly_too_many else int(min(cut, fewest))
