@@ -68,7 +68,7 @@ HARMFUL = [
 
 # Each of these may move by 25 to 50% in the directions given. Left out is a threshold that such a move takes to the
 # edge of what healthy work shows, as a halved streak or timeout rate does.
-UP, DOWN, EITHER = (1,), (-1,), (1, -1)
+UP, EITHER = (1,), (1, -1)
 HARMLESS = {
     "gate.timeout": EITHER,
     "gate.max_hold": EITHER,

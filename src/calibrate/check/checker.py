@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from calibrate.check import coverage, variables
 from calibrate.check.baseline import Change
 from calibrate.check.failures import Failures
-from calibrate.check.findings import SEVERITIES, Basis, Finding
+from calibrate.check.findings import ALSO_IN_BASELINE, SEVERITIES, Basis, Finding
 from calibrate.check.grouping import findings_of
 from calibrate.check.suite import Suite
 from calibrate.check.trials import Trials
@@ -77,7 +77,7 @@ class Checker:
         unjudged = list(unjudged_settings(config, workload.rules, old_config))
         bases = {key: rule.basis for key, rule in workload.rules.items()}
         assumed = coverage.assumed(config)
-        return Judgement(deployment, findings, assumed, failures.trials, failures.changes(), unjudged, bases)
+        return Judgement(deployment, findings, assumed, failures.trials, failures.changes, unjudged, bases)
 
     def _inspect(self, deployment: Deployment) -> tuple[Config, list[Finding]]:
         """What needs no replay, and the config to replay: a value in the wrong unit is put right, to be blamed once."""
@@ -100,7 +100,7 @@ class Checker:
             return replace(finding, severity="note", message=f"{finding.message} Waived: {waiver.value}")
         is_old = any(replace(each, source=finding.source) == finding for each in before)
         if finding.severity == "error" and self.terms.new_only and is_old:
-            return replace(finding, severity="warning", message=f"{finding.message} The baseline fails this too.")
+            return replace(finding, severity="warning", message=f"{finding.message} {ALSO_IN_BASELINE}")
         return finding
 
 

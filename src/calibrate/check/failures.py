@@ -6,7 +6,7 @@ from functools import partial
 
 from calibrate.advice.result import Advice
 from calibrate.check.baseline import Change, compare
-from calibrate.check.findings import Basis, Severity
+from calibrate.check.findings import ALSO_IN_BASELINE, Basis, Severity
 from calibrate.check.remedy import Values, remedy
 from calibrate.check.suite import Suite
 from calibrate.check.workload import Rule
@@ -48,16 +48,13 @@ class Failures:
         self._compared = [*suite.scenarios, *dropped]
         self._new_only = new_only
         self.trials = suite.trials(suite.scenarios, new)
+        pairs = suite.pairs(self._compared, self._old, new) if self._old else []
+        self.changes = [change for pair in pairs for change in compare(*pair)]
 
     def all(self) -> list[Failure]:
         objections = filter(None, map(self._objection, self._rules.values()))
         misses = [self._miss(trial) for trial in self.trials if trial.misses]
         return [*objections, *misses, *self._regressions()]
-
-    def changes(self) -> list[Change]:
-        if self._old is None:
-            return []
-        return [change for pair in self._suite.pairs(self._compared, self._old, self._new) for change in compare(*pair)]
 
     def _objection(self, rule: Rule) -> Failure | None:
         if (objection := rule.objection(self._new)) is None:
@@ -74,7 +71,7 @@ class Failures:
         )
         before = rule.objection(self._old) if self._old and self._new_only else None
         if before and before.side == objection.side and objection.size <= before.size + (WORSE - 1) * abs(before.size):
-            return failure.excused("warning", "The baseline fails this too.")
+            return failure.excused("warning", ALSO_IN_BASELINE)
         return failure
 
     def _miss(self, trial: Trial) -> Failure:
@@ -95,7 +92,7 @@ class Failures:
         if self._old and self._new_only:
             missed_before = {each.metric for each in self._suite.trials([scenario], self._old)[0].misses}
             if missed_before >= {each.metric for each in trial.misses}:
-                return failure.excused("warning", "The baseline fails this too.")
+                return failure.excused("warning", ALSO_IN_BASELINE)
         if self._rules and self._suite.is_built_in(scenario) and (key := self._only_way_to_suit(failure)):
             return failure.excused("warning", f"That is the price of a {key} that suits your workload.")
         return failure
@@ -112,7 +109,6 @@ class Failures:
     def _regressions(self) -> Iterator[Failure]:
         if self._old is None:
             return
-        self.changes()  # All at once, so that they run side by side.
         for scenario in self._compared:
             if worse := self._worse(scenario, self._old, self._new):
                 yield self._regression(scenario, self._old, worse[0])

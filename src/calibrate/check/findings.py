@@ -6,6 +6,7 @@ from typing import Literal
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 Basis = Literal["observed", "declared", "built-in"]
+ALSO_IN_BASELINE = "The baseline fails this too."
 
 RULES = ("units", "required", "password", "misspelled", "unseen", "safeguard")
 """The rules that need no replay. A waiver can name one of these, a scenario, or the key of a setting."""

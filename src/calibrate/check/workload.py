@@ -46,11 +46,6 @@ class Workload:
     gaps: Observed | None = None
     lacks: str = ""  # What the logs were too thin to judge.
 
-    @property
-    def basis(self) -> Basis:
-        used = {rule.basis for rule in self.rules.values()}
-        return "observed" if "observed" in used else "declared" if used else "built-in"
-
     def replaces(self, scenario: Scenario) -> bool:
         return self.gaps is not None and scenario.assumes_checkins
 

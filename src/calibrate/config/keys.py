@@ -113,6 +113,12 @@ def value_of(settings: Any, name: str) -> Any:
     return value
 
 
+def is_missing_entry(settings: Any, name: str) -> bool:
+    """Whether it names an entry that its table lacks, as for a backend that follows the overall deadline."""
+    key = key_named(name, settings)
+    return key.table is not None and key.path[-1] not in value_of(settings, key.table)
+
+
 def with_values(settings: Root, values: Mapping[str, Any]) -> Root:
     """A copy with these parsed values in place. None takes an entry out of its table."""
 

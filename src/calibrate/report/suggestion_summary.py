@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from calibrate.advice.result import Advice, Look
 from calibrate.advice.suggest import Suggestion
 from calibrate.config import Settings
-from calibrate.config.keys import key_named, shown, value_of
+from calibrate.config.keys import is_missing_entry, key_named, shown, value_of
 from calibrate.text import counted, listed, percent
 
 Row = tuple[str, str, str]
@@ -16,7 +16,7 @@ MOST_NAMED, MOST_KEPT = 12, 6
 def summary_rows(suggestion: Suggestion) -> list[Row]:
     by_action: dict[str, list[Advice]] = {"change": [], "optional": [], "keep": [], "none": []}
     for advice in suggestion.advice:
-        merely_follows = advice.action in ("change", "keep") and _follows(advice, suggestion.settings)
+        merely_follows = advice.action in ("change", "keep") and is_missing_entry(suggestion.settings, advice.key)
         if advice.to_write or not merely_follows:
             by_action[advice.action].append(advice)
     return [
@@ -36,11 +36,6 @@ def headline(suggestion: Suggestion) -> str:
     else:
         words = counted(changes, "change") if changes else "No change"
     return f"{words}, and {counted(looks, 'thing')} to look at" if looks else words
-
-
-def _follows(advice: Advice, settings: Settings) -> bool:
-    key = key_named(advice.key)
-    return key.table is not None and key.path[-1] not in value_of(settings, key.table)
 
 
 def _split(advice: Sequence[Advice]) -> tuple[list[Advice], list[Advice]]:

@@ -16,8 +16,8 @@ from calibrate.advice.health.fit import (
     fit_thresholds,
     timeout_rate,
 )
-from calibrate.advice.limits.deadlines import in_order
 from calibrate.advice.result import Advice, Comparison, Look, Objection, Proof, Section, Tradeoff, earlier_and_later
+from calibrate.advice.sessions import in_order
 from calibrate.config import HealthSettings, Settings
 from calibrate.config.durations import DAY, spoken
 from calibrate.config.keys import DEFAULTS, value_of, with_values

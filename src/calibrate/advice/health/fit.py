@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrate.advice.result import Advice
+from calibrate.advice.sessions import by_backend
 from calibrate.config import HealthSettings
 from calibrate.config.durations import DAY, spoken
 from calibrate.logs.tables import Session
@@ -65,10 +66,7 @@ def fit_thresholds(healthy: Sequence[Session], everything: Sequence[Session], he
     count, rate = len(healthy), timeout_rate(healthy)
     cautious_rate = float(betaincinv(rate * count + 1, (1 - rate) * count, _BASELINE_CONFIDENCE))
     checks = _Checks(everything, health)
-    sizes_by_backend = [
-        checks.window_sizes([session for session in healthy if session.backend == name])
-        for name in {session.backend for session in healthy}
-    ]
+    sizes_by_backend = [checks.window_sizes(its_own) for its_own in by_backend(healthy).values()]
     backend_low = checks.lowest_quiet(np.concatenate(sizes_by_backend), cautious_rate)
     overall_low = checks.lowest_quiet(checks.window_sizes(everything), cautious_rate)
     warning = _with_headroom(backend_low)

@@ -20,6 +20,7 @@ from calibrate.advice.result import (
     earlier_and_later,
     round_up,
 )
+from calibrate.advice.sessions import by_backend, in_order
 from calibrate.advice.stats.survival import tolerable_share
 from calibrate.config import Settings
 from calibrate.config.durations import spoken
@@ -34,17 +35,6 @@ CLEAR_OF_HANGS = 1.15
 _SLOW_OR_HUNG = "the runs that met it look hung, but others finish just under it, so they may be slow"
 
 
-def in_order(sessions: Sequence[Session]) -> list[Session]:
-    return sorted(sessions, key=lambda session: session.timestamp or 0)
-
-
-def _by_backend(sessions: Sequence[Session]) -> dict[str, list[Session]]:
-    groups: dict[str, list[Session]] = {}
-    for session in sessions:
-        groups.setdefault(session.backend, []).append(session)
-    return dict(sorted(groups.items()))
-
-
 def deadline_limit(key: str, settings: Settings) -> Limit:
     if settings.session.on_deadline == "kill":
         return Limit(key, "kills", written_while_off=True)
@@ -57,7 +47,7 @@ class _Backends:
     def __init__(self, sessions: Sequence[Session], allowed: float) -> None:
         self._allowed = allowed
         self._timed = all(session.timestamp for session in sessions)
-        self.runs = {name: diagnose(its_own, allowed) for name, its_own in _by_backend(sessions).items()}
+        self.runs = {name: diagnose(its_own, allowed) for name, its_own in by_backend(sessions).items()}
         self.fits = {name: self._fit_of(name) for name in self.runs}
 
     def _fit_of(self, name: str) -> Fit:
@@ -228,7 +218,7 @@ def prove_deadlines(sessions: Sequence[Session], settings: Settings) -> Proof:
 def _finished_and_cut_off(sessions: Sequence[Session], allowed: float) -> tuple[list[Session], int]:
     finished: list[Session] = []
     cut_off = 0
-    for its_own in _by_backend(sessions).values():
+    for its_own in by_backend(sessions).values():
         runs = diagnose(its_own, allowed)
         finished += [its_own[place] for place in np.flatnonzero(runs.healthy & ~runs.cut_off)]
         cut_off += int(runs.cut_off.sum())
@@ -237,6 +227,6 @@ def _finished_and_cut_off(sessions: Sequence[Session], allowed: float) -> tuple[
 
 def _mean_deadline(sessions: Sequence[Session], settings: Settings) -> float | None:
     """None if some run has no deadline."""
-    overall, by_backend = value_of(settings, OVERALL), value_of(settings, BY_BACKEND)
-    deadlines = [by_backend.get(session.backend, overall) for session in sessions]
+    overall, their_own = value_of(settings, OVERALL), value_of(settings, BY_BACKEND)
+    deadlines = [their_own.get(session.backend, overall) for session in sessions]
     return None if None in deadlines else float(np.mean(deadlines))

@@ -6,7 +6,7 @@ from functools import partial
 from calibrate.advice.limits.fit import Fit
 from calibrate.advice.result import Advice, Objection, Tradeoff
 from calibrate.config import Settings
-from calibrate.config.keys import DEFAULTS, key_named, value_of
+from calibrate.config.keys import DEFAULTS, is_missing_entry, key_named, value_of
 from calibrate.text import counted, percent
 
 SLACK = 2  # A safe limit stays while it is within this many times the fitted one.
@@ -56,7 +56,8 @@ def _decided(facts: Advice, limit: Limit, fit: Fit, settings: Settings) -> Advic
         return replace(facts, action="optional", value=best, gain=gain, cost=cost, to_write=to_write)
 
     facts = replace(facts, doubt=_doubt(fit, current))
-    if _objection(limit, fit, settings) or (fit.is_censored and current < best and not _is_shared(limit, settings)):
+    cuts_slow_work = fit.is_censored and current < best and not is_missing_entry(settings, limit.key)
+    if _objection(limit, fit, settings) or cuts_slow_work:
         return _raised(facts, limit, fit, current)
     if not fit.shows_safe(current):
         return replace(facts, value=best)
@@ -87,7 +88,7 @@ def _lowered(facts: Advice, limit: Limit, fit: Fit, current: float, value: float
 
 def _objection(limit: Limit, fit: Fit, settings: Settings) -> Objection | None:
     value = value_of(settings, limit.key)
-    if not fit.is_unsafe(value, one_of_many=_is_shared(limit, settings)):
+    if not fit.is_unsafe(value, one_of_many=is_missing_entry(settings, limit.key)):
         return None
     share = fit.sample.share_reaching(value)
     if share > fit.allowed:
@@ -106,12 +107,6 @@ def _doubt(fit: Fit, current: float) -> str:
         return ""
     longest = sample.say(float(sample.values.max()))
     return f"{counted(len(sample), sample.noun)} of up to {longest} are too few to show that it is long enough"
-
-
-def _is_shared(limit: Limit, settings: Settings) -> bool:
-    """Whether it is an entry that its table lacks, so that it follows another setting."""
-    key = key_named(limit.key)
-    return key.table is not None and key.path[-1] not in value_of(settings, key.table)
 
 
 def _share(fit: Fit, limit: float) -> str:

@@ -59,29 +59,22 @@ def _polling_tools(turns: SortedTurns, settings: Settings) -> Advice:
         return Objection(text, share) if share > allowed else None
 
     enough = len(turns.healthy) >= MIN_SAMPLES
-    kept = Advice(
+    facts = Advice(
         key="progress.polling_tools",
         status="measured",
         samples=len(turns.healthy),
         reason="No healthy turn is stopped for calling another tool until its answer changes.",
-        action="keep",
-        value=current,
         best=proposed,
         objection=objection if enough else None,
         tradeoff=Tradeoff("healthy turns stopped while they poll", "cut_share", stopped_polling, allowed),
     )
     if not (stopped := stopped_polling(current)):
-        return kept
+        return facts.kept_at(current)
     new = ", ".join(proposed[len(current) :])
-    return replace(
-        kept,
-        reason=f"Healthy turns call {new} until the answer changes. A higher threshold would loosen every tool.",
-        action="change",
-        value=proposed,
-        gain=f"the monitor stops {percent(stopped)} of healthy turns while they poll, and none after",
-        cost=f"a stuck poll lasts {spoken(settings.progress.poll_budget)}",
-        to_write=True,
-    )
+    reason = f"Healthy turns call {new} until the answer changes. A higher threshold would loosen every tool."
+    gain = f"the monitor stops {percent(stopped)} of healthy turns while they poll, and none after"
+    cost = f"a stuck poll lasts {spoken(settings.progress.poll_budget)}"
+    return replace(facts, reason=reason).changed_to(proposed, gain, cost)
 
 
 def _poll_budget(turns: Sequence[Watched], tools: tuple[str, ...], settings: Settings) -> Advice:

@@ -1,6 +1,7 @@
 """Reading a scenario from its file, or by its built-in name."""
 
 from collections.abc import Mapping
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,8 @@ from calibrate.sim.scenario.schema import Scenario
 from calibrate.text import quoted
 
 
-def built_in_files() -> dict[str, Path]:
+@cache
+def built_in_files() -> Mapping[str, Path]:
     return {path.stem: path for path in sorted(Path(str(files("calibrate_incidents"))).glob("*.toml"))}
 
 
