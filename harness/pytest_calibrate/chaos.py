@@ -64,10 +64,15 @@ def require_clean(
 def _as_toml(tables: Tables, broken: Sequence[str], search: Search) -> str:
     document = {"title": f"Found by a chaos search: {broken[0].replace('_', ' ')}", **tables}
     document["world"] = {key: _inline(value) for key, value in tables["world"].items()}
+    if "timers" in tables:
+        document["timers"] = {
+            name: {key: _inline(v) for key, v in keys.items()} for name, keys in tables["timers"].items()
+        }
     if not tables["faults"]:
         del document["faults"]
     read = what_is_read(parts_of(scenario_from(tables).world), search.settings)
     changed = {key: value for key, value in differences(read).items() if key_named(key).about.kind != "secret"}
+    changed = {key: value for key, value in changed.items() if key_named(key).section != "timers"}
     if changed and not search.substitutes and not Search(DEFAULTS, search.invariants).broken(tables):
         document["incident"] = {section: _inline(values) for section, values in _nested(changed).items()}
     document["expect"] = {name: _inline({"max": 0}) for name in (search.invariants if CRASH in broken else broken)}

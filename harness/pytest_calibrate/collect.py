@@ -29,7 +29,9 @@ class Case:
 
     @property
     def name(self) -> str:
-        return "incident_breaks_it" if self.incident else "config_meets_it"
+        if self.incident:
+            return "incident_breaks_it"
+        return "its_own_timers_meet_it" if self.scenario.own_timers else "config_meets_it"
 
     def run(self, bench: Bench) -> None:
         properties = bench.request.node.user_properties
@@ -74,7 +76,9 @@ class Case:
 
     def _why_not(self, bench: Bench) -> str | None:
         """As in `calibrate check`: a built-in scenario does not judge a mechanism that the config lacks."""
-        if not is_built_in(self.scenario):
+        if self.scenario.lacks_timers_in(bench.config.settings):
+            return "its jobs need timers, and the config declares none"
+        if not is_built_in(self.scenario) or self.scenario.own_timers:
             return None
         if lacking := [key for key in self.scenario.safeguards if not coverage.has_safeguard(bench.config, key)]:
             return f"the config lacks the safeguard {', '.join(lacking)}"

@@ -28,7 +28,7 @@ class Deployed:
 
     @property
     def has_a_workload(self) -> bool:
-        return bool(self.config.plan.logs or self.config.plan.workload)
+        return bool(self.config.plan.logs or self.config.plan.workload or self.config.settings.timers)
 
     @cached_property
     def logs(self) -> "Logs | None":

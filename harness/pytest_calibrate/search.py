@@ -60,7 +60,11 @@ class Search:
         self.examples += 1
         try:
             simulation = simulate(
-                scenario, self.settings, scenario.first_seed, timeline=True, substitutes=self.substitutes
+                scenario,
+                scenario.on_its_timers(self.settings),
+                scenario.first_seed,
+                timeline=True,
+                substitutes=self.substitutes,
             )
         except InputError:
             raise
@@ -116,11 +120,20 @@ class _Reached(BaseException):
     """Ends a focused search. Hypothesis would take an `Exception` for a failure, and shrink it."""
 
 
+def _without(table: Tables, key: str) -> Tables:
+    return {name: value for name, value in table.items() if name != key}
+
+
 def _smaller(tables: Tables) -> Iterator[Tables]:
     faults, world = tables["faults"], tables["world"]
     for index in range(len(faults)):
         yield {**tables, "faults": faults[:index] + faults[index + 1 :]}
-    for key in sorted(world.keys() - {"agents", "checkins"}):
-        yield {**tables, "world": {name: value for name, value in world.items() if name != key}}
+    if "timers" in tables:
+        yield _without(tables, "timers") | {"world": _without(world, "jobs")}
+        for name, timer in tables["timers"].items():
+            yield {**tables, "timers": _without(tables["timers"], name)}
+            yield from ({**tables, "timers": {**tables["timers"], name: _without(timer, key)}} for key in timer)
+    for key in sorted(world.keys() - {"agents", "checkins", "jobs"}):
+        yield {**tables, "world": _without(world, key)}
     for agents in range(world["agents"]):
         yield {**tables, "world": {**world, "agents": agents}}

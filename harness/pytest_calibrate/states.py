@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from calibrate.config import Settings
 from calibrate.history.facts import TaskStarted
+from calibrate.supervision.attempts import AbortAttempt, GotWorker, LeaseExpired
 from calibrate.supervision.conversations import AbortTurn
 from calibrate.supervision.delivery import Acknowledge, SendFailed
 from calibrate.supervision.events import Alert, Ignored, Paused, Record, Restored
@@ -28,6 +29,10 @@ class State:
 
 STATES = {
     "a task started": State(TaskStarted, "", ()),
+    "an attempt ran out of time": State(AbortAttempt, "timed_out=True", ("call_hung",)),
+    "an attempt was cancelled from outside": State(AbortAttempt, "timed_out=False", ("call_hung",)),
+    "a lease ran out": State(LeaseExpired, "", ("call_slow",)),
+    "an attempt waited for a worker": State(GotWorker, "", ("call_slow",)),
     "the gate held a nudge": State(
         Hold, "'gate'", ("human_hovering",), lambda s: s.gate.timeout >= 20 and s.gate.count_glances, True
     ),

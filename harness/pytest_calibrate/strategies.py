@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from calibrate.sim.kernel.part import FaultKind
 from calibrate.sim.parts.backends import BACKENDS
 from calibrate.sim.parts.catalog import FAULTS, can_suffer, part_with_fault
+from calibrate.sim.parts.timers.part import JOBS
 from calibrate.sim.parts.turns import TURNS
 from calibrate.sim.scenario.schema import World
 
@@ -90,8 +91,37 @@ _RUNS = st.lists(
 )
 
 
+_KEYS_OF_ANY_TIMER = {
+    "timeout": _one("30s", "5s", "10m"),
+    "retries": _one(2, 0, 5),
+    "backoff": _one({"first": "1s"}, {"first": "20s", "max": "30s", "jitter": 1}),
+    "workers": _one(1, 3),
+    "errors": _one(0.2),
+    "redraw": _one(True),
+}
+_KEYS_OF_WORK = {"silence": _one("2s", _exponential("20s")), "hangs": _one(0.1)}
+
+
 @st.composite
-def _fault(draw: st.DrawFn, kind: FaultKind, world: World) -> Tables:
+def _tree(draw: st.DrawFn, needs_grace: bool) -> Tables:
+    """Up to four timers. Each is inside one of those before it."""
+    timers: Tables = {}
+    for name in ("a", "b", "c", "d")[: draw(st.integers(1, 4))]:
+        kind = "grace" if needs_grace and not timers else draw(_one("total", "idle", "lease", "grace"))
+        timer = {"kind": kind, **draw(_tables({}, **_KEYS_OF_ANY_TIMER))}
+        if kind in ("idle", "lease"):
+            timer |= draw(_tables(heartbeat=_one("2s", "1m")))
+        if timers:
+            timer |= draw(_tables({"inside": _one(*reversed(timers))}, calls=_one(2)))
+        timers[name] = timer
+    for name, timer in timers.items():
+        if all(other.get("inside") != name for other in timers.values()):
+            timer |= draw(_tables({"takes": _one("10s", _exponential("40s"), "20m")}, **_KEYS_OF_WORK))
+    return timers
+
+
+@st.composite
+def _fault(draw: st.DrawFn, kind: FaultKind, world: World, timers: Collection[str]) -> Tables:
     variations = {key: _one(*values) for key, values in kind.variations.items()}
     fault = {"kind": kind.name, **draw(_tables({}, **variations))}
     if kind in TURNS.faults:  # Turns are over in minutes.
@@ -106,6 +136,8 @@ def _fault(draw: st.DrawFn, kind: FaultKind, world: World) -> Tables:
         fault["lasts"] = draw(st.one_of(_one("1h"), _one("5s", "40s"), _minutes(1, 60)))
     if kind.targets and draw(st.booleans()):
         fault["target"] = draw(_one(*kind.targets(world)))
+    elif kind in JOBS.faults and draw(st.booleans()):
+        fault["target"] = draw(_one(*timers))
     return fault
 
 
@@ -121,9 +153,14 @@ def scenarios(draw: st.DrawFn, forced: Collection[str] = ()) -> Tables:
     for part, strategy in (("traffic", _TRAFFIC), ("turns", _TURNS), ("runs", _RUNS)):
         if draw(_one(False, False, False, True)) or part in needed:
             tables[part] = draw(strategy)
+    timers = {}
+    if draw(_one(False, False, False, True)) or "jobs" in needed:
+        tables["jobs"], timers = draw(_one("15m", _exponential("15m"))), draw(_tree("rollout" in kinds))
     world = World.model_validate(tables)
     possible = [FAULTS[kind] for kind in kinds if can_suffer(world, kind)]
-    faults = [fault for kind in possible for fault in draw(st.lists(_fault(kind, world), min_size=1, max_size=2))]
+    faults = [
+        fault for kind in possible for fault in draw(st.lists(_fault(kind, world, timers), min_size=1, max_size=2))
+    ]
     duration = _DURATION_WITH_TRAFFIC if "traffic" in tables else _DURATION
     return {
         "duration": duration,
@@ -131,4 +168,5 @@ def scenarios(draw: st.DrawFn, forced: Collection[str] = ()) -> Tables:
         "first_seed": draw(st.integers(0, 9999)),
         "world": tables,
         "faults": faults,
+        **({"timers": timers} if timers else {}),
     }

@@ -49,12 +49,17 @@ class Backtested:
 
 
 def backtest(logs: Logs, settings: Settings) -> list[Backtested]:
-    """The runs with tool calls, and then the sessions that have a duration."""
-    runs = [backtest_run(run, settings) for run in recorded_runs(logs.tool_calls)]
-    sessions = [
-        _session(number, session, settings) for number, session in enumerate(logs.sessions, 1) if session.duration_s
-    ]
-    return runs + sessions
+    """The runs with tool calls, and then the other sessions that have a duration. A traced run is both."""
+    runs = {run.session: backtest_run(run, settings) for run in recorded_runs(logs.tool_calls)}
+    sessions = []
+    for number, session in enumerate(logs.sessions, 1):
+        whole = _session(number, session, settings)
+        if session.name and (run := runs.get(session.name)):
+            if not any(hit.detector == "session_deadline" for hit in run.hits):
+                runs[session.name] = replace(run, hits=[*run.hits, *whole.hits])
+        elif session.duration_s:
+            sessions.append(whole)
+    return [*runs.values(), *sessions]
 
 
 def backtest_run(run: RecordedRun, settings: Settings) -> Backtested:
@@ -100,5 +105,5 @@ def hits_deadline(session: Session, settings: Settings) -> bool:
 def _session(number: int, session: Session, settings: Settings) -> Backtested:
     action = "stop" if settings.session.on_deadline == "kill" else "warn"
     hit = Hit(action, "session_deadline", "still running at its deadline", None)
-    name = " ".join(filter(None, (f"#{number}", session.backend, session.task)))
+    name = session.name or " ".join(filter(None, (f"#{number}", session.backend, session.task)))
     return Backtested(name, session.outcome, 0, 1, [hit] if hits_deadline(session, settings) else [])

@@ -67,7 +67,7 @@ class Advice:
 class Look:
     """Something for a human to look at, which no setting would mend."""
 
-    kind: Literal["hangs", "loops", "drift", "proof"]
+    kind: Literal["hangs", "loops", "drift", "mixed", "proof"]
     subject: str
     message: str
     share: float = 0.0

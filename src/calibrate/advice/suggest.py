@@ -11,9 +11,12 @@ from calibrate.advice.limits.deadlines import advise_deadlines, prove_deadlines
 from calibrate.advice.limits.turns import advise_turns, prove_turns
 from calibrate.advice.recorded_runs import RecordedRun, recorded_runs
 from calibrate.advice.result import Advice, Comparison, Look, Proof, Section
+from calibrate.advice.timers.section import advise_a_draft, advise_timers
 from calibrate.config import Settings
 from calibrate.config.description import Log
-from calibrate.config.keys import key_named, keys_in
+from calibrate.config.keys import key_named, keys_in, shown
+from calibrate.config.loader import Config
+from calibrate.config.timers.names import Names
 from calibrate.history.metrics.metric import spoken_metric
 from calibrate.logs.tables import Logs, Session
 
@@ -25,10 +28,20 @@ class Suggestion:
     gate: Section
     others: Sequence[Section]
     proofs: Sequence[Proof] = ()
+    names: Names | None = None  # The user's own, for their timers.
+    draft: str = ""  # The TOML of the timers that were advised on, where the config declares none.
+    only_timers: bool = False
 
     @property
     def advice(self) -> list[Advice]:
         return [advice for section in (self.gate, *self.others) for advice in section.advice]
+
+    def name_of(self, key: str) -> str:
+        return self.names.of(key) if self.names and key.startswith("timers.") else key
+
+    def written(self, key: str, value: Any) -> str:
+        """The value as it is written under that name."""
+        return self.names.written(key, value) if self.names and key.startswith("timers.") else shown(key, value)
 
     @property
     def proof(self) -> list[Comparison]:
@@ -51,6 +64,8 @@ class Suggestion:
     @property
     def uninformed(self) -> dict[str, list[str]]:
         """The settings that these logs say nothing about, under the log that would."""
+        if self.only_timers:
+            return {}
         advised = {advice.key for advice in self.advice}
         keys = [key for key in keys_in(self.settings) if key.name not in advised]
         by_log = {log.value: [key.name for key in keys if key.about.informed_by is log] for log in Log}
@@ -84,6 +99,23 @@ def suggest(logs: Logs, settings: Settings, seed: int = 0) -> Suggestion:
         prove_thresholds(logs.sessions, settings),
     ]
     return replace(_advised(logs, runs, settings), proofs=proofs)
+
+
+def suggest_for(config: Config, logs: Logs, seed: int = 0) -> Suggestion:
+    """Also for the config's own timers. With none declared, for a tree that is drafted from the logged calls."""
+    if config.has_only_timers:
+        suggestion = Suggestion(config.credited, logs.counts, Section(), [], only_timers=True)
+    else:
+        suggestion = suggest(logs, config.credited, seed)
+    if config.settings.timers:
+        section, proof = advise_timers(config, logs, seed)
+    elif logs.calls:
+        section, proof, draft = advise_a_draft(config, logs, seed)
+        suggestion = replace(suggestion, draft=draft)
+    else:
+        return suggestion
+    others, proofs = [section, *suggestion.others], [*suggestion.proofs, proof]
+    return replace(suggestion, others=others, proofs=proofs, names=Names(config))
 
 
 def _advised(logs: Logs, runs: Sequence[RecordedRun], settings: Settings) -> Suggestion:

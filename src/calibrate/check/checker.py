@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from calibrate.check import coverage, variables
 from calibrate.check.baseline import Change
 from calibrate.check.failures import Failures
-from calibrate.check.findings import ALSO_IN_BASELINE, SEVERITIES, Basis, Finding
+from calibrate.check.findings import ALSO_IN_BASELINE, SEVERITIES, Basis, Finding, Severity
 from calibrate.check.grouping import findings_of
 from calibrate.check.suite import Suite
+from calibrate.check.timers.judge import TreeJudge, TreeJudgement
+from calibrate.check.timers.summary import TimerSummary
 from calibrate.check.trials import Trials
 from calibrate.check.unjudged import NotJudged, unjudged_settings
 from calibrate.check.workload import Workload, workload_of
@@ -20,6 +22,7 @@ from calibrate.sim.parts.fleet.part import FLEET
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.sweep import Sweep
 from calibrate.sim.trial import Trial
+from calibrate.text import listed
 
 if TYPE_CHECKING:
     from calibrate.logs.tables import Logs
@@ -36,6 +39,7 @@ class Judgement:
     changes: Sequence[Change]
     unjudged: Sequence[NotJudged]
     bases: dict[str, Basis]
+    timers: Sequence[TimerSummary] = ()
 
     @property
     def passed(self) -> bool:
@@ -62,7 +66,12 @@ class Checker:
         config, inspected = self._inspect(deployment)
         old_config, inspected_before = self._inspect(baseline) if baseline else (None, [])
         workload = workload_of(config, self.terms.logs)
-        suite = Suite(self._trials, workload, config, self.built_in, self.terms.extra)
+        extra = [each for each in self.terms.extra if not each.lacks_timers_in(config.settings)]
+        for each in self.terms.extra:
+            if each.lacks_timers_in(config.settings):
+                message = f"{each.name} was not run: its jobs need timers, and none applies here."
+                inspected.append(Finding("warning", each.source, "timers", message, each.name))
+        suite = Suite(self._trials, workload, config, self.built_in, extra)
         # Dropping a safeguard drops its scenario, and is still a regression.
         applied_before = suite.applying_to(old_config) if old_config else []
         dropped = [each for each in applied_before if not any(each is other for other in suite.scenarios)]
@@ -73,11 +82,23 @@ class Checker:
         findings = [self._excused(finding, config, inspected_before) for finding in inspected]
         findings += findings_of(failures, config)
         findings += _doubts(workload, config, {finding.setting for finding in findings if finding.workload})
+        tree = self._judge_timers(deployment, baseline)
+        findings += tree.findings
         findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
         unjudged = list(unjudged_settings(config, workload.rules, old_config))
         bases = {key: rule.basis for key, rule in workload.rules.items()}
         assumed = coverage.assumed(config)
-        return Judgement(deployment, findings, assumed, failures.trials, failures.changes, unjudged, bases)
+        trials, changes = [*failures.trials, *tree.trials], [*failures.changes, *tree.changes]
+        unjudged += tree.unjudged
+        return Judgement(deployment, findings, assumed, trials, changes, unjudged, bases | tree.bases, tree.summaries)
+
+    def _judge_timers(self, deployment: Deployment, baseline: Deployment | None) -> TreeJudgement:
+        if deployment.config.settings.timers:
+            return TreeJudge(deployment, self.terms.logs, self._trials, self.terms.new_only).judgement(baseline)
+        lost = list(baseline.config.settings.timers) if baseline else []
+        message = f"The baseline's timers ({listed(lost)}) are gone, or no longer apply here, so nothing judges them."
+        severity: Severity = "error" if self.terms.strict else "warning"
+        return TreeJudgement([Finding(severity, "baseline", "timers", message)] if lost else [])
 
     def _inspect(self, deployment: Deployment) -> tuple[Config, list[Finding]]:
         """What needs no replay, and the config to replay: a value in the wrong unit is put right, to be blamed once."""
@@ -113,7 +134,7 @@ def _doubts(workload: Workload, config: Config, already_blamed: set[str]) -> Ite
     if workload.lacks:
         message = f"The logs hold too little to judge {workload.lacks}, so the built-in workload stands in."
         yield Finding("note" if workload.rules else "warning", "logs", "supervisor", message)
-    if entry := config.plan.workload.get("jobs"):
+    if (entry := config.plan.workload.get("jobs")) and not any(t.workers for t in config.settings.timers.values()):
         yield Finding(
             "note", entry.source, "workload.jobs", "No setting in this config depends on the gap between jobs."
         )

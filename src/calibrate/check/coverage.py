@@ -37,6 +37,8 @@ def has_safeguard(config: Config, key: str) -> bool:
 
 
 def applies(scenario: Scenario, config: Config) -> bool:
+    if scenario.own_timers:  # It says nothing about any config.
+        return False
     return _is_about_their_parts(scenario, config) and all(has_safeguard(config, key) for key in scenario.safeguards)
 
 
@@ -47,6 +49,8 @@ def _is_about_their_parts(scenario: Scenario, config: Config) -> bool:
 
 def unused_parts(config: Config) -> Iterator[Finding]:
     in_use = parts_in_use(config)
+    if config.has_only_timers:
+        return
     if unused := "; ".join(part.title for part in MECHANISMS if part not in in_use):
         yield Finding("note", "default", "supervisor", f"Not checked, as none of their settings is declared: {unused}.")
 
@@ -75,4 +79,9 @@ def assumed(config: Config) -> list[str]:
     """The defaults that the verdict relies on."""
     read = keys_read_by(parts_in_use(config), config.settings)
     objectives = [key for key in config.keys if key.section == "objectives"]
-    return [key.name for key in (*read, *objectives) if key.name not in config.sources]
+    if config.has_only_timers:
+        objectives = [key_named("objectives.max_cut_off")]
+    timers = config.settings.timers
+    presets = [f"timers.{name}.{key}" for name, timer in timers.items() for key in timer.quirks.values]
+    names = [*(key.name for key in (*read, *objectives)), *(key for key in presets if value_of(config.settings, key))]
+    return [name for name in names if name not in config.sources]

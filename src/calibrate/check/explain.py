@@ -87,14 +87,15 @@ class Causes:
 
 
 class _Factors:
-    """What sets a trial apart from the defaults with no faults."""
+    """What sets a trial apart from the defaults with no faults. A timer's are its scenario's own, or else no limits."""
 
     def __init__(self, trial: Trial) -> None:
         self._scenario, self._settings = trial.scenario, trial.settings
-        changed = differences(trial.settings)
+        reference = trial.scenario.on_its_timers(DEFAULTS)
+        changed = differences(trial.settings, reference)
         read = keys_read_by(parts_of(trial.scenario.world), trial.settings)
         keys = [key.name for key in read if key.name in changed]
-        self._base = with_values(trial.settings, {key: value_of(DEFAULTS, key) for key in keys})
+        self._base = with_values(trial.settings, {key: value_of(reference, key) for key in keys})
         self.all: list[_Factor] = [*keys, *range(len(trial.scenario.faults))]
 
     def only(self, chosen: Sequence[_Factor]) -> tuple[Scenario, Settings]:

@@ -9,7 +9,11 @@ Basis = Literal["observed", "declared", "built-in"]
 ALSO_IN_BASELINE = "The baseline fails this too."
 
 RULES = ("units", "required", "password", "misspelled", "unseen", "safeguard")
-"""The rules that need no replay. A waiver can name one of these, a scenario, or the key of a setting."""
+TIMER_RULES = (
+    *("healthy_jobs", "rollout", "too_few_workers", "in_doubt", "unmatched", "loop_blocked", "regression"),
+    *("too_short", "no_room", "retries_multiply", "unbounded_hang", "endless_retries", "slow_heartbeat"),
+)
+"""The rules that are no scenario. A waiver can name one of these, a scenario, or the key of a setting."""
 
 
 @dataclass(frozen=True)

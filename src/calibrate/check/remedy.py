@@ -32,6 +32,8 @@ def remedy(
         return passes(with_values(settings, change))
 
     keys = keys_read_by(parts_of(scenario.world), settings)
+    if not reference.timers:  # To switch a user's timer off is no remedy.
+        keys = [key for key in keys if key.section != "timers"]
     change = next(filter(works, _candidates(keys, settings, reference)), {})
     for name in reversed(list(change)):
         rest = {other: value for other, value in change.items() if other != name}

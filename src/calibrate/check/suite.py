@@ -54,5 +54,8 @@ class Suite:
         return list(zip(self._run(scenarios, seen_before, old), self._run(scenarios, seen_now, new), strict=True))
 
     def _run(self, scenarios: Sequence[Scenario], for_built_in: Settings, settings: Settings) -> list[Trial]:
-        cases = [(scenario, for_built_in if self.is_built_in(scenario) else settings) for scenario in scenarios]
+        cases = [
+            (scenario, for_built_in if self.is_built_in(scenario) else scenario.on_its_timers(settings))
+            for scenario in scenarios
+        ]
         return [replace(trial, settings=settings) for trial in self._trials.of(cases)]

@@ -16,6 +16,10 @@ class Trials:
         # By the scenario's id, which stays its own since the trial keeps it alive, and all that its parts read.
         self._done: dict[tuple[int, Settings], Trial] = {}
 
+    @property
+    def first_seed(self) -> int:
+        return self._sweep.first_seed or 0
+
     def of(self, cases: Sequence[tuple[Scenario, Settings]]) -> list[Trial]:
         keys = [(id(scenario), what_is_read(parts_of(scenario.world), settings)) for scenario, settings in cases]
         missing = {key: case for key, case in zip(keys, cases, strict=True) if key not in self._done}

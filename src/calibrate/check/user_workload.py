@@ -66,7 +66,9 @@ def _why(advice: list[Advice]) -> str:
 
 
 def _refuse_thin(suggestion: Suggestion, logs: Logs, config: Config) -> None:
-    if config.plan.workload or any(advice.samples >= MIN_SAMPLES for advice in suggestion.advice):
+    if config.plan.workload or (config.settings.timers and logs.calls):
+        return
+    if any(advice.samples >= MIN_SAMPLES for advice in suggestion.advice):
         return
     gaps = len(logs.checkins.attended(config.settings.gate.count_glances))
     timed = sum(bool(session.duration_s) for session in logs.sessions)

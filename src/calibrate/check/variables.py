@@ -42,7 +42,7 @@ def wrong_units(deployment: Deployment) -> Iterator[tuple[Finding, float]]:
     for name, variable in (deployment.environment or {}).items():
         binding = deployment.config.bindings.get(name)
         text = (variable.value or "").strip()
-        if binding is None or not re.fullmatch(r"\d+(\.\d+)?", text):
+        if binding is None or binding.timer or not re.fullmatch(r"\d+(\.\d+)?", text):
             continue
         about = key_named(binding.key).about
         in_force = deployment.config.source_of(binding.key).endswith(f"({name})")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from calibrate.check.checker import Checker, Judgement
-from calibrate.check.findings import RULES, Basis, Finding, Severity
+from calibrate.check.findings import RULES, TIMER_RULES, Basis, Finding, Severity
 from calibrate.check.unjudged import NotJudged, unjudged_timers
 from calibrate.check.yardsticks import changed_yardsticks
 from calibrate.config.keys import find_key
@@ -47,9 +47,10 @@ def verdict_on(checker: Checker, sources: Sources, baseline: Sources | str | Non
         return replace(verdict, general=[Finding("warning", "baseline", "supervisor", message), *verdict.general])
     pairs = [(each, _counterpart(each, baseline)) for each in sources.deployments]
     judgements = [checker.judge(*pair) for pair in pairs]
-    if not any(judgement.trials for judgement in judgements):
+    if not any(judgement.trials or judgement.timers for judgement in judgements):
         raise InputError(
-            "no setting of a gate, watchdog, health check, turn or session is given, so there is nothing to check"
+            "no setting of a gate, watchdog, health check, turn, session or timer is given, "
+            "so there is nothing to check"
         )
     unjudged = [each for judgement in judgements for each in judgement.unjudged]
     unjudged += unjudged_timers(sources.unread, baseline.unread if baseline else None)
@@ -88,7 +89,8 @@ def _unjudged_change(each: NotJudged, severity: Severity) -> Finding:
 
 def _idle_waivers(checker: Checker, sources: Sources, unjudged: Sequence[NotJudged]) -> Iterator[Finding]:
     scenarios = [scenario.name for scenario in (*checker.built_in, *checker.terms.extra)]
-    known = [*scenarios, *_FROM_CHECKINS, *RULES, *(each.name for each in unjudged)]
+    known = [*scenarios, *_FROM_CHECKINS, *RULES, *TIMER_RULES, *(each.name for each in unjudged)]
+    known += [name for name, binding in sources.in_toml.bindings.items() if binding.timer]
     for name, waiver in sources.plan.waive.items():
         if name not in known and find_key(name) is None:
             message = (

@@ -60,6 +60,7 @@ class Workload:
 
     def applied(self, scenario: Scenario, settings: Settings) -> tuple[Scenario, Settings]:
         """One scenario and its settings, for a replay outside `check`. A value that is objected to stays in view."""
+        settings = scenario.on_its_timers(settings)
         if not is_built_in(scenario) or self.replaces(scenario):
             return scenario, settings
         objected = [key for key, rule in self.limits.items() if rule.objection(settings)]
@@ -87,7 +88,7 @@ class Workload:
 
 
 def workload_of(config: Config, logs: "Logs | None") -> Workload:
-    if logs is None and not config.plan.workload:
+    if config.has_only_timers or (logs is None and not config.plan.workload):
         return Workload()
     from calibrate.check.user_workload import user_workload  # NumPy is slow to import.
 

@@ -1,12 +1,15 @@
 """Changes to what a config is judged by. They could make any value pass, so they are never silent."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from calibrate.config.description import Judge
+from calibrate.config.distributions import Observed
 from calibrate.config.keys import shown, value_of
 from calibrate.config.loader import Config
 from calibrate.config.plan import Entry
+from calibrate.config.timers.timer import WORKLOAD_KEYS
 
 Changed = tuple[str, str, str]  # Its source, its name, and what happened to it.
 
@@ -16,6 +19,7 @@ def changed_yardsticks(new: Config, old: Config) -> Iterator[Changed]:
         was, now = (shown(key.name, value_of(each.settings, key.name)) for each in (old, new))
         if key.about.judge is Judge.YARDSTICK and key.section == "objectives" and was != now:
             yield new.source_of(key.name), key.name, f"goes from {was} to {now}"
+    yield from _work_of_timers(new, old)
     yield from _entries("workload", new.plan.workload, old.plan.workload)
     yield from _entries("waive", new.plan.waive, old.plan.waive)
     if _written(new.plan.check, "logs") != _written(old.plan.check, "logs"):
@@ -24,6 +28,23 @@ def changed_yardsticks(new: Config, old: Config) -> Iterator[Changed]:
         name for name in _written(old.plan.check, "sources") if name not in _written(new.plan.check, "sources")
     ]:
         yield _source(new.plan.check, "sources"), "check.sources", f"no longer has {', '.join(lost)}"
+
+
+def _work_of_timers(new: Config, old: Config) -> Iterator[Changed]:
+    for name, before in old.settings.timers.items():
+        if name not in new.settings.timers:
+            if new.settings.timers:
+                yield "baseline", f"timers.{name}", "is gone"
+            continue
+        for word in ("inside", "preset", "kind", *WORKLOAD_KEYS):
+            key = f"timers.{name}.{word}"
+            if _as_written(getattr(before, word)) != _as_written(getattr(new.settings.timers[name], word)):
+                yield new.place_of(key), key, "has changed"
+
+
+def _as_written(value: Any) -> Any:
+    """A baseline from git has its logs in another folder."""
+    return Path(value.log).name if isinstance(value, Observed) and value.log else value
 
 
 def _entries(section: str, new: Mapping[str, Entry], old: Mapping[str, Entry]) -> Iterator[Changed]:

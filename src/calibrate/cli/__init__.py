@@ -11,7 +11,8 @@ from calibrate.errors import InputError
 from calibrate.text import printable
 
 _app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _command in (init.init, suggest.suggest, check.check, replay.replay, backtest.backtest, health.health):
+_app.command(cls=init.InitCommand)(init.init)
+for _command in (suggest.suggest, check.check, replay.replay, backtest.backtest, health.health):
     _app.command()(_command)
 for _live_command in (watch.watch, send.send, status.status, stop.stop, doctor.doctor):
     _app.command()(_live_command)

@@ -114,7 +114,7 @@ def _baseline_in(files: list[Path] | None, sources: "Sources") -> "Sources | Non
 
     if not files:
         return None
-    old = load_sources(files, sources.deployments[0].config.bindings)
+    old = load_sources(files, baseline_of=sources)
     ours = {path.resolve() for path in sources.files}
     if shared := [str(path) for path in old.files if path not in files and path.resolve() in ours]:
         warn(f"the baseline also lists {', '.join(shared)}, so a change there is not seen; --baseline-ref would see it")
@@ -129,7 +129,7 @@ def _baseline_at(ref: str, given: list[Path], sources: "Sources") -> "Sources | 
     with commit_of(ref, given[0]) as commit:
         try:
             paths = commit.sources(given)
-            old = read_sources(paths, sources.deployments[0].config.bindings) if paths else None
+            old = read_sources(paths, baseline_of=sources) if paths else None
         except InputError as error:
             return commit.unmirrored(str(error))
     for note in commit.notes:

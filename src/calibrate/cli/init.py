@@ -1,9 +1,10 @@
 """`calibrate init`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from calibrate.errors import InputError
 from calibrate.text import printable
@@ -22,32 +23,65 @@ Next:
   calibrate-ci.yml                            says how to run both on each pull request"""
 
 
+_NEXT_FROM_A_DRAFT = """
+Next:
+  fleet.toml          correct the lines that are marked `confirm`
+  calibrate check     judge the timers on your deployment and your logs
+  calibrate suggest   fit them to your logs"""
+
+
+class InitCommand(TyperCommand):
+    """`--from` takes every file up to the next option, so that a shell's wildcard works."""
+
+    def parse_args(self, context: Any, given: list[str]) -> list[str]:
+        arguments: list[str] = []
+        for word in given:
+            is_one_more = arguments[-2:-1] == ["--from"] and not word.startswith("-")
+            arguments += ["--from", word] if is_one_more else [word]
+        return super().parse_args(context, arguments)
+
+
 def init(
     folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path(),
-    examples: Annotated[bool, typer.Option("--examples", help="Also write synthetic logs to try things on.")] = False,
+    examples: Annotated[
+        bool, typer.Option("--examples", help="Also write synthetic logs, and a queue worker.")
+    ] = False,
+    drafted_from: Annotated[
+        list[Path] | None,
+        typer.Option("--from", metavar="FILE...", help="Draft your timers from these manifests, env files and traces."),
+    ] = None,
 ) -> None:
     """Write fleet.toml, scenarios and a CI snippet. Existing files are kept."""
     from importlib.resources import files
 
-    from calibrate.config.files import replace_text
+    from calibrate.config.files import replace_bytes
     from calibrate.config.template import template
 
     texts = {"fleet.toml": template()}
     for name, file in _STARTERS.items():
         texts[name] = (files(__package__) / "starter" / file).read_text("utf-8")
-    if examples:
-        for log in sorted(files("calibrate_examples").iterdir(), key=str):
-            texts[f"examples/{log.name}"] = log.read_text("utf-8")
+    if drafted_from:
+        from calibrate.cli.init_from import drafted_config
+
+        del texts["fleet.toml"], texts["scenarios/our_fleet.toml"]
+        name = "fleet.draft.toml" if (folder / "fleet.toml").exists() else "fleet.toml"
+        texts = {name: drafted_config(drafted_from, folder), **texts}
+    contents = {name: text.encode() for name, text in texts.items()}
+    for each in sorted(files("calibrate_examples").iterdir(), key=str) if examples else ():
+        if each.is_dir():  # It has a config of its own, so it is kept apart from the logs.
+            contents |= {f"{each.name}/{file.name}": file.read_bytes() for file in sorted(each.iterdir(), key=str)}
+        else:
+            contents[f"examples/{each.name}"] = each.read_bytes()
 
     try:
-        for name in texts:
+        for name in contents:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{error.filename}: cannot be made a folder: {error.strerror}") from None
-    for name, text in texts.items():
+    for name, content in contents.items():
         if (path := folder / name).exists():
             print(printable(f"kept  {path}, which exists"))
         else:
-            replace_text(path, text)
+            replace_bytes(path, content)
             print(printable(f"wrote {path}"))
-    print(_NEXT)
+    print(_NEXT_FROM_A_DRAFT.replace("fleet.toml      ", f"{next(iter(texts)):16}") if drafted_from else _NEXT)

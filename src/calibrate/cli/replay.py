@@ -1,6 +1,7 @@
 """`calibrate replay`."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -89,6 +90,14 @@ def _on_their_workload(scenario: "Scenario", config: "Config") -> tuple["Scenari
     from calibrate.config.keys import differences
     from calibrate.sim.scenario.file import is_built_in
 
+    if scenario.own_timers:
+        if config.settings.timers:
+            warn("this scenario has timers of its own, so it says nothing about yours")
+        return scenario, scenario.on_its_timers(config.credited)
+    incident = scenario.incident_settings
+    if scenario.lacks_timers_in(config.settings) and incident and incident.timers:
+        warn("the config declares no timers, so the jobs run through those of the scenario's [incident]")
+        return scenario, replace(config.credited, timers=incident.timers)
     if not is_built_in(scenario) or not (config.plan.logs or config.plan.workload):
         return scenario, config.credited
     logs = options.logs_from(list(config.plan.logs), None, None, None) if config.plan.logs else None

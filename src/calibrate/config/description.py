@@ -13,6 +13,11 @@ Kind = Literal[
     "cap",  # A count, or off.
     "streak",  # A count from 2, or off.
     "share",
+    "rate",  # A share that may be none or all.
+    "factor",
+    "retries",  # A count from 0, or unlimited.
+    "attempts",  # A count from 1, or unlimited.
+    "distribution",
     "flag",
     "choice",
     "text",
@@ -20,6 +25,7 @@ Kind = Literal[
     "line",  # Text that is typed into a prompt.
     "pattern",
     "names",
+    "patterns",  # Names with wildcards, which may have spaces in them.
     "variables",  # The names of environment variables.
     "panes",
     "table",  # Entries under names that the user chooses. Each has a key of its own.
@@ -33,6 +39,7 @@ class Judge(Enum):
     OUR_SCENARIOS = auto()  # Scenarios that apply only where our supervisor runs.
     LOGS = auto()  # Only the user's own logs.
     VARIABLES = auto()  # A look at the deployment's variables.
+    TIMERS = auto()  # The rules and replays that are made from the user's tree of timers.
     YARDSTICK = auto()  # Nothing needs to: the other settings are judged by this one.
 
 

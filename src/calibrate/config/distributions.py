@@ -5,9 +5,10 @@ from functools import partial
 from itertools import chain, cycle, repeat
 from math import exp, log
 from random import Random
+from statistics import NormalDist
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from calibrate.config.durations import parse_duration
 
@@ -29,6 +30,9 @@ class Fixed(Model):
     def mean(self) -> float:
         return self.value
 
+    def quantile(self, share: float) -> float:
+        return self.value
+
     def sampler(self, random: Random) -> Sampler:
         return repeat(self.value).__next__
 
@@ -48,6 +52,9 @@ class Uniform(Model):
     def mean(self) -> float:
         return (self.low + self.high) / 2
 
+    def quantile(self, share: float) -> float:
+        return self.low + share * (self.high - self.low)
+
     def sampler(self, random: Random) -> Sampler:
         return partial(random.uniform, self.low, self.high)
 
@@ -55,6 +62,9 @@ class Uniform(Model):
 class Exponential(Model):
     dist: Literal["exponential"] = "exponential"
     mean: Positive
+
+    def quantile(self, share: float) -> float:
+        return -self.mean * log(1 - share)
 
     def sampler(self, random: Random) -> Sampler:
         return partial(random.expovariate, 1 / self.mean)
@@ -68,6 +78,9 @@ class Lognormal(Model):
     @property
     def mean(self) -> float:
         return self.median * exp(self.sigma**2 / 2)
+
+    def quantile(self, share: float) -> float:
+        return self.median * exp(self.sigma * NormalDist().inv_cdf(share))
 
     def sampler(self, random: Random) -> Sampler:
         return partial(random.lognormvariate, log(self.median), self.sigma)
@@ -84,6 +97,9 @@ class Observed(Model):
     def mean(self) -> float:
         return sum(self.values) / len(self.values) if self.values else float("inf")
 
+    def quantile(self, share: float) -> float:
+        return sorted(self.values)[int(share * len(self.values))]
+
     def sampler(self, random: Random) -> Sampler:
         return cycle(chain(self.values[(start := random.randrange(len(self.values))) :], self.values[:start])).__next__
 
@@ -95,3 +111,26 @@ def _table(value: Any) -> Any:
 Distribution = Annotated[
     Fixed | Uniform | Exponential | Lognormal | Observed, Field(discriminator="dist"), BeforeValidator(_table)
 ]
+
+
+class BadDistribution(ValueError):
+    """`within` are the keys, inside its table, of what is wrong."""
+
+    def __init__(self, cause: str, within: tuple[str, ...] = ()) -> None:
+        super().__init__(cause)
+        self.within = within
+
+
+def parse_distribution(written: object) -> Distribution:
+    """Raises `BadDistribution`."""
+    try:
+        distribution: Distribution = TypeAdapter[Any](Distribution).validate_python(written)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        cause = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "union_tag_not_found":
+            cause = 'name the distribution, as in { dist = "lognormal", median = "40s", sigma = 0.6 }'
+        raise BadDistribution(cause[0].lower() + cause[1:], tuple(map(str, error["loc"][1:]))) from None
+    if isinstance(distribution, Observed) and not (distribution.log or distribution.values):
+        raise BadDistribution('an observed distribution needs log = "FILE"')
+    return distribution

@@ -6,6 +6,13 @@ from calibrate.text import quoted
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 LONGEST_S = 3650 * DAY
+# The limits that people choose.
+ROUND_DURATIONS = (
+    *(0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0, 1.5),
+    *map(float, (2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 45, 50, 60, 75, 90, 100, 120, 150)),
+    *(minutes * MINUTE for minutes in (3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 45, 60, 75, 90)),
+    *(hours * HOUR for hours in (2, 2.5, 3, 4, 5, 6, 8, 10, 12, 18, 24, 36, 48, 72, 168, 336, 720)),
+)
 
 UNITS = {
     spelling: seconds
@@ -45,6 +52,15 @@ def _has_units(text: str) -> bool:
         return False
     left_over = _PART.sub("", text)
     return not left_over and all(unit in UNITS for _, unit in _PART.findall(text))
+
+
+def round_duration_above(seconds: float) -> float:
+    """The least round duration that is longer."""
+    return next((each for each in ROUND_DURATIONS if each > seconds), (seconds // DAY + 1) * DAY)
+
+
+def round_duration_below(seconds: float) -> float:
+    return max((each for each in ROUND_DURATIONS if each < seconds), default=ROUND_DURATIONS[0])
 
 
 def plain_number(number: float) -> str:

@@ -4,7 +4,7 @@ import os
 import shutil
 import tomllib
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -30,14 +30,18 @@ def read_text(path: Path) -> str:
 
 
 def replace_text(path: Path, text: str) -> None:
+    replace_bytes(path, text.encode())
+
+
+def replace_bytes(path: Path, content: bytes) -> None:
     """Write the whole file or leave it as it was. A link is followed, and an existing mode is kept."""
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}")
     try:
-        with draft.open("x", encoding="utf-8", newline="") as file:
+        with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.write(text)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -61,6 +65,13 @@ class TomlFile:
             raise InputError(f"{path}: not valid TOML: {error}") from None
         except RecursionError:
             raise InputError(f"{path}: nested too deeply to be read") from None
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> "TomlFile":
+        """Tables that a program gave, which have no lines."""
+        file = cls.__new__(cls)
+        file.path, file._lines, file.data = Path("the tables given"), [], dict(data)
+        return file
 
     def place(self, keys: Sequence[str | int]) -> str:
         """`file:line` of the deepest of these nested keys that the file has."""

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from calibrate.config.description import Description
 from calibrate.config.durations import HOUR, exact, plain_number
 from calibrate.config.settings import Settings
+from calibrate.config.timers.timer import Timer
 from calibrate.errors import did_you_mean
 
 DEFAULTS = Settings()
@@ -93,6 +94,9 @@ def key_named(name: str, root: Any = DEFAULTS) -> Key:
 def nearest_key(name: str) -> str:
     """A clause to end an error message with. A setting that is right but in the wrong section comes first."""
     last_word = name.lower().rpartition(".")[2]
+    if name.lower().startswith("timers.") and name.count(".") > 1:
+        timer = name.split(".")[1]
+        return did_you_mean(name, [key.name for key in keys_in(Timer(), ("timers", timer))])
     elsewhere = [key.name for key in FIXED_KEYS.values() if key.path[-1] == last_word]
     return did_you_mean(name.lower(), elsewhere or FIXED_KEYS)
 
@@ -116,7 +120,7 @@ def value_of(settings: Any, name: str) -> Any:
 def is_missing_entry(settings: Any, name: str) -> bool:
     """Whether it names an entry that its table lacks, as for a backend that follows the overall deadline."""
     key = key_named(name, settings)
-    return key.table is not None and key.path[-1] not in value_of(settings, key.table)
+    return key.table is not None and key.path[key.table.count(".") + 1] not in value_of(settings, key.table)
 
 
 def with_values(settings: Root, values: Mapping[str, Any]) -> Root:
@@ -155,6 +159,8 @@ def stored(name: str, value: Any) -> Any:
         return "off"
     if about.kind == "table":
         return {entry: stored(f"{name}.{entry}", each) for entry, each in value.items()}
+    if about.kind == "distribution":
+        return value.value if value.dist == "fixed" else {"dist": value.dist, **value.model_dump(exclude_defaults=True)}
     if about.is_duration and about.in_seconds and value < HOUR:
         return plain_number(value) + "s"
     if about.is_duration:

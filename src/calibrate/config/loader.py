@@ -1,11 +1,13 @@
 """Laying files and variables over the defaults, and remembering where each value came from."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from calibrate.config.description import Description
+from calibrate.config.distributions import Observed
 from calibrate.config.durations import UNITS
 from calibrate.config.files import TomlFile
 from calibrate.config.keys import (
@@ -25,8 +27,10 @@ from calibrate.config.plan import Plan
 from calibrate.config.settings import Settings
 from calibrate.config.sources.env_files import is_env_file, read_env_file
 from calibrate.config.sources.variables import BINDINGS, Binding, Environment, Variable
-from calibrate.config.values import parse_value
-from calibrate.errors import InputError
+from calibrate.config.timers.presets import PRESETS, UNLIMITED
+from calibrate.config.timers.resolve import resolved
+from calibrate.config.values import NAME, NAME_RULE, parse_value
+from calibrate.errors import InputError, did_you_mean
 from calibrate.text import quoted
 
 _SECTIONS = {key.section for key in FIXED_KEYS.values() if len(key.path) > 1}
@@ -34,12 +38,17 @@ _SECTIONS = {key.section for key in FIXED_KEYS.values() if len(key.path) > 1}
 
 @dataclass(frozen=True)
 class Config:
-    """Settings, with the place that declared each key. A key without a source is a default."""
+    """Settings, with the place that declared each key. A key without a source is a default.
+
+    `timer_places` has the heading of each timer, and `fields` are those of the container that a preset may read.
+    """
 
     settings: Settings = DEFAULTS
     sources: Mapping[str, str] = field(default_factory=dict)
     bindings: Mapping[str, Binding] = field(default_factory=lambda: BINDINGS)
     plan: Plan = field(default_factory=Plan)
+    timer_places: Mapping[str, str] = field(default_factory=dict)
+    fields: Mapping[str, Variable] = field(default_factory=dict)
 
     @property
     def keys(self) -> list[Key]:
@@ -67,6 +76,22 @@ class Config:
     def source_of(self, key: str) -> str:
         return self.sources.get(key, "default")
 
+    def place_of(self, key: str) -> str:
+        """Its source. A timer's key that is not set has the place of that timer."""
+        return self.sources.get(key) or self.timer_places.get(key.split(".")[1], "default")
+
+    @property
+    def has_only_timers(self) -> bool:
+        """Then none of our own mechanisms is judged or advised on."""
+        sections = {key.section for key in self.declared} - {"supervisor", "objectives"}
+        return self.settings.supervisor == "own" and sections == {"timers"}
+
+    def without_timers(self) -> "Config":
+        sources = {key: place for key, place in self.sources.items() if not key.startswith("timers")}
+        bindings = {name: binding for name, binding in self.bindings.items() if not binding.timer}
+        settings = replace(self.settings, timers={})
+        return replace(self, settings=settings, sources=sources, bindings=bindings, timer_places={})
+
     def with_value(self, key: str, value: Any, source: str) -> "Config":
         return replace(self, settings=with_values(self.settings, {key: value}), sources={**self.sources, key: source})
 
@@ -85,12 +110,16 @@ class Config:
             if name.lower() in _SECTIONS:
                 section = name.lower()
                 raise InputError(f"{source}: {section} is a section: write [{section}], and its settings below that")
+            if cause := _with_a_timer(path):
+                raise InputError(f"{source}: {cause}")
             if (key := find_key(name)) is None:
                 raise InputError(f"{source}: unknown setting {quoted(name.lower())}{nearest_key(name)}")
             try:
-                config = config._with_key(key, parse_value(key.about, raw), source)
+                config = config._with_key(key, _beside(file, parse_value(key.about, raw)), source)
             except ValueError as error:
                 raise InputError(f"{source}: {key.name}: {error}") from None
+            if key.table == "timers" and path[1] not in config.timer_places:
+                config = replace(config, timer_places={**config.timer_places, path[1]: file.place(under + path[:2])})
         return config
 
     def _with_key(self, key: Key, value: Any, source: str) -> "Config":
@@ -105,7 +134,14 @@ class Config:
         return replace(self.with_table(file, settings).with_bindings(file), plan=self.plan.with_toml(file))
 
     def with_bindings(self, file: TomlFile) -> "Config":
-        return replace(self, bindings={**self.bindings, **dict(_bindings(file))})
+        """A variable of a timer counts in the unit of that timer's preset, which this file may be the one to name."""
+        presets = {name: timer.preset for name, timer in self.settings.timers.items()} | _presets_in(file)
+        bindings = {**self.bindings, **dict(_bindings(file))}
+        for name, binding in bindings.items():
+            if preset := presets.get(binding.timer or ""):
+                unit = binding.unit if binding.unit_is_given else PRESETS[preset].unit
+                bindings[name] = replace(binding, unit=unit, preset=preset)
+        return replace(self, bindings=bindings)
 
     def with_environment(self, environment: Environment) -> "Config":
         config = self
@@ -116,7 +152,8 @@ class Config:
         return config
 
     def validated(self) -> "Config":
-        """This config, unless two of its values contradict each other."""
+        """This config with its timers completed, unless two of its values contradict each other."""
+        self._refuse_undeclared_timers()
         for key in self.keys:
             lower, upper = key.name, key.about.at_most
             if upper is None:
@@ -125,7 +162,13 @@ class Config:
             if low > high:
                 source = self.sources.get(lower) or self.sources[upper]
                 raise InputError(f"{source}: {lower} ({shown(lower, low)}) is above {upper} ({shown(upper, high)})")
-        return self
+        return resolved(self)
+
+    def _refuse_undeclared_timers(self) -> None:
+        for name, binding in self.bindings.items():
+            if binding.timer and binding.timer not in self.timer_places:
+                cause = f"there is no [timers.{binding.timer}]{did_you_mean(binding.timer, self.timer_places)}"
+                raise InputError(f"{binding.source}: env.{name}: {cause}")
 
 
 def load_config(path: Path | None) -> Config:
@@ -145,6 +188,8 @@ def _assignments(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterat
     for word, value in table.items():
         here = (*path, word)
         key = find_key(".".join(here))
+        if len(here) == 2 and here[0].lower() == "timers" and value == {}:  # A timer may have no keys of its own.
+            value = {"redraw": False}
         if not isinstance(value, dict):
             has_keys_inside = False
         elif key:
@@ -159,6 +204,34 @@ def _assignments(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterat
         yield from _assignments(value, here)
 
 
+def _with_a_timer(path: tuple[str, ...]) -> str | None:
+    if path[0].lower() != "timers" or len(path) < 2:
+        return None
+    if not re.fullmatch(NAME, path[1]):
+        return f"{quoted(path[1])} cannot name a timer: {NAME_RULE}; `match` takes its name in your logs"
+    if len(path) == 2:
+        return f"timers.{path[1]} is a section: write [timers.{path[1]}], and its keys below that"
+    if len(path) == 3 and path[2].lower() == "backoff":
+        return f'timers.{path[1]}.backoff: expected a table, such as {{ first = "1s", factor = 2, max = "30s" }}'
+    return None
+
+
+def _beside(file: TomlFile, value: Any) -> Any:
+    """The log of an observed distribution is named from the folder of its file."""
+    if not isinstance(value, Observed) or not value.log:
+        return value
+    log = file.path.parent / Path(value.log).expanduser()
+    if not log.exists():
+        raise ValueError(f"{log} does not exist")
+    return value.model_copy(update={"log": str(log)})
+
+
+def _presets_in(file: TomlFile) -> dict[str, str]:
+    tables = {name: table for name, table in file.data.items() if name.lower() == "timers"}
+    timers = Config().with_table(file, tables).settings.timers
+    return {name: timer.preset for name, timer in timers.items() if timer.preset}
+
+
 def _value_in(variable: Variable, name: str, binding: Binding, source: str) -> Any:
     about = key_named(binding.key).about
     if about.kind in ("text", "secret"):  # That these are set matters, and what they hold does not.
@@ -168,6 +241,11 @@ def _value_in(variable: Variable, name: str, binding: Binding, source: str) -> A
         return variable.value or None
     if variable.value is None or variable.unresolved:
         raise InputError(f"{source}: the value of {binding.key} cannot be resolved from the files given")
+    if binding.preset and PRESETS[binding.preset].zero_is_endless:
+        if about.kind == "attempts" and variable.value.strip() in ("0", "-1"):
+            return UNLIMITED
+        if about.kind == "limit" and variable.value.strip() == "0":
+            return None
     try:
         return parse_value(about, variable.value, UNITS[binding.unit])
     except ValueError as error:
@@ -180,7 +258,8 @@ def _bindings(file: TomlFile) -> Iterator[tuple[str, Binding]]:
     if not isinstance(table, dict):
         raise InputError(f"{file.place([heading])}: env is a section: write [env], and a variable on each line")
     for name, entry in table.items():
-        place = f"{file.place([heading, name])}: env.{name}"
+        source = file.place([heading, name])
+        place = f"{source}: env.{name}"
         spec = {"key": entry} if isinstance(entry, str) else entry
         if not isinstance(spec, dict) or "key" not in spec or spec.keys() - {"key", "unit"}:
             raise InputError(f'{place}: expected a setting\'s key, or {{ key = "gate.timeout", unit = "ms" }}')
@@ -190,4 +269,4 @@ def _bindings(file: TomlFile) -> Iterator[tuple[str, Binding]]:
             raise InputError(f"{place}: not the key of a setting{nearest_key(str(spec['key']))}")
         if unit not in UNITS:
             raise InputError(f"{place}: the unit is ms, s, m, h or d, not {quoted(unit)}")
-        yield name, Binding(key.name, unit)
+        yield name, Binding(key.name, unit, "unit" in spec, source=source)

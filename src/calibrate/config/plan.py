@@ -5,9 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
-from calibrate.config.distributions import Distribution, Observed
+from calibrate.config.distributions import BadDistribution, Observed, parse_distribution
 from calibrate.config.files import TomlFile
 from calibrate.errors import InputError, did_you_mean
 from calibrate.text import quoted
@@ -84,14 +82,9 @@ def _lists(file: TomlFile) -> Iterator[tuple[str, Entry]]:
 def _workloads(file: TomlFile) -> Iterator[tuple[str, Entry]]:
     for name, written, source in _known_entries(file, "workload", WORKLOADS):
         try:
-            distribution = TypeAdapter[Any](Distribution).validate_python(written)
-        except ValidationError as invalid:
-            error = invalid.errors()[0]
-            place = ".".join(["workload", name, *map(str, error["loc"][1:])])
-            cause = error["msg"].removeprefix("Value error, ")
-            if error["type"] == "union_tag_not_found":
-                cause = 'name the distribution, as in { dist = "lognormal", median = "40s", sigma = 0.6 }'
-            raise InputError(f"{source}: {place}: {cause[0].lower()}{cause[1:]}") from None
+            distribution = parse_distribution(written)
+        except BadDistribution as error:
+            raise InputError(f"{source}: {'.'.join(['workload', name, *error.within])}: {error}") from None
         if isinstance(distribution, Observed):
             if not distribution.log:
                 raise InputError(f'{source}: workload.{name}: an observed distribution needs log = "FILE"')

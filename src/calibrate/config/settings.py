@@ -7,6 +7,7 @@ from math import inf
 
 from calibrate.config.description import Description, Judge, Log, Remedy, Safeguard, Unjudged, setting
 from calibrate.config.durations import DAY, HOUR, MINUTE
+from calibrate.config.timers.timer import Timer
 
 _simulated = partial(setting, judge=Judge.SCENARIOS)
 _nudge_timer = partial(_simulated, implausible_from=8 * HOUR)
@@ -331,3 +332,6 @@ class Settings:
     objectives: Objectives = Objectives()
     watch: WatchSettings = field(default_factory=WatchSettings)
     alerts: AlertSettings = AlertSettings()
+    timers: Mapping[str, Timer] = setting(
+        {}, "table", "your own timers: requests, retries, queues and pods", judge=Judge.TIMERS, entry=Timer
+    )

@@ -21,6 +21,13 @@ _TAIL = """
 # [workload]
 # run = { dist = "lognormal", median = "40s", sigma = 0.6 }
 
+# Your own timers: requests, retries, queues and pods. `calibrate init --from FILE...` drafts them.
+# [timers.job]
+# timeout = "10m"
+# [timers.model]
+# inside = "job"
+# preset = "openai"
+
 # Scenarios and rules that you accept failing, each with your reason.
 # [waive]
 # short_gate = "nobody talks to these agents"
@@ -33,7 +40,8 @@ _TAIL = """
 
 def template() -> str:
     text = _HEAD
-    for section, keys in groupby(FIXED_KEYS.values(), lambda key: ".".join(key.path[:-1])):
+    fixed = [key for key in FIXED_KEYS.values() if key.name != "timers"]
+    for section, keys in groupby(fixed, lambda key: ".".join(key.path[:-1])):
         text += f"\n[{section}]\n" if section else "\n"
         text += "".join(map(_line, keys))
     return text + _TAIL

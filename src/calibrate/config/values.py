@@ -7,16 +7,25 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from calibrate.config.description import Description
+from calibrate.config.distributions import BadDistribution, Distribution, parse_distribution
 from calibrate.config.durations import parse_duration
+from calibrate.config.timers.presets import UNLIMITED
+from calibrate.errors import did_you_mean
 from calibrate.text import quoted
 
 SHORTEST_S = 0.01
+FEW_CHOICES = 4
 # The name of an agent or a task becomes part of a NATS subject and of a file's name.
 NAME, NAME_RULE = r"[A-Za-z0-9_-]{1,64}", "use up to 64 letters, digits, - and _"
 _OFF = ("off", "none", "never", "disabled", "false")
 _SCALARS: dict[str, tuple[Any, str]] = {
     "flag": (bool, "true or false"),
     "share": (Annotated[float, Field(gt=0, lt=1)], 'a share above 0 and below 1, such as 0.15 or "15%"'),
+    "rate": (Annotated[float, Field(ge=0, le=1)], 'a share from 0 to 1, such as 0.01 or "1%"'),
+    "factor": (Annotated[float, Field(ge=1, le=1000)], "a number from 1 to 1,000"),
+    "retries": (Annotated[int, Field(ge=0, le=10**10)], 'a whole number from 0, or "unlimited"'),
+    "attempts": (Annotated[int, Field(ge=1, le=10**10)], 'a whole number from 1, or "unlimited"'),
+    "patterns": (tuple[str, ...], 'a list of names, such as ["chat *"]'),
     "count": (Annotated[int, Field(ge=1, le=10**9)], "a whole number from 1"),
     "cap": (Annotated[int, Field(ge=1, le=10**9)], 'a whole number from 1, or "off"'),
     "streak": (Annotated[int, Field(ge=2, le=10**9)], 'a whole number from 2, or "off"'),
@@ -36,9 +45,15 @@ def parse_value(about: Description, raw: object, unit_s: float = 1.0) -> Any:
     word = str(raw).strip().lower()
     if about.can_be_off and word in _OFF:
         return None
+    if word == UNLIMITED and about.kind in ("retries", "attempts", "cap"):
+        return None if about.kind == "cap" else UNLIMITED
+    if about.kind == "distribution":
+        return _distribution(raw)
     if about.is_duration:
         return _duration(about, raw, unit_s)
     if about.kind == "choice":
+        if word not in about.choices and len(about.choices) > FEW_CHOICES:
+            raise ValueError(f"{quoted(raw)} is unknown{did_you_mean(word, about.choices)}")
         if word not in about.choices:
             raise ValueError(f"expected {' or '.join(about.choices)}, not {quoted(raw)}")
         return word
@@ -51,10 +66,12 @@ def parse_value(about: Description, raw: object, unit_s: float = 1.0) -> Any:
 
 def _respelled(kind: str, raw: object) -> object:
     """The other ways in which people write a value of this kind."""
-    if kind == "share" and re.fullmatch(r"\d+(\.\d+)? ?%", text := str(raw).strip()):
+    if kind in ("share", "rate") and re.fullmatch(r"\d+(\.\d+)? ?%", text := str(raw).strip()):
         return float(text.rstrip("% ")) / 100
     if kind in ("names", "variables") and isinstance(raw, str):
         return raw.replace(",", " ").split()
+    if kind == "patterns" and isinstance(raw, str):
+        return [raw]
     if kind == "text" and type(raw) is int:  # Such as the id of a chat.
         return str(raw)
     return raw
@@ -84,6 +101,13 @@ def _panes(raw: object) -> dict[str, str]:
         if not target.strip() or list(panes.values()).count(target) > 1:
             raise ValueError(f"{name} needs a pane of its own")
     return panes
+
+
+def _distribution(raw: object) -> Distribution:
+    try:
+        return parse_distribution(raw)
+    except BadDistribution as error:
+        raise ValueError(": ".join([*error.within, str(error)])) from None
 
 
 def _duration(about: Description, raw: object, unit_s: float) -> float:

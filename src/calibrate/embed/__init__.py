@@ -1,8 +1,21 @@
-"""The progress monitor, the lease and stop, for your own agent loop. Needs only the standard library."""
+"""The progress monitor, the lease, stop and retries, for your own agent loop. Needs only the standard library."""
 
+from calibrate.config.timers.timer import Backoff
 from calibrate.embed.monitor import Monitor, Verdict
+from calibrate.embed.retry import Retry, time_left
 from calibrate.embed.supervisor import Supervisor, Turn, checkpoint
 from calibrate.supervision.cancel import Cancelled
 from calibrate.supervision.rounds import Call
 
-__all__ = ["Call", "Cancelled", "Monitor", "Supervisor", "Turn", "Verdict", "checkpoint"]
+__all__ = [
+    "Backoff",
+    "Call",
+    "Cancelled",
+    "Monitor",
+    "Retry",
+    "Supervisor",
+    "Turn",
+    "Verdict",
+    "checkpoint",
+    "time_left",
+]

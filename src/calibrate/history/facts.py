@@ -86,3 +86,16 @@ class RunFinished(Record):
     healthy: bool
     outcome: str  # completed, killed or unfinished
     agents_killed: int
+
+
+class AttemptHung(Record):
+    attempt: int
+    sends_keep_alives: bool
+
+
+class JobFinished(Record):
+    timer: str
+    outcome: str  # succeeded, failed or never ended
+    took_s: float
+    duplicated: bool
+    is_plain: bool  # It met nothing that the sums of the worst case leave out.

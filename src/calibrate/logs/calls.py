@@ -26,6 +26,7 @@ class ToolCall:
     end: float | None = None
     outcome: str = ""
     rejected: bool = False
+    is_also_a_call: bool = False  # The table of calls has it too.
 
 
 def fingerprint(value: object, *, mask: bool = False) -> str:

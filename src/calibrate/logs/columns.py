@@ -18,7 +18,8 @@ SYNONYMS = {
     "harness": "harness",
     "run_type": "run_type runtype session_type",
     "task": "task category task_type task_name",
-    "duration_s": "duration duration_s elapsed runtime wall_time seconds",
+    "duration_s": "duration duration_s elapsed runtime wall_time seconds latency end_to_end_latency e2e_latency "
+    "total_latency response_time request_duration",
     "exit_code": "exit_code returncode",
     "failure_reason": "failure_reason reason end_reason exit_reason",
     "timed_out": "timed_out timedout is_timeout",
@@ -32,19 +33,29 @@ SYNONYMS = {
     "turn": "turn turn_id",
     "round": "round round_id",
     "end": "end end_time ended_at finished_at",
+    "name": "name call call_name span_name operation endpoint",
+    "first_output_s": "first_output ttft time_to_first_token time_to_first_chunk first_token",
+    "error_code": "error_code status_code http_status error_type",
+    "id": "id span_id call_id",
+    "parent": "parent parent_id parent_span_id",
 }
+_OF_CALLS_ALONE = ("first_output_s", "error_code", "id", "parent")
 _NAMES = {ours: theirs.split() for ours, theirs in SYNONYMS.items()}
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`columns` maps our names to positions. `kind` is checkins, sessions or tool_calls, or None with a `problem`."""
+    """`columns` maps our names to positions.
+
+    `kind` is checkins, sessions, tool_calls or calls, or None with a `problem`.
+    """
 
     columns: Mapping[str, int]
     kind: str | None
     problem: str = ""
     duration_unit_s: float = 1.0
     named: frozenset[str] = frozenset()  # Those that the user named.
+    first_output_unit_s: float = 1.0
 
 
 def normal(name: object) -> str:
@@ -58,9 +69,14 @@ def layout_of(header: Sequence[object], overrides: Mapping[str, str]) -> Layout:
     named = frozenset(columns)
     _add_synonyms(columns, names)
     _reassign_ambiguous(columns, names)
-    unit = UNITS.get(names[columns["duration_s"]].rpartition("_")[2], 1.0) if "duration_s" in columns else 1.0
+    unit = _unit(columns, names, "duration_s")
     has_status = "outcome" in columns and names[columns["outcome"]] == "status" and "outcome" not in named
     kind, missing = _kind(columns, has_status)
+    if _holds_calls(columns, kind, missing):
+        return Layout(columns, "calls", "", unit, named, _unit(columns, names, "first_output_s"))
+    if not (kind == "sessions" and "duration_s" in columns and "backend" not in columns):
+        columns.pop("name", None)
+    columns = {ours: position for ours, position in columns.items() if ours not in _OF_CALLS_ALONE}
     if kind == "tool_calls" and has_status:
         columns["call_status"] = columns.pop("outcome")
     if kind == "checkins" and _is_application_log(columns, names):
@@ -71,6 +87,19 @@ def layout_of(header: Sequence[object], overrides: Mapping[str, str]) -> Layout:
         problem = f"no {missing} column; name it with --column {missing}=YOURS"
         return Layout(columns, None, f"this looks like {kind.replace('_', ' ')}, but has {problem}")
     return Layout(columns, kind, duration_unit_s=unit, named=named)
+
+
+def _unit(columns: Mapping[str, int], names: Sequence[str], ours: str) -> float:
+    return UNITS.get(names[columns[ours]].rpartition("_")[2], 1.0) if ours in columns else 1.0
+
+
+def _holds_calls(columns: Mapping[str, int], otherwise: str, missing: str | None) -> bool:
+    """Durations that make no table of another kind, or that have a column which only calls have."""
+    if "duration_s" not in columns:
+        return False
+    if otherwise == "sessions":
+        return bool(missing or "first_output_s" in columns or {"name", "parent"} <= columns.keys())
+    return bool(missing) and "args" not in columns
 
 
 def _stem(name: str) -> str:

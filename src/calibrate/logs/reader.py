@@ -1,6 +1,8 @@
 """Reading files and folders of logs. The kind of each file is recognised from its content."""
 
+import gc
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -11,6 +13,8 @@ from calibrate.logs.formats.parquet import read_parquet
 from calibrate.logs.formats.sqlite import read_events
 from calibrate.logs.lines import read_lines
 from calibrate.logs.tables import Collector, Logs, ReadOptions
+from calibrate.logs.traces.files import read_if_traces
+from calibrate.logs.traces.join import join_traces
 from calibrate.text import counted
 
 # Claude Code keeps the output of tools, and notes, beside its transcripts. `dumps` and `tasks` are beside our store.
@@ -18,6 +22,19 @@ _OTHER_FOLDERS = {"tool-results", "memory", "dumps", "tasks", ".git", ".venv", "
 _OTHER_SUFFIXES = (".md", ".toml", ".yaml", ".yml", ".html", ".py", ".png", ".jpg", ".pdf", "-wal", "-shm", ".lock")
 
 
+@contextmanager
+def _without_collecting_garbage() -> Iterator[None]:
+    """Reading makes millions of objects that all stay, and Python would search them for cycles again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collecting_garbage()
 def read_logs(paths: Sequence[Path], options: ReadOptions | None = None) -> Logs:
     """Everything in these files and folders. Raises `InputError`, also when they hold nothing."""
     into = Collector(options or ReadOptions())
@@ -38,6 +55,7 @@ def read_logs(paths: Sequence[Path], options: ReadOptions | None = None) -> Logs
                     raise
                 passed_over.append(error)
             done += size
+        join_traces(into)
     except OSError as error:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
     for ours, theirs in into.options.columns.items():
@@ -48,7 +66,7 @@ def read_logs(paths: Sequence[Path], options: ReadOptions | None = None) -> Logs
     logs = into.logs()
     if not into.rows:
         why = "".join(f"; {note}" for note in logs.notes if note.startswith(("skipped", "passed over")))
-        raise InputError(f"{', '.join(map(str, paths))}: holds no check-ins, sessions or tool calls{why}")
+        raise InputError(f"{', '.join(map(str, paths))}: holds no check-ins, sessions, tool calls or calls{why}")
     return logs
 
 
@@ -73,6 +91,8 @@ def _read_file(path: Path, into: Collector) -> None:
         read_parquet(path, into)
     elif magic.startswith(b"PK\3\4"):
         raise NotALog(f"{path}: is a spreadsheet or a zip file; save it as CSV")
+    elif read_if_traces(path, into):
+        pass
     elif any(line.lstrip().startswith(("{", "[{")) for line in islice(filter(str.strip, read_lines(path)), 3)):
         read_jsonl(path, into)
     else:

@@ -1,15 +1,19 @@
-"""Turning the rows of any table into check-ins, sessions or tool calls."""
+"""Turning the rows of any table into check-ins, sessions, tool calls or calls."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from calibrate.errors import InputError
 from calibrate.logs.cells import Cells, NamedCells, duration_in, is_blank, outcome_of
 from calibrate.logs.checkins import GLANCES
 from calibrate.logs.columns import Layout
+from calibrate.logs.formats.call_rows import call_outcome
 from calibrate.logs.formats.tool_rows import tool_call_in
+from calibrate.logs.lines import MAX_DEPTH
 from calibrate.logs.tables import UNRECOGNISED, Collector, Session
+from calibrate.logs.timed_calls import TimedCall
 from calibrate.logs.times import Times
 from calibrate.supervision.session import TIMEOUT_CODES
 from calibrate.text import quoted
@@ -22,10 +26,11 @@ def read_rows(path: Path, layout: Layout, rows: Rows, into: Collector, separator
     def column() -> Iterator[tuple[str, object]]:
         return ((place, reader.stamp(cells)) for place, cells in rows() if not isinstance(cells, ValueError))
 
-    if separator == ";" and layout.kind == "sessions" and "duration_s" in layout.columns:
+    if separator == ";" and layout.kind in ("sessions", "calls") and "duration_s" in layout.columns:
         _refuse_doubtful_marks(rows, layout.columns["duration_s"])
     reader = RowReader(layout, Times(into.options.zone, into.options.date_order, column), into, separator)
-    read = {"checkins": reader.checkin, "sessions": reader.session, "tool_calls": reader.tool_call}[layout.kind or ""]
+    readers = {"checkins": reader.checkin, "sessions": reader.session, "tool_calls": reader.tool_call}
+    read = readers.get(layout.kind or "") or partial(reader.call, path.name.partition(".")[0])
     for place, cells in rows():
         try:
             if isinstance(cells, ValueError):
@@ -33,6 +38,7 @@ def read_rows(path: Path, layout: Layout, rows: Rows, into: Collector, separator
             read(cells)
         except ValueError as error:
             into.skip(place, error)
+    reader.join_calls()
     into.require_mostly_good(path)
 
 
@@ -57,8 +63,19 @@ def note_missing_columns(path: Path, layout: Layout, into: Collector) -> None:
         into.note(f"{path} is read as a human's check-ins; if its rows are sessions, add --column outcome=status")
     if layout.kind == "checkins" and "agent" not in layout.columns:
         into.note(f"{path} has no agent column: if it merges several terminals, they look like one busy one")
+    if layout.kind == "calls" and not layout.columns.keys() & {"outcome", "error_code", "error", "success"}:
+        into.note(f"{path} is read as calls that all succeeded; if it has outcomes, add --column outcome=YOURS")
     if layout.kind == "tool_calls" and "result" not in layout.columns:
         into.note(f"{path} has no result column: a repeated call counts as a repeat even if its result changed")
+
+
+def _is_within(inner: TimedCall | None, call: TimedCall) -> bool:
+    """A chain of parents that is too long to follow counts as a cycle."""
+    for _ in range(MAX_DEPTH):
+        if inner is None or inner is call:
+            return inner is call
+        inner = inner.parent
+    return True
 
 
 class RowReader:
@@ -67,6 +84,9 @@ class RowReader:
         self._times = times
         self._into = into
         self._separator = separator
+        self._first_output_unit_s = layout.first_output_unit_s
+        self._calls_by_id: dict[str, TimedCall] = {}
+        self._parents: list[tuple[TimedCall, str]] = []
 
     def stamp(self, cells: Cells) -> object:
         """The row's time, from one column or from a date and a time of day."""
@@ -90,8 +110,38 @@ class RowReader:
         if duration is None and time:
             end = self._time(row.value("end"))
             duration = end - time if end and end > time else None
-        session = Session(self._outcome(row), time, backend, row.text("run_type"), row.text("task"), duration)
+        outcome, name = self._outcome(row), row.text("name")
+        session = Session(outcome, time, backend, row.text("run_type"), row.text("task"), duration, bool(name))
         self._into.sessions.append(session)
+        if name:
+            self._into.calls.append(TimedCall(name, duration, time, call_outcome(row) or "success"))
+
+    def call(self, default_name: str, cells: Cells) -> None:
+        row = NamedCells(self._columns, cells)
+        if (outcome := call_outcome(row)) is None:
+            raise ValueError(f"the outcome {quoted(row.text('outcome'))} is not one that we know")
+        if outcome == "success" and is_blank(row.value("duration_s")):
+            raise ValueError("the duration is missing")
+        duration = duration_in(row.value("duration_s"), self._unit_s, self._separator)
+        first_output = duration_in(row.value("first_output_s"), self._first_output_unit_s, self._separator)
+        kind = "tool" if row.text("tool") else "model" if row.text("backend") else ""
+        name = row.text("tool") or row.text("backend") or row.text("name") or default_name
+        call = TimedCall(name, duration, self._time(self.stamp(cells)), outcome, first_output, kind, row.text("name"))
+        self._into.calls.append(call)
+        if row.text("id"):
+            self._calls_by_id[row.text("id")] = call
+        if row.text("parent"):
+            self._parents.append((call, row.text("parent")))
+
+    def join_calls(self) -> None:
+        """A call that has calls inside it, and none around it, is a job."""
+        for call, parent in self._parents:
+            outer = self._calls_by_id.get(parent)
+            if outer and not _is_within(outer, call):
+                call.parent = outer
+        for call, parent in self._parents:
+            if call.parent and not call.parent.parent:
+                call.parent.session = parent
 
     def tool_call(self, cells: Cells) -> None:
         row = NamedCells(self._columns, cells)

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from pathlib import Path
@@ -12,6 +12,8 @@ import numpy as np
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.calls import ToolCall
 from calibrate.logs.checkins import Checkins, Flags, Floats
+from calibrate.logs.timed_calls import TimedCall, gaps_between
+from calibrate.logs.traces.span import Span
 from calibrate.text import counted
 
 MAX_BAD_SHARE = 0.2
@@ -27,6 +29,8 @@ class Session:
     run_type: str = ""
     task: str = ""
     duration_s: float | None = None
+    is_also_a_call: bool = False  # The table of calls has it too.
+    name: str = ""  # The `session` of its tool calls, if it has any.
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +48,27 @@ class Logs:
     loops: Sequence[Loop]
     skipped: int
     notes: Sequence[str]
+    calls: Sequence[TimedCall] = ()
+
+    def calls_for_timers(self) -> list[TimedCall]:
+        """Sessions and timed tool calls serve as calls too, under the name of their backend or tool."""
+        calls = list(self.calls)
+        for each in self.sessions:
+            if not each.is_also_a_call and (each.duration_s or each.outcome == "timeout"):
+                outcome = each.outcome if each.outcome in ("failure", "timeout", "stopped") else "success"
+                calls.append(TimedCall(each.backend, each.duration_s, each.timestamp, outcome, session="logged"))
+        for call in self.tool_calls:
+            if not call.is_also_a_call and call.timestamp and call.end and not call.rejected:
+                outcome = "failure" if call.error else "success"
+                calls.append(
+                    TimedCall(call.tool, max(call.end - call.timestamp, 0), call.timestamp, outcome, kind="tool")
+                )
+        return calls
+
+    def gaps_between_jobs(self) -> list[float]:
+        """Where no call is a job, between the calls that have no parent."""
+        calls = self.calls_for_timers()
+        return gaps_between([call for call in calls if call.session] or [call for call in calls if not call.parent])
 
     @property
     def counts(self) -> dict[str, int]:
@@ -51,6 +76,7 @@ class Logs:
             "checkins": len(self.checkins),
             "sessions": len(self.sessions),
             "tool_calls": len(self.tool_calls),
+            "calls": sum(call.kind != "job" for call in self.calls),
             "skipped": self.skipped,
         }
 
@@ -71,6 +97,9 @@ class Collector:
         self.sessions: list[Session] = []
         self.tool_calls: list[ToolCall] = []
         self.loops: list[Loop] = []
+        self.calls: list[TimedCall] = []
+        self.traces: dict[str, dict[str, Span]] = {}  # By their ids, until all files are read.
+        self.spans_read = 0
         self.named: set[str] = set()
         self.seen_ids: set[str] = set()
         self.unknown_outcomes: Counter[str] = Counter()
@@ -79,12 +108,13 @@ class Collector:
         self._time, self._agent, self._glance = array("d"), array("i"), array("b")
         self._skipped = 0
         self._first_skip = self._first_skip_here = ""
-        self._skipped_here = self._rows_before = 0
+        self.skipped_here = self._rows_before = 0
         self._notes: dict[str, None] = {}
 
     @property
     def rows(self) -> int:
-        return len(self._time) + len(self.sessions) + len(self.tool_calls) + len(self.loops)
+        tables: tuple[Sized, ...] = (self._time, self.sessions, self.tool_calls, self.loops, self.calls)
+        return sum(map(len, tables)) + self.spans_read
 
     def checkin(self, time: float, agent: str, glance: bool) -> None:
         self._time.append(time)
@@ -102,18 +132,18 @@ class Collector:
 
     def begin_file(self) -> None:
         self._first_skip_here = ""
-        self._skipped_here = 0
+        self.skipped_here = 0
         self._rows_before = self.rows
 
     def skip(self, place: str, cause: object) -> None:
         self._skipped += 1
-        self._skipped_here += 1
+        self.skipped_here += 1
         self._first_skip_here = self._first_skip_here or f"{place}: {cause}"
         self._first_skip = self._first_skip or self._first_skip_here
 
     def require_mostly_good(self, path: Path) -> None:
         """A few bad rows are skipped. Many mean that we have misunderstood the file."""
-        good, bad = self.rows - self._rows_before, self._skipped_here
+        good, bad = self.rows - self._rows_before, self.skipped_here
         if bad and (not good or bad > max(ALWAYS_FEW, MAX_BAD_SHARE * (good + bad))):
             raise InputError(f"{self._first_skip_here} ({bad:,} of {counted(good + bad, 'row')} cannot be read)")
         if not good:
@@ -129,4 +159,4 @@ class Collector:
             notes.append(f"{unknown} with an outcome that we do not know ({examples}) count as sessions, not timeouts")
         time, agent = np.frombuffer(self._time, np.float64), np.frombuffer(self._agent, np.int32)
         checkins = Checkins(time, agent, np.frombuffer(self._glance, np.bool_), list(self._agents))
-        return Logs(checkins, self.sessions, self.tool_calls, self.loops, self._skipped, notes)
+        return Logs(checkins, self.sessions, self.tool_calls, self.loops, self._skipped, notes, self.calls)

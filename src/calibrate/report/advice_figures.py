@@ -40,7 +40,11 @@ def _of_setting(advice: Advice, suggestion: Suggestion) -> Picture:
     key = key_named(advice.key)
     is_a_number = isinstance(advice.value, int | float) and not isinstance(advice.value, bool)
     draw = partial(_curve if is_a_number else _bars, advice, advice.tradeoff, value_of(suggestion.settings, key.name))
-    title = f"deadline of {printable(key.path[-1])[-36:]}" if key.table else key.name
+    title = (
+        f"deadline of {printable(key.path[-1])[-36:]}"
+        if key.about.fallback
+        else printable(suggestion.name_of(key.name))
+    )
     outcome = "; ".join(filter(None, (advice.gain, advice.cost))) or "it is safe as it is"
     return picture(title, f"{advice.action.capitalize()}: {outcome}.", draw)
 

@@ -8,9 +8,10 @@ from calibrate.check.checker import Judgement
 from calibrate.check.findings import SEVERITIES
 from calibrate.check.unjudged import NotJudged
 from calibrate.check.verdict import Verdict
-from calibrate.config.keys import key_named, shown, value_of
+from calibrate.config.keys import key_named, shown, stored, value_of
 from calibrate.history.metrics.metric import spoken_metric
 from calibrate.report.document import Block, Bullets, Decisions, Heading, Report, Table, Text
+from calibrate.report.timers import TIMER_HEADER, timer_data, timer_row
 from calibrate.text import counted, listed
 
 MOST_UNJUDGED = 12
@@ -36,10 +37,23 @@ def check_report(verdict: Verdict, *, whole: bool) -> Report:
     }
     rows = list(_rows(verdict, whole))
     blocks: list[Block] = [Decisions(rows)] if rows else []
+    blocks += _trees(verdict)
     blocks.append(Text(_basis(verdict) + ("" if whole else " --all lists every setting and assumed default.")))
     if whole:
         blocks += [block for judgement in verdict.judgements for block in _details(judgement)]
     return Report(f"calibrate check: {word.upper()}, with {_counts(verdict)}", blocks, data)
+
+
+def _trees(verdict: Verdict) -> Iterator[Block]:
+    """Containers whose timers are the same share one drawing."""
+    drawn: dict[tuple[tuple[str, ...], ...], list[str]] = {}
+    for judgement in verdict.judgements:
+        if judgement.timers:
+            drawn.setdefault(tuple(map(timer_row, judgement.timers)), []).append(judgement.deployment.name)
+    for rows, containers in drawn.items():
+        if len(drawn) > 1:
+            yield Text(f"The timers of {listed(containers)}:")
+        yield Table(TIMER_HEADER, rows)
 
 
 def _counts(verdict: Verdict) -> str:
@@ -75,6 +89,9 @@ def _basis(verdict: Verdict) -> str:
     assumed = counted(max(len(judgement.assumed) for judgement in verdict.judgements), "default")
     compared = ", also against the baseline," if any(judgement.changes for judgement in verdict.judgements) else ""
     facts = f"It replayed {scenarios}{compared} and assumed {assumed}."
+    if all(judgement.deployment.config.has_only_timers for judgement in verdict.judgements):
+        workload = {"observed": "your logs", "declared": "the work that they declare", "built-in": "their sums alone"}
+        return f"It judged the timers on {workload[verdict.basis]}{compared.rstrip(',')}, and assumed {assumed}."
     if verdict.basis == "built-in":
         return f"{facts} It rests on the built-in workload; --logs or [workload] can put yours in its place."
     sections: dict[str, dict[str, None]] = {}
@@ -91,6 +108,8 @@ def _container(judgement: Judgement) -> dict[str, Any]:
     def entry(key: str) -> dict[str, Any]:
         value = value_of(config.credited, key)
         hidden = key_named(key).about.kind == "secret" and value is not None
+        if key_named(key).about.kind == "distribution":
+            value = stored(key, value)
         return {"value": shown(key, value) if hidden else value, "source": config.source_of(key)}
 
     return {
@@ -98,6 +117,7 @@ def _container(judgement: Judgement) -> dict[str, Any]:
         "verdict": "pass" if judgement.passed else "fail",
         "settings": {key: entry(key) for key in [*config.sources, *judgement.assumed]},
         "workloads": judgement.bases,
+        "timers": {each.name: timer_data(each) for each in judgement.timers},
         "scenarios": {trial.scenario.name: "fail" if trial.misses else "pass" for trial in judgement.trials},
         "changes": [{**vars(change), "verdict": change.verdict} for change in judgement.changes],
     }
@@ -123,7 +143,8 @@ def _details(judgement: Judgement) -> Iterator[Block]:
     simulations = sum(len(trial.by_seed) for trial in judgement.trials)
     outcome = f"{len(failed)} missed an expectation: {', '.join(failed)}" if failed else "all met their expectations"
     scenarios = counted(len(judgement.trials), "scenario")
-    yield Text(f"Replayed {scenarios} in {counted(simulations, 'simulation')}; {outcome}.")
+    if judgement.trials:
+        yield Text(f"Replayed {scenarios} in {counted(simulations, 'simulation')}; {outcome}.")
     if judgement.changes:
         yield from _against_baseline(judgement.changes)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from calibrate.check.explain import Causes
 from calibrate.config.durations import spoken
-from calibrate.config.keys import differences, shown
+from calibrate.config.keys import DEFAULTS, differences, shown
 from calibrate.history.metrics.metric import spoken_metric
 from calibrate.history.record import History, digest
 from calibrate.report.document import Block, Bullets, Decisions, Heading, Lines, Report, Table, Text, as_text
@@ -38,8 +38,10 @@ def _failure(trial: Trial, history: History) -> Iterator[Block]:
 
 
 def _changed_settings(trial: Trial) -> Iterator[Block]:
-    if changed := differences(trial.settings):
-        yield Heading("Settings that are not the defaults")
+    if changed := differences(trial.settings, trial.scenario.on_its_timers(DEFAULTS)):
+        yield Heading(
+            "Settings that are not the defaults" + (", or its own timers" if trial.scenario.own_timers else "")
+        )
         yield Bullets([f"{key} = {shown(key, value)}" for key, value in changed.items()])
 
 
@@ -109,7 +111,8 @@ def _summary(
 
 
 def _meaning(metric: str) -> str:
-    return METRICS[metric].meaning if metric in METRICS else ""
+    kind = metric.partition(":")[0]
+    return METRICS[kind].meaning if kind in METRICS else ""
 
 
 def _metrics_table(trial: Trial) -> Table:

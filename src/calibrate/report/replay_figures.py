@@ -1,5 +1,6 @@
 """The picture of `calibrate replay --html`."""
 
+from dataclasses import replace
 from functools import partial
 
 from matplotlib.axes import Axes
@@ -23,12 +24,18 @@ _SPELLS = {"working": GREEN, "a task waits": ORANGE}
 
 
 def replay_pictures(history: History) -> list[Picture]:
+    history = replace(history, entries=[(at, _row_of(actor), record) for at, actor, record in history.entries])
     described = {actor for _, actor, record in history.entries if describe(record)}
     actors = sorted(described - {"outbox"}, key=lambda actor: (len(actor), actor))
     caption = "One row for each agent or other actor"
     caption += f"; the first {MOST_ACTORS} of {len(actors):,}." if len(actors) > MOST_ACTORS else "."
     shown = actors[:MOST_ACTORS]
     return [picture("Timeline", caption, partial(_timeline, history, shown), 1.7 + 0.32 * len(shown))]
+
+
+def _row_of(actor: str) -> str:
+    """The calls of one timer, such as `job 3 #1 > model 2`, share the row of that timer."""
+    return actor.rpartition(" > ")[2].partition(" ")[0]
 
 
 def _timeline(history: History, actors: list[str], axes: Axes) -> None:

@@ -10,11 +10,12 @@ from calibrate.advice.suggest import Suggestion
 from calibrate.config.durations import spoken
 from calibrate.config.keys import key_named, shown, spelled, value_of
 from calibrate.history.metrics.metric import spoken_metric
-from calibrate.report.document import Block, Bullets, Decisions, Heading, Report, Table, Text
+from calibrate.report.document import Block, Bullets, Decisions, Heading, Lines, Report, Table, Text
 from calibrate.report.suggestion_summary import headline, summary_rows
 from calibrate.text import counted, listed, percent
 
 _LANDMARK_GATES = (60.0, 120.0, 240.0, 300.0, 900.0)
+DRAFT_LINES = 18
 _STATUS = {"measured": "measured", "lower_bound": "lower bound", "insufficient": "too little data"}
 
 
@@ -33,6 +34,9 @@ def suggestion_report(suggestion: Suggestion, notes: list[str], *, whole: bool, 
     }
     rows = summary_rows(suggestion)
     blocks: list[Block] = [Decisions(rows)] if rows else []
+    if suggestion.draft:
+        data["draft"] = suggestion.draft
+        blocks += _draft(suggestion.draft.splitlines(), whole)
     closing = [] if whole or not rows else ["--all gives the reasons, the safe ranges and the proof."]
     if how_to_apply and suggestion.values_to_write():
         closing.insert(0, f"Apply with {how_to_apply}.")
@@ -43,9 +47,18 @@ def suggestion_report(suggestion: Suggestion, notes: list[str], *, whole: bool, 
     return Report(f"{headline(suggestion)}, from {_what_was_read(suggestion)}", blocks, data)
 
 
+def _draft(lines: list[str], whole: bool) -> Iterator[Block]:
+    if not whole and len(lines) > DRAFT_LINES:
+        lines[DRAFT_LINES:] = [f"... {counted(len(lines) - DRAFT_LINES, 'more line')}"]
+    yield Text(
+        "No timers are declared, so this tree is drafted from the calls. `calibrate init --from` writes a draft."
+    )
+    yield Lines(lines)
+
+
 def _what_was_read(suggestion: Suggestion) -> str:
     inputs = suggestion.inputs
-    nouns = {"checkins": "check-in", "sessions": "session", "tool_calls": "tool call"}
+    nouns = {"checkins": "check-in", "sessions": "session", "tool_calls": "tool call", "calls": "timed call"}
     read = listed([counted(inputs[name], noun) for name, noun in nouns.items() if inputs[name]]) or "loop events alone"
     return f"{read} ({counted(inputs['skipped'], 'bad row')} skipped)" if inputs["skipped"] else read
 
@@ -56,6 +69,8 @@ def _fields(record: object, *names: str) -> dict[str, Any]:
 
 def _entry(advice: Advice, suggestion: Suggestion) -> dict[str, Any]:
     entry = _fields(advice, "action", "value", "best", "low", "high", "status", "samples", "reason", "gain", "cost")
+    if (name := suggestion.name_of(advice.key)) != advice.key:
+        entry["variable"] = name
     return entry | {"current": value_of(suggestion.settings, advice.key)}
 
 
@@ -75,7 +90,7 @@ def _details(suggestion: Suggestion, holds: list[tuple[float, float, float]]) ->
         yield Heading("Why")
         keys_by_reason: dict[str, list[str]] = {}
         for advice in suggestion.advice:
-            keys_by_reason.setdefault(advice.reason, []).append(advice.key)
+            keys_by_reason.setdefault(advice.reason, []).append(suggestion.name_of(advice.key))
         yield Bullets([f"{', '.join(keys)}: {reason}" for reason, keys in keys_by_reason.items()])
     if evidence := suggestion.gate.evidence:
         gaps = counted(len(evidence.attended), "gap")
@@ -107,7 +122,11 @@ def _row(advice: Advice, suggestion: Suggestion) -> tuple[str, ...]:
     key = advice.key
 
     def end(value: float) -> str:
-        return shown(key, float(round(value))) if key_named(key).about.is_duration else f"{round(value, 2):g}"
+        return (
+            shown(key, float(round(value, 2 if value < 10 else 0)))
+            if key_named(key).about.is_duration
+            else f"{round(value, 2):g}"
+        )
 
     if advice.low is None:
         safe = "-"
@@ -120,4 +139,13 @@ def _row(advice: Advice, suggestion: Suggestion) -> tuple[str, ...]:
         proposed = f"at least {proposed}"
     current = shown(key, value_of(suggestion.settings, advice.key))
     fitted = "-" if advice.best is None else shown(key, advice.best)
-    return key, advice.action, current, proposed, fitted, safe, f"{advice.samples:,}", _STATUS[advice.status]
+    return (
+        suggestion.name_of(key),
+        advice.action,
+        current,
+        proposed,
+        fitted,
+        safe,
+        f"{advice.samples:,}",
+        _STATUS[advice.status],
+    )

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from calibrate.advice.result import Advice, Look
 from calibrate.advice.suggest import Suggestion
-from calibrate.config import Settings
 from calibrate.config.keys import is_missing_entry, key_named, shown, value_of
 from calibrate.text import counted, listed, percent
 
@@ -20,11 +19,11 @@ def summary_rows(suggestion: Suggestion) -> list[Row]:
         if advice.to_write or not merely_follows:
             by_action[advice.action].append(advice)
     return [
-        *_changes(by_action["change"], suggestion.settings),
+        *_changes(by_action["change"], suggestion),
         *_looks([look for look in suggestion.looks if not look.minor]),
-        *_optional(by_action["optional"]),
-        *_kept(by_action["keep"]),
-        *_unknown(by_action["none"]),
+        *_optional(by_action["optional"], suggestion),
+        *_kept(by_action["keep"], suggestion),
+        *_unknown(by_action["none"], suggestion),
     ]
 
 
@@ -38,19 +37,31 @@ def headline(suggestion: Suggestion) -> str:
     return f"{words}, and {counted(looks, 'thing')} to look at" if looks else words
 
 
+def _is_a_backends(advice: Advice) -> bool:
+    return key_named(advice.key).table == "session.backend_deadlines"
+
+
+def _setting(advice: Advice, suggestion: Suggestion, before_value: str = "") -> str:
+    return f"{suggestion.name_of(advice.key)} = {before_value}{suggestion.written(advice.key, advice.value)}"
+
+
 def _split(advice: Sequence[Advice]) -> tuple[list[Advice], list[Advice]]:
     """Those that get a row each, and the backends, if they are too many for that."""
-    backends = [each for each in advice if key_named(each.key).table]
+    backends = [each for each in advice if _is_a_backends(each)]
     if len(backends) <= FEW:
         return list(advice), []
     return [each for each in advice if each not in backends], backends
 
 
-def _changes(advice: Sequence[Advice], settings: Settings) -> Iterator[Row]:
+def _changes(advice: Sequence[Advice], suggestion: Suggestion) -> Iterator[Row]:
     single, backends = _split(advice)
     for each in single:
-        old, new = shown(each.key, value_of(settings, each.key)), shown(each.key, each.value)
-        yield "CHANGE", f"{each.key} {old} -> {new}", "; but ".join(filter(None, (each.gain, each.cost)))
+        old, new = (suggestion.written(each.key, v) for v in (value_of(suggestion.settings, each.key), each.value))
+        yield (
+            "CHANGE",
+            f"{suggestion.name_of(each.key)} {old} -> {new}",
+            "; but ".join(filter(None, (each.gain, each.cost))),
+        )
     if backends:
         yield "CHANGE", f"the deadlines of {len(backends)} backends", f"to {_span(backends)}, each to suit its own runs"
 
@@ -69,28 +80,32 @@ def _looks(looks: Sequence[Look]) -> Iterator[Row]:
         yield "LOOK", f"drift in {len(drifts)} places", "the later part of the log differs, and the advice goes by that"
 
 
-def _optional(advice: Sequence[Advice]) -> Iterator[Row]:
-    single, backends = _split([each for each in advice if each.status == "measured" or not key_named(each.key).table])
+def _optional(advice: Sequence[Advice], suggestion: Suggestion) -> Iterator[Row]:
+    drafted = [each for each in advice if suggestion.draft and each.key.startswith("timers.")]
+    if len(drafted) > FEW:
+        yield "OPTIONAL", f"a timeout for each of {len(drafted)} drafted timers", f"from {_span(drafted)}"
+        advice = [each for each in advice if each not in drafted]
+    single, backends = _split([each for each in advice if each.status == "measured" or not _is_a_backends(each)])
     for each in single:
         at_least = "at least " if each.status == "lower_bound" else ""
-        yield "OPTIONAL", f"{each.key} = {at_least}{shown(each.key, each.value)}", f"{each.gain}; {each.cost}"
+        yield "OPTIONAL", _setting(each, suggestion, at_least), f"{each.gain}; {each.cost}"
     if backends:
         yield "OPTIONAL", f"a deadline for each of {len(backends)} backends", f"from {_span(backends)}"
     if rough := [each for each in advice if each not in single and each not in backends]:
         yield "OPTIONAL", counted(len(rough), "more backend"), "only a lower bound, as runs are few or were cut off"
 
 
-def _kept(advice: Sequence[Advice]) -> Iterator[Row]:
+def _kept(advice: Sequence[Advice], suggestion: Suggestion) -> Iterator[Row]:
     timers_first = sorted(advice, key=lambda each: not key_named(each.key).about.is_duration)
-    if names := [f"{each.key} = {shown(each.key, each.value)}" for each in timers_first]:
+    if names := [_setting(each, suggestion) for each in timers_first]:
         yield "KEEP", _named(names, MOST_KEPT), ""
 
 
-def _unknown(advice: Sequence[Advice]) -> Iterator[Row]:
+def _unknown(advice: Sequence[Advice], suggestion: Suggestion) -> Iterator[Row]:
     single, backends = _split(advice)
     keys_by_reason: dict[str, list[str]] = {}
     for each in single:
-        keys_by_reason.setdefault(each.doubt or each.reason, []).append(each.key)
+        keys_by_reason.setdefault(each.doubt or each.reason, []).append(suggestion.name_of(each.key))
     for reason, keys in keys_by_reason.items():
         yield "UNKNOWN", _named(keys, FEW), reason
     if backends:

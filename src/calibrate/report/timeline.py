@@ -4,11 +4,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from calibrate.config.durations import spoken
+from calibrate.config.timers.tree import Tree
 from calibrate.history import facts
 from calibrate.history.record import Entry, History
 from calibrate.sim.parts.catalog import INVARIANTS
 from calibrate.sim.parts.fleet.part import FLEET
-from calibrate.supervision import conversations, delivery, health, lease, nudges, outbox, progress, session, submission
+from calibrate.sim.parts.timers.part import JOBS
+from calibrate.supervision import (
+    attempts,
+    conversations,
+    delivery,
+    health,
+    lease,
+    nudges,
+    outbox,
+    progress,
+    session,
+    submission,
+)
 from calibrate.supervision.events import Alert, Paused, Record
 from calibrate.text import counted
 
@@ -48,6 +61,10 @@ _WORDS: dict[type[Record], str] = {
     session.Kill: "the process is killed: {reason}",
     outbox.Untold: "{reason}",
     session.Terminated: "the supervisor of the process is told to end",
+    attempts.AwaitingWorker: "attempt {attempt} waits for a worker",
+    attempts.GotWorker: "attempt {attempt} gets a worker",
+    attempts.LeaseExpired: "the lease of attempt {attempt} runs out, and that attempt goes on",
+    attempts.Draining: "its grace period begins",
     submission.Paste: "the nudge is pasted",
     submission.PressEnter: "Enter is pressed",
 }
@@ -70,6 +87,20 @@ def describe(record: Record) -> str | None:
             return f"the process is {record.outcome}{died}"
         case health.Avoiding():
             return f"new sessions avoid {', '.join(record.backends) or 'no backend'}"
+        case attempts.StartAttempt() if record.attempt > 1:
+            return f"attempt {record.attempt} starts"
+        case attempts.AbortAttempt() if record.timed_out:
+            return f"attempt {record.attempt} is out of time, and is ended with all that is inside it"
+        case attempts.AttemptFailed():
+            asked = f", and the server asks for a pause of {spoken(record.retry_after)}" if record.retry_after else ""
+            return f"attempt {record.attempt} fails{asked}"
+        case facts.AttemptHung():
+            return f"attempt {record.attempt} hangs" + (", and sends keep-alives" if record.sends_keep_alives else "")
+        case facts.JobFinished():
+            outcome = "has not ended" if record.outcome == "never ended" else f"has {record.outcome}"
+            return f"the job {outcome} after {spoken(record.took_s)}" + (
+                ", and ran twice at once" if record.duplicated else ""
+            )
         case Paused():
             return f"resumes after a pause of {spoken(record.seconds)}"
     return _WORDS[type(record)].format_map(vars(record)).strip() if type(record) in _WORDS else None
@@ -132,13 +163,41 @@ def telling_lines(history: History, metric: str) -> list[str]:
         return _around(history, agent, at, before=5, after=0)
     if metric in FLEET.metrics and (wait := longest_wait(history)):
         return _story_of(wait, history)
+    if metric.partition(":")[0] in JOBS.metrics and history.count(facts.JobFinished):
+        return _story_of_a_job(history, metric)
     fleet = {actor for _, actor, _ in history.of(nudges.HumanActive)}
     lines = lines_of(
         (at, actor, record) for at, actor, record in history.entries if actor not in fleet or isinstance(record, Alert)
     )
-    if len(lines) > FEW:
-        lines = [*lines[: FEW // 2], f"      ...  {counted(len(lines) - FEW, 'more line')}", *lines[-FEW // 2 :]]
-    return [*lines, f"{clock(history.duration)}  the simulation ends"]
+    return [*_shortened(lines, FEW), f"{clock(history.duration)}  the simulation ends"]
+
+
+def _story_of_a_job(history: History, metric: str) -> list[str]:
+    """Of the first job that went wrong in that way, or for a time or a count of the one that took longest."""
+    kind, _, timer = metric.partition(":")
+    root = Tree(history.settings.timers).root_of(timer)
+    jobs = [(at, actor, job) for at, actor, job in history.of(facts.JobFinished) if job.timer == root]
+    wrong = [
+        each for each in jobs if (each[2].duplicated if kind == "duplicated_share" else each[2].outcome != "succeeded")
+    ]
+    if kind == "overload_s":
+        wrong.reverse()
+    is_about_failures = kind.endswith("_share") or kind == "overload_s"
+    end, name, job = wrong[0] if wrong and is_about_failures else max(jobs, key=lambda each: each[2].took_s)
+    faults = [
+        each for each in history.entries if isinstance(each[2], facts.FaultBegan | facts.FaultEnded) and each[0] <= end
+    ]
+    own = [each for each in history.entries if each[1] == name or each[1].startswith(f"{name} #")]
+    start = f"{clock(end - job.took_s)}  {name}: the job begins"
+    earlier = [each for each in faults if each[0] <= end - job.took_s]
+    later = sorted([*faults[len(earlier) :], *own], key=lambda each: each[0])
+    return _shortened([*lines_of(earlier[-2:]), start, *lines_of(later)], most=FEW + 4)
+
+
+def _shortened(lines: list[str], most: int) -> list[str]:
+    if len(lines) <= most:
+        return lines
+    return [*lines[: most // 2], f"      ...  {counted(len(lines) - most, 'more line')}", *lines[-most // 2 :]]
 
 
 def _story_of(wait: Wait, history: History) -> list[str]:

@@ -32,6 +32,8 @@ def simulate(
     scenario: Scenario, settings: Settings, seed: int, *, timeline: bool = False, substitutes: Substitutes | None = None
 ) -> Simulation:
     _refuse_endless(scenario, settings)
+    if scenario.own_timers and not settings.timers:
+        settings = scenario.on_its_timers(settings)
     invariants = [name for name in scenario.expect if name in INVARIANTS]
     models = [part.model(scenario) for part in parts_of(scenario.world)]
     entries: list[Entry] = []

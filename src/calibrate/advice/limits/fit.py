@@ -171,12 +171,12 @@ def _censored(sample: Sample, allowed: float) -> Fit:
         meaning = f"which is too near the {percent(allowed)} allowed to show where the slowest end"
     reason = f"{facts}, {meaning}. The log cannot show how long they needed; measure again under a longer limit."
     finished = MARGIN * float(np.quantile(sample.values, 1 - allowed / 2, method="higher"))
-    guess = min(MARGIN * _extrapolated(sample, usual, allowed / 2), MOST_RAISE * usual)
+    guess = min(MARGIN * extrapolated(sample, usual, allowed / 2), MOST_RAISE * usual)
     best = round_up(max(LEAST_RAISE * usual, MARGIN * highest, guess, finished))
     return Fit(sample, allowed, "lower_bound", reason, usual, best)
 
 
-def _extrapolated(sample: Sample, limit: float, share: float) -> float:
+def extrapolated(sample: Sample, limit: float, share: float) -> float:
     """The time that this share would outlast, if the durations under the limit go on as a lognormal."""
     finished = sample.values[~sample.cut_off & (sample.values < limit)]
     if not len(finished):

@@ -64,6 +64,18 @@ def sort_turns(runs: Sequence[RecordedRun], progress: ProgressSettings) -> Sorte
     return SortedTurns([each for each in turns if not _stalls(each.turn)], loops, stalls, tools)
 
 
+def looping_sessions(runs: Sequence[RecordedRun], progress: ProgressSettings) -> set[str]:
+    """The runs with a turn that loops, however they ended."""
+    runs = [run for run in runs if run.calls >= FEWEST_POLLS]
+    tools = sort_turns(runs, progress).polling_tools
+    return {
+        run.session
+        for run in runs
+        for turn in run.turns
+        if _loops(Watched(turn, run.outcome == "success", True, _longest_streaks(turn, tools)))
+    }
+
+
 def _longest_streaks(turn: RecordedTurn, polling_tools: tuple[str, ...]) -> dict[str, int]:
     """How long a poll may wait is fitted apart, so here it may wait for ever."""
     monitor = ProgressMonitor(replace(DEFAULTS.progress, polling_tools=polling_tools, poll_budget=inf))

@@ -8,6 +8,7 @@ from calibrate.config.sources.container import Container
 from calibrate.config.sources.env_files import read_env_file
 from calibrate.config.sources.variables import Environment, Variable, expanded
 from calibrate.config.sources.yaml_documents import Scalar
+from calibrate.config.timers.fields import STOP_GRACE
 from calibrate.errors import InputError
 
 
@@ -20,7 +21,11 @@ def service_containers(path: Path, document: Mapping[str, Any]) -> Iterator[Cont
             raise InputError(f"{name.source}: `extends` is not followed; check the output of `docker compose config`")
         from_files = _from_env_files(path.parent, name, settings.get("env_file") or [])
         inline = _from_environment(settings.get("environment") or {}, outer)
-        yield Container(name, path, from_files | inline)
+        container = Container(name, path, from_files | inline)
+        container.take_field(STOP_GRACE, settings.get(STOP_GRACE), name)
+        grace = container.fields[STOP_GRACE]
+        container.fields[STOP_GRACE] = expanded(grace.value, grace.source, outer)
+        yield container
 
 
 def _from_env_files(folder: Path, service: Scalar, files: Any) -> dict[str, Variable]:

@@ -1,8 +1,8 @@
 """What is really deployed: files layered left to right, once for each container."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -10,11 +10,13 @@ from calibrate.config.files import TomlFile, read_text
 from calibrate.config.keys import DEFAULTS, key_named
 from calibrate.config.loader import Config
 from calibrate.config.plan import Plan
-from calibrate.config.sources.container import Container
+from calibrate.config.settings import Settings
+from calibrate.config.sources.container import Container, fields_of
 from calibrate.config.sources.env_files import is_env_file, read_env_file
 from calibrate.config.sources.manifests import is_manifest, read_containers
 from calibrate.config.sources.unread import Unread, unread_fields, unread_variables
-from calibrate.config.sources.variables import BINDINGS, Binding, Environment, Variable
+from calibrate.config.sources.variables import Environment, Variable
+from calibrate.config.timers.resolve import fields_read
 from calibrate.errors import InputError, did_you_mean
 from calibrate.text import quoted
 
@@ -47,6 +49,7 @@ class Sources:
     passed_over: Sequence[str]
     barren: Sequence[Path]
     unread: Sequence[Unread]
+    in_toml: Config  # What the TOML files alone say.
 
     @property
     def plan(self) -> Plan:
@@ -92,26 +95,30 @@ def with_listed_sources(given: Sequence[Path], listed_by: Callable[[Path], Seque
     return paths
 
 
-def load_sources(given: Sequence[Path], bindings: Mapping[str, Binding] = BINDINGS) -> Sources:
+def load_sources(given: Sequence[Path], baseline_of: Sources | None = None) -> Sources:
     """These files and those that they list. Raises `InputError`, also when they set nothing."""
-    sources = read_sources(with_listed_sources(given), bindings)
+    sources = read_sources(with_listed_sources(given), baseline_of)
     _refuse_empty(sources)
     return sources
 
 
-def read_sources(paths: Sequence[Path], bindings: Mapping[str, Binding] = BINDINGS) -> Sources:
-    """Just these files. `bindings` hold wherever the files map a variable to nothing else."""
+def read_sources(paths: Sequence[Path], baseline_of: Sources | None = None) -> Sources:
+    """Just these files."""
     tomls = {path: TomlFile(path) for path in paths if is_toml(path)}
     env_files = {path: read_env_file(path) for path in paths if is_env_file(path)}
     containers = read_containers([path for path in paths if is_manifest(path)])
-    base = Config(bindings=bindings) if tomls else Config(bindings=bindings).without_toml()
-    for file in tomls.values():
-        base = base.with_bindings(file)
+    base = _inherited(baseline_of.in_toml, _laid(Config(), tomls.values())) if baseline_of else Config()
+    in_toml = _laid(base, tomls.values())
+    base = replace(base if tomls else base.without_toml(), bindings=in_toml.bindings)
 
     _refuse_untaken(paths, containers, base)
 
+    def has_timers(parts: Sequence[Container]) -> bool:
+        """The tree applies to the containers that set one of its variables, or to all if none does."""
+        return _sets_a_timer(parts, base) or not _sets_a_timer(containers, base)
+
     def layered(name: str, parts: Sequence[Container]) -> Deployment:
-        config = base
+        config = replace(base, fields=fields_of(parts)) if name else base
         environment: dict[str, Variable] = {}
         layers: dict[Path, dict[str, Variable]] = {path: dict(env_files.get(path, {})) for path in paths}
         for part in parts:
@@ -124,22 +131,59 @@ def read_sources(paths: Sequence[Path], bindings: Mapping[str, Binding] = BINDIN
             in_force = {variable: value for variable, value in layers[path].items() if variable not in overridden}
             config = config.with_environment(in_force)
             environment |= layers[path]
+        if not has_timers(parts):
+            config = config.without_timers()
         secrets = [secret for part in parts for secret in part.unseen]
         return Deployment(name, config.validated(), environment if env_files or parts else None, secrets)
 
     by_name: dict[str, list[Container]] = {}
     for container in containers:
         by_name.setdefault(container.name, []).append(container)
-    ours = {name: parts for name, parts in by_name.items() if any(_is_ours(part.environment, base) for part in parts)}
+    ours = {
+        name: parts
+        for name, parts in by_name.items()
+        if any(_is_ours(part.environment, base) for part in parts) or (in_toml.timer_places and has_timers(parts))
+    }
     deployments = [layered(name, parts) for name, parts in ours.items()] or [layered("", containers)]
 
     unread = [each for variables in env_files.values() for each in unread_variables("", variables, base.bindings)]
     unread += [each for part in containers for each in unread_variables(part.name, part.environment, base.bindings)]
     unread += [each for path in paths if is_manifest(path) for each in unread_fields(path)]
+    taken = {
+        (each.config.fields[name].source, _last_word(name)) for each in deployments for name in fields_read(each.config)
+    }
     in_force = {(each.owner, each.name): each for each in unread}
-    barren = [path for path in paths if path not in tomls and not _gave_something(path, env_files, containers, base)]
+    unread = [each for each in in_force.values() if (each.source, _last_word(each.name)) not in taken]
+    with_a_field = {source.rpartition(":")[0] for source, _ in taken}
+    others = [path for path in paths if path not in tomls and str(path) not in with_a_field]
+    barren = [path for path in others if not _gave_something(path, env_files, containers, base)]
     passed_over = [name for name in by_name if name not in ours]
-    return Sources(paths, deployments, passed_over, barren, list(in_force.values()))
+    return Sources(paths, deployments, passed_over, barren, unread, in_toml)
+
+
+def _laid(config: Config, files: Iterable[TomlFile]) -> Config:
+    for file in files:
+        config = config.with_toml(file)
+    return config
+
+
+def _inherited(new: Config, own: Config) -> Config:
+    """A baseline is read with the new config's `[env]`, and if it declares no timers of its own, with its tree too."""
+    if own.timer_places:
+        known = (None, *own.timer_places)
+        return Config(bindings={name: binding for name, binding in new.bindings.items() if binding.timer in known})
+    sources = {key: place for key, place in new.sources.items() if key.startswith("timers.")}
+    return Config(Settings(timers=new.settings.timers), sources, new.bindings, timer_places=new.timer_places)
+
+
+def _sets_a_timer(parts: Sequence[Container], config: Config) -> bool:
+    return any(
+        binding.timer and name in part.environment for name, binding in config.bindings.items() for part in parts
+    )
+
+
+def _last_word(field_name: str) -> str:
+    return field_name.rpartition(".")[2]
 
 
 def _gave_something(

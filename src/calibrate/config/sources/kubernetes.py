@@ -3,13 +3,16 @@
 import base64
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from calibrate.config.sources.container import Container
 from calibrate.config.sources.variables import Variable, expanded
+from calibrate.config.sources.yaml_documents import Scalar
+from calibrate.config.timers import fields
 from calibrate.errors import InputError
 
 _POD_PATHS = ((), ("template", "spec"), ("jobTemplate", "spec", "template", "spec"))
+Spec = Mapping[str, Any]
 Stores = Mapping[tuple[str, str, str], dict[str, Variable]]
 """The variables of each ConfigMap and Secret, by its kind, namespace and name."""
 
@@ -39,7 +42,7 @@ def _decoded(value: str) -> str | None:
 
 
 def pod_containers(path: Path, document: Mapping[str, Any], stores: Stores) -> Iterator[Container]:
-    for spec in _container_specs(document):
+    for pod, spec in _container_specs(document):
         namespace = namespace_of(document)
         workload = (document.get("metadata") or {}).get("name")
         container = Container("/".join(filter(None, [namespace, document["kind"], workload, spec["name"]])), path)
@@ -47,17 +50,33 @@ def pod_containers(path: Path, document: Mapping[str, Any], stores: Stores) -> I
             _add_env_from(container, entry, stores, namespace)
         for entry in spec.get("env") or ():
             _add_env(container, entry, stores, namespace)
+        _add_fields(container, document, pod, spec)
         yield container
 
 
-def _container_specs(document: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+def _add_fields(container: Container, document: Spec, pod: Spec, spec: Spec) -> None:
+    owner = spec["name"]
+    container.take_field(fields.GRACE, pod.get(fields.GRACE), owner)
+    if probe := spec.get("livenessProbe"):
+        heading = next(key for key in spec if key == "livenessProbe")
+        for name in (fields.PERIOD, fields.PROBE_TIMEOUT, fields.THRESHOLD):
+            container.take_field(name, probe.get(name.partition(".")[2]), cast(Scalar, heading))
+    if document["kind"] in ("Job", "CronJob"):
+        job = document["spec"]["jobTemplate"]["spec"] if document["kind"] == "CronJob" else document["spec"]
+        container.take_field(fields.BACKOFF_LIMIT, job.get(fields.BACKOFF_LIMIT), owner)
+        container.take_field(fields.JOB_DEADLINE, job.get(fields.JOB_DEADLINE), owner)
+        container.take_field(fields.POD_DEADLINE, pod.get(fields.JOB_DEADLINE), owner)
+
+
+def _container_specs(document: Spec) -> Iterator[tuple[Spec, Spec]]:
+    """Each with the spec of its pod."""
     for keys in _POD_PATHS:
         pod = document.get("spec")
         for key in keys:
             pod = pod.get(key) if isinstance(pod, dict) else None
         if pod:
-            yield from pod.get("initContainers") or ()
-            yield from pod.get("containers") or ()
+            specs = [*(pod.get("initContainers") or ()), *(pod.get("containers") or ())]
+            yield from ((pod, spec) for spec in specs)
 
 
 def _find_store(stores: Stores, kind: str, namespace: str, name: str) -> dict[str, Variable] | None:

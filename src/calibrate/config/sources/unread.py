@@ -40,8 +40,12 @@ class Unread:
     secret: bool = False
 
 
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name)]
+
+
 def _is_named_like_a_timer(name: str) -> bool:
-    return name in _PROBE_COUNTS or any(_TIMER_WORD.fullmatch(word.lower()) for word in _WORDS.findall(name))
+    return name in _PROBE_COUNTS or any(map(_TIMER_WORD.fullmatch, words_of(name)))
 
 
 def _is_a_timer(name: str, value: str) -> bool:

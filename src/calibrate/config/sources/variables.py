@@ -9,10 +9,18 @@ from calibrate.config.keys import FIXED_KEYS
 
 @dataclass(frozen=True)
 class Binding:
-    """The setting that a variable sets, and the unit of a bare number in it."""
+    """The setting that a variable sets, and the unit of a bare number in it. `source` is its line under `[env]`."""
 
     key: str
     unit: str = "s"
+    unit_is_given: bool = False  # Or else a timer's preset decides.
+    preset: str | None = None
+    source: str = ""
+
+    @property
+    def timer(self) -> str | None:
+        section, _, rest = self.key.partition(".")
+        return rest.partition(".")[0] if section == "timers" else None
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,11 @@ from calibrate.sim.parts.backends import BACKENDS
 from calibrate.sim.parts.fleet.part import FLEET
 from calibrate.sim.parts.processes import PROCESSES
 from calibrate.sim.parts.supervisor import SUPERVISOR
+from calibrate.sim.parts.timers.part import JOBS
 from calibrate.sim.parts.turns import TURNS
 from calibrate.sim.scenario.schema import World
 
-PARTS = (FLEET, BACKENDS, TURNS, PROCESSES, SUPERVISOR)
+PARTS = (FLEET, BACKENDS, TURNS, PROCESSES, JOBS, SUPERVISOR)
 MECHANISMS = tuple(part for part in PARTS if part.sections)
 """The parts that a team's own supervisor may have or lack."""
 

@@ -16,6 +16,8 @@ from calibrate.sim.scenario.problems import Location, problems
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.text import quoted
 
+_INTERNAL = {"name", "source", "incident_settings", "own_timers", "recorded_jobs", "most_jobs", "most_attempts"}
+
 
 @cache
 def built_in_files() -> Mapping[str, Path]:
@@ -39,12 +41,14 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
     file = TomlFile(path)
     if not file.data:
         raise InputError(f"{path}: holds no scenario; it is empty, or all comments")
-    for internal in file.data.keys() & {"name", "source", "incident_settings"}:
+    for internal in file.data.keys() & _INTERNAL:
         raise InputError(f"{file.place([internal])}: unknown key {internal}; a scenario is named by its file")
     source = path.stem if path.resolve() in [each.resolve() for each in known.values()] else str(path)
     data = {**file.data, "name": path.stem, "source": source}
+    own = Config().with_table(file, {"timers": data.pop("timers", {})})
+    data["own_timers"] = own.validated().settings.timers
     if isinstance(incident := data.get("incident"), dict):
-        data["incident_settings"] = Config().with_table(file, incident, ("incident",)).validated().settings
+        data["incident_settings"] = own.with_table(file, incident, ("incident",)).validated().settings
     try:
         return scenario_from(_with_observations(data, file))
     except ScenarioError as error:
@@ -59,6 +63,9 @@ class ScenarioError(InputError):
 
 def scenario_from(data: Mapping[str, Any]) -> Scenario:
     """A scenario from the same tables that a file would hold."""
+    if "timers" in data:
+        timers = Config().with_table(TomlFile.of(data), {"timers": data["timers"]}).validated().settings.timers
+        data = {**{key: value for key, value in data.items() if key != "timers"}, "own_timers": timers}
     try:
         scenario = Scenario.model_validate(data)
     except ValidationError as invalid:
@@ -80,11 +87,13 @@ _UNION_TAGS = ("fixed", "uniform", "exponential", "lognormal", "observed", "floa
 
 def _field_names() -> set[str]:
     models: list[type[BaseModel]] = list(Model.__subclasses__())
-    return {name for model in models for name in model.model_fields}
+    return {name for model in models for name in model.model_fields} - _INTERNAL | {"name", "timers"}
 
 
 def _with_observations(data: Any, file: TomlFile, location: Location = ()) -> Any:
     """The data, with the values of each `observed` distribution read from its log."""
+    if location in (("incident",), ("own_timers",)):  # These are settings, whose logs are read when they are used.
+        return data
     if len(location) > 8 or not isinstance(data, dict | list):
         return data
     if isinstance(data, list):
@@ -96,7 +105,9 @@ def _with_observations(data: Any, file: TomlFile, location: Location = ()) -> An
     from calibrate.logs.reader import read_logs  # NumPy is slow to import, and few scenarios need it.
 
     logs = read_logs([file.path.parent / data["log"]])
-    if "work" in location:
+    if "jobs" in location:
+        values = logs.gaps_between_jobs()
+    elif "work" in location:
         values = [session.duration_s for session in logs.sessions if session.duration_s]
     else:
         values = logs.checkins.attended().gaps.tolist()

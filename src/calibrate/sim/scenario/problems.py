@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from calibrate.config.keys import DEFAULTS, find_key, nearest_key
+from calibrate.config.timers.tree import Tree
 from calibrate.errors import did_you_mean
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, METRICS, PARTS, can_suffer, parts_of
+from calibrate.sim.parts.timers.part import JOBS, misfits
 from calibrate.sim.scenario.schema import Bound, Fault, Scenario, World
 from calibrate.text import quoted
 
@@ -22,16 +24,30 @@ def problems(scenario: Scenario) -> Iterator[tuple[Location, str]]:
     for key in scenario.safeguards:
         if not find_key(key):
             yield ("safeguards",), f"unknown setting {quoted(key)}{nearest_key(key)}"
+    yield from _with_timers(scenario)
     events = scenario.duration * sum(part.events_per_second(scenario) for part in parts_of(scenario.world))
     if events > MAX_EVENTS:
         problem = f"one simulation would take over the limit of {MAX_EVENTS:,} events; use fewer agents or less time"
         yield ("duration",), problem
 
 
+def _with_timers(scenario: Scenario) -> Iterator[tuple[Location, str]]:
+    """The timers of the config under test are not known yet, and meet the same test when the scenario runs."""
+    if scenario.own_timers and not scenario.world.jobs:
+        yield ("timers",), "no job runs through these timers; give the gap between jobs as world.jobs"
+    incident = scenario.incident_settings
+    for timers in (scenario.own_timers, incident.timers if incident else {}):
+        if timers and scenario.world.jobs:
+            yield from misfits(scenario, Tree(timers))
+
+
 def _with_metric(name: str, world: World) -> str | None:
     if name in INVARIANTS:
         return None
-    metric = "timeout_rate" if name.startswith("timeout_rate:") else name
+    kind, _, of = name.partition(":")
+    if kind in JOBS.metrics and not of:
+        return f'name the timer, as in "{kind}:NAME"'
+    metric = kind if kind == "timeout_rate" or kind in JOBS.metrics else name
     part = next((part for part in PARTS if metric in part.metrics), None)
     if part is None:
         return "unknown metric" + did_you_mean(name, [*METRICS, *INVARIANTS])
@@ -45,7 +61,7 @@ def _with_bound(name: str, bound: Bound) -> str | None:
         limits = bound.limits(DEFAULTS)
     except ValueError as error:
         return str(error)
-    if name.endswith(("_share", "_rate")) and any(limit and limit > 1 for limit in limits):
+    if name.partition(":")[0].endswith(("_share", "_rate")) and any(limit and limit > 1 for limit in limits):
         return "a share is from 0 to 1: write 0.95 for 95%"
     return None
 
@@ -57,7 +73,7 @@ def _with_fault(fault: Fault, scenario: Scenario) -> Iterator[tuple[str, str]]:
         yield "at", "the fault would begin after the simulation has ended"
     elif not can_suffer(scenario.world, fault.kind):
         yield "kind", f"nothing in this world can suffer {fault.kind}"
-    elif fault.target:
+    elif fault.target and FAULTS[fault.kind] not in JOBS.faults:
         targets_in = FAULTS[fault.kind].targets
         targets = targets_in(scenario.world) if targets_in else []
         if fault.target not in targets:

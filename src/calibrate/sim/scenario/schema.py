@@ -1,9 +1,11 @@
 """What a scenario can say about its world, its faults and its expectations. docs/scenarios.md describes each key."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from math import inf
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, GetPydanticSchema, model_validator
 
 from calibrate.config import Settings
 from calibrate.config.distributions import (
@@ -22,6 +24,7 @@ from calibrate.config.keys import find_key, value_of
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
+_AS_GIVEN = GetPydanticSchema(lambda _, schema_of: schema_of(Any))  # For what our own code fills in.
 
 
 class Fault(Model):
@@ -35,6 +38,8 @@ class Fault(Model):
     back: Seconds = HOUR
     sets: tuple[str, ...] = ("NATS_PASSWORD",)
     status: Literal[400, 403, 429, 500] = 400
+    factor: float = Field(default=3.0, gt=0, le=1e6)
+    retry_after: Seconds | None = None
 
     @property
     def ends_at(self) -> float:
@@ -136,11 +141,17 @@ class World(Model):
     traffic: Traffic | None = None
     turns: tuple[TurnSpec, ...] = ()
     runs: tuple[RunSpec, ...] = ()
+    jobs: Distribution | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _jobs_need_no_agents(cls, given: Any) -> Any:
+        return {"agents": 0, **given} if isinstance(given, dict) and "jobs" in given else given
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
-        if not (self.agents or self.traffic or self.turns or self.runs):
-            raise ValueError("the world has no agents, traffic, turns or runs")
+        if not (self.agents or self.traffic or self.turns or self.runs or self.jobs):
+            raise ValueError("the world has no agents, traffic, turns, runs or jobs")
         return self
 
     @property
@@ -179,7 +190,20 @@ class Scenario(Model):
     """It is about its own check-ins, so it is left out for a team whose real ones are known."""
     source: str = ""
     """How to name this scenario to `calibrate replay`."""
-    incident_settings: Settings | None = None
+    incident_settings: Annotated[Settings | None, _AS_GIVEN] = None
+    own_timers: Annotated[Mapping[str, Any], _AS_GIVEN] = Field(default_factory=dict)
+    """From its `[timers]`. It is then about those, and not about the timers of the config under test."""
+    recorded_jobs: Annotated[Mapping[str, Any], _AS_GIVEN] = Field(default_factory=dict, repr=False)
+    """The work of logged jobs, by their outermost timer. It takes the place of draws."""
+    most_jobs: int | None = None
+    most_attempts: float = inf
+    """No more jobs arrive once there have been so many, or once they have made so many attempts."""
+
+    def lacks_timers_in(self, settings: Settings) -> bool:
+        return self.world.jobs is not None and not (self.own_timers or settings.timers)
+
+    def on_its_timers(self, settings: Settings) -> Settings:
+        return replace(settings, timers=self.own_timers) if self.own_timers else settings
 
 
 def _is_objective(limit: str) -> bool:

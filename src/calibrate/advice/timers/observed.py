@@ -1,0 +1,113 @@
+"""Putting what the logs show in the place of a tree's declared workload."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from calibrate.advice.limits.healthy_turns import looping_sessions
+from calibrate.advice.recorded_runs import recorded_runs
+from calibrate.advice.result import MIN_SAMPLES
+from calibrate.advice.timers.logged import Matching, Rebuilder
+from calibrate.advice.timers.needs import Needs, needs_of
+from calibrate.advice.timers.workload import TimerWorkload
+from calibrate.config import ProgressSettings
+from calibrate.config.distributions import Observed
+from calibrate.config.timers.tree import Tree
+from calibrate.logs.tables import Logs
+from calibrate.logs.timed_calls import TimedCall, gaps_between
+from calibrate.sim.parts.timers.work import OWN_TIME, Work
+
+MOST_REBUILT = 20_000
+Changes = dict[str, dict[str, Any]]
+
+
+def with_logs(workload: TimerWorkload, logs: Logs, progress: ProgressSettings) -> TimerWorkload:
+    """Jobs that loop are no healthy work, so they and their calls are left out."""
+    calls = logs.calls_for_timers()
+    traced = [call for call in logs.tool_calls if call.is_also_a_call]
+    looping = looping_sessions(recorded_runs(traced), progress)
+    return with_calls(
+        replace(workload, loops=len(looping)), [call for call in calls if call.job.session not in looping]
+    )
+
+
+def with_calls(workload: TimerWorkload, calls: Sequence[TimedCall]) -> TimerWorkload:
+    for root in workload.tree.roots:
+        workload = _under(root, replace(workload, calls=calls), calls)
+    return workload
+
+
+def _under(root: str, workload: TimerWorkload, calls: Sequence[TimedCall]) -> TimerWorkload:
+    tree = workload.tree
+    matching = Matching(tree, root, calls)
+    jobs = matching.jobs()
+    needs = {}
+    for name in tree.within(root):
+        if own := matching.calls_of(name):
+            in_a_job = len(own) / len(jobs) if jobs else tree.calls_in_a_job(name)
+            needs[name] = needs_of(own, tree[name], workload.allowed / max(in_a_job, 1), not tree.children(name))
+    logged = {name: each for name, each in needs.items() if len(each.seconds) >= MIN_SAMPLES}
+    thin = {name: len(each.seconds) for name, each in needs.items() if name not in logged}
+    changes = {name: _keys_of(each, not tree.children(name)) for name, each in logged.items()}
+    seen = [round(len(each.seconds) / max(tree.calls_in_a_job(name), 1)) for name, each in logged.items()]
+
+    recorded: dict[str, Sequence[Work]] = {}
+    if jobs and matching.timer_of[jobs[0]] in logged:
+        rebuilder = Rebuilder(matching, needs, needs.keys())
+        picked = Random(0).sample(jobs, min(len(jobs), MOST_REBUILT))
+        if works := [work for work in map(rebuilder.job, picked) if work]:
+            recorded[root], seen = works, [len(works)]
+            _add_counts(changes, works, tree)
+    gaps = gaps_between(jobs or _calls_once_in_a_job(matching))
+    return replace(
+        workload,
+        tree=tree.changed(changes),
+        gap=Observed(values=tuple(gaps)) if len(gaps) >= MIN_SAMPLES and any(gaps) else workload.gap,
+        logged={**workload.logged, **logged},
+        thin={**workload.thin, **thin},
+        recorded={**workload.recorded, **recorded},
+        jobs_seen={**workload.jobs_seen, **({root: min(seen)} if seen else {})},
+    )
+
+
+def _calls_once_in_a_job(matching: Matching) -> list[TimedCall]:
+    """Those of a timer that has one call in each job. They come as often as the jobs do."""
+    once = [name for name in matching.tree.within(matching.root) if matching.tree.calls_in_a_job(name) == 1]
+    return next(filter(None, map(matching.calls_of, once)), [])
+
+
+def _keys_of(needs: Needs, is_innermost: bool) -> dict[str, Any]:
+    """`takes` and `silence` are in one order, so that a draw of both is of one call."""
+    calls = Random(0).sample(list(needs.seconds), len(needs.seconds))
+    keys: dict[str, Any] = {"takes": _observed(needs.seconds[call] for call in calls)}
+    if not is_innermost:
+        return keys
+    silences = [needs.silence_of(call) for call in calls]
+    keys["silence"] = None
+    if any(silences):
+        keys["silence"] = _observed(
+            silence or needs.seconds[call] for silence, call in zip(silences, calls, strict=True)
+        )
+    return keys | {"hangs": needs.hangs / needs.attempts, "errors": needs.errors / needs.attempts}
+
+
+def _observed(values: Iterable[float]) -> Observed:
+    return Observed.model_construct(values=tuple(values))
+
+
+def _add_counts(changes: Changes, jobs: Sequence[Work], tree: Tree) -> None:
+    """How many calls each attempt made. A timer of which the log has none keeps what it declares."""
+    counts: dict[str, list[int]] = {}
+    children = {name: tree.children(name) for name in tree}
+    left = list(jobs)
+    while left:
+        work = left.pop()
+        made = Counter(inner.timer for inner in work.inner)
+        for child in children[work.timer]:
+            counts.setdefault(child, []).append(made[child])
+        left += [inner for inner in work.inner if inner.timer != OWN_TIME and children[inner.timer]]
+    for name, each in counts.items():
+        if any(each):
+            changes.setdefault(name, {})["calls"] = _observed(each)

@@ -1,0 +1,1 @@
+"""What `check` says of a user's own timers."""

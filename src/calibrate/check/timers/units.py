@@ -1,0 +1,40 @@
+"""A bare number in a timer's variable that was probably meant in another unit."""
+
+import re
+from collections.abc import Iterator
+
+from calibrate.check.timers.problem import Problem
+from calibrate.config.durations import DAY, UNITS, plain_number, spoken
+from calibrate.config.keys import key_named
+from calibrate.config.sources.deployment import Deployment
+
+_WORDS = {"ms": "milliseconds", "s": "seconds", "m": "minutes"}
+
+
+def wrong_units(deployment: Deployment) -> Iterator[Problem]:
+    config = deployment.config
+    for name, variable in (deployment.environment or {}).items():
+        binding, text = config.bindings.get(name), (variable.value or "").strip()
+        if not (binding and binding.timer and re.fullmatch(r"\d+(\.\d+)?", text)):
+            continue
+        about, number = key_named(binding.key).about, float(text)
+        in_force = config.source_of(binding.key).endswith(f"({name})")
+        unit = next((each for each in _WORDS if UNITS[each] == UNITS[binding.unit]), "")
+        if in_force and about.kind == "limit" and ".backoff." not in binding.key and (meant := _meant(number, unit)):
+            message = f"{name} is in {_WORDS[unit]}, and its value looks like {_WORDS[meant]}"
+            if not variable.secret:
+                meant_s = number * UNITS[meant]
+                message += f": {text} gives {spoken(number * UNITS[unit])}. "
+                message += f"For {spoken(meant_s)}, write {plain_number(meant_s / UNITS[unit])}"
+            yield Problem(rule="units", timer=binding.timer, key=binding.key, text=f"{message}.")
+
+
+def _meant(number: float, unit: str) -> str | None:
+    """People write whole minutes in seconds, and whole seconds in milliseconds."""
+    if unit == "ms" and (0 < number < 1000 or (number % 300 == 0 and number % 500 and number <= DAY)):
+        return "s"
+    if unit == "s" and number >= 10_000 and number % 1000 == 0 and (number % 3600 or (number > DAY and number % DAY)):
+        return "ms"
+    if unit == "m" and number >= 900 and number % 300 == 0:
+        return "s"
+    return None

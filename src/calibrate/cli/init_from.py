@@ -1,0 +1,62 @@
+"""`calibrate init --from`: a config with timers that are guessed from a deployment and its traces."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import tomlkit
+
+from calibrate.advice.timers.draft import MARK, Draft, draft_from_calls
+from calibrate.advice.timers.draft_deployment import add_deployment
+from calibrate.cli import options
+from calibrate.config.sources.env_files import is_env_file, read_env_file
+from calibrate.config.sources.manifests import is_manifest, read_containers
+from calibrate.errors import InputError
+from calibrate.logs.traces.files import looks_like_traces
+from calibrate.text import listed, printable
+
+_HEAD = f"""\
+# A draft. Each line with "{MARK}" is a guess: correct it, and then delete that comment.
+# A timer with no variable under [env] has its preset's values, or no limit. Give it yours, as in timeout = "30s".
+"""
+_NO_WORKLOAD = """\
+# No logs were given, so only the sums are judged. List traces as `logs` under [check], or give each innermost timer
+# its work, as in takes = { dist = "lognormal", median = "8s", sigma = 1.0 } and calls = 6.
+"""
+
+
+def drafted_config(files: Sequence[Path], folder: Path) -> str:
+    """The text of a fleet.toml for this folder."""
+    for path in files:
+        if not path.exists():
+            raise InputError(f"{path}: does not exist")
+    sources = [path for path in files if _is_a_source(path)]
+    logs = [path for path in files if path not in sources]
+    draft = draft_from_calls(options.logs_from(logs, None, None, None).calls_for_timers()) if logs else Draft()
+    if sources and "job" not in draft.timers and len(draft.timers) > 1:
+        draft = Draft()  # A deployment has one client for all the models of a flat table.
+        draft.guess("model", "match", ["*"], "are all the logged calls requests to a model?")
+    environment = {name: each for path in filter(is_env_file, sources) for name, each in read_env_file(path).items()}
+    left_over = add_deployment(draft, read_containers([path for path in sources if is_manifest(path)]), environment)
+    if not draft.timers:
+        raise InputError(f"{listed([str(path) for path in files])}: no timer, container or call was recognised there")
+
+    lists = {"sources": sources, "logs": logs}
+    check = {
+        key: [Path(os.path.relpath(path, folder)).as_posix() for path in paths] for key, paths in lists.items() if paths
+    }
+    head = _HEAD if logs else _HEAD + _NO_WORKLOAD
+    text = "\n".join([head, 'supervisor = "own"\n', tomlkit.dumps({"check": check}), draft.as_toml()])
+    if left_over:
+        text += "\n# These look like timers too, and got no place:\n" + "".join(
+            f"#   {printable(n)}\n" for n in left_over
+        )
+    return text
+
+
+def _is_a_source(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    if path.suffix.lower() == ".toml":
+        raise InputError(f"{path}: --from takes manifests, env files and logs, and makes a TOML file of them")
+    return is_env_file(path) or (is_manifest(path) and not looks_like_traces(path))

@@ -1,0 +1,86 @@
+"""The timers that are fields of a container: what each preset reads there."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+from calibrate.config.durations import parse_duration
+from calibrate.config.sources.variables import Variable
+from calibrate.config.values import SHORTEST_S
+from calibrate.errors import InputError
+from calibrate.text import quoted
+
+Fields = Mapping[str, Variable]
+GRACE, STOP_GRACE = "terminationGracePeriodSeconds", "stop_grace_period"
+PERIOD, PROBE_TIMEOUT, THRESHOLD = (
+    f"livenessProbe.{name}" for name in ("periodSeconds", "timeoutSeconds", "failureThreshold")
+)
+JOB_DEADLINE, POD_DEADLINE, BACKOFF_LIMIT = "activeDeadlineSeconds", "template.activeDeadlineSeconds", "backoffLimit"
+PLATFORM_DEFAULTS = {GRACE: "30", STOP_GRACE: "10s", PERIOD: "10", PROBE_TIMEOUT: "1", THRESHOLD: "3"}
+PLATFORM_DEFAULTS[BACKOFF_LIMIT] = "6"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The value of a timer's key, and the fields that gave it. The first is the one to change."""
+
+    key: str
+    value: Any
+    fields: tuple[str, ...]
+
+
+def _number(fields: Fields, name: str) -> float:
+    field = fields[name]
+    try:
+        return parse_duration(field.value)
+    except ValueError:
+        raise InputError(f"{field.source}: {name}: {quoted(field.value)} is not a number or a duration") from None
+
+
+def _grace(name: str) -> Callable[[Fields], Iterator[Reading]]:
+    def read(fields: Fields) -> Iterator[Reading]:
+        if name in fields:
+            yield Reading("timeout", max(_number(fields, name), SHORTEST_S), (name,))
+
+    return read
+
+
+def _probe(fields: Fields, name: str) -> float:
+    """Kubernetes takes 0 in a probe for its default."""
+    return _number(fields, name) or float(PLATFORM_DEFAULTS[name])
+
+
+def _liveness(fields: Fields) -> Iterator[Reading]:
+    """From the last probe that passed, it takes `failureThreshold` more, and the last one's timeout."""
+    if PERIOD in fields:
+        timeout = _probe(fields, THRESHOLD) * _probe(fields, PERIOD) + _probe(fields, PROBE_TIMEOUT)
+        yield Reading("timeout", timeout, (THRESHOLD, PERIOD, PROBE_TIMEOUT))
+        yield Reading("heartbeat", _probe(fields, PERIOD), (PERIOD,))
+
+
+def threshold_for(timeout: float, fields: Fields) -> int:
+    """The least `failureThreshold` that gives a liveness probe this much patience."""
+    return max(ceil((timeout - _probe(fields, PROBE_TIMEOUT)) / _probe(fields, PERIOD) - 1e-9), 1)
+
+
+def _job(fields: Fields) -> Iterator[Reading]:
+    if BACKOFF_LIMIT not in fields:
+        return
+    yield Reading("retries", int(_number(fields, BACKOFF_LIMIT)), (BACKOFF_LIMIT,))
+    given = [name for name in (JOB_DEADLINE, POD_DEADLINE) if name in fields]
+    if name := min(given, key=lambda each: _number(fields, each), default=None):
+        yield Reading("timeout", max(_number(fields, name), SHORTEST_S), (name,))
+        yield Reading("over_all_attempts", name == JOB_DEADLINE, (name,))
+
+
+_READERS: Mapping[str | None, Callable[[Fields], Iterator[Reading]]] = {
+    "kubernetes-grace": _grace(GRACE),
+    "compose-grace": _grace(STOP_GRACE),
+    "kubernetes-liveness": _liveness,
+    "kubernetes-job": _job,
+}
+
+
+def readings(preset: str | None, fields: Fields) -> list[Reading]:
+    return list(_READERS[preset](fields)) if preset in _READERS else []

@@ -1,0 +1,55 @@
+"""Speaking of a timer's values in the user's own names and units: their variables, and their manifest's fields."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+from calibrate.config.durations import UNITS, plain_number
+from calibrate.config.keys import key_named, shown, value_of
+from calibrate.config.loader import Config
+from calibrate.config.timers import fields
+from calibrate.text import listed
+
+
+@dataclass(frozen=True)
+class Names:
+    config: Config
+
+    def of(self, key: str) -> str:
+        """The variable or field that sets it, or that is mapped to it; or else the key."""
+        source = self.config.source_of(key)
+        if source.endswith(")"):
+            return source[:-1].rpartition(" (")[2]
+        mapped = [name for name, binding in self.config.bindings.items() if binding.key == key]
+        return mapped[-1] if mapped and key not in self.config.sources else key
+
+    def written(self, key: str, value: Any) -> str:
+        """The value as it must be written under that name. A field takes whole seconds."""
+        name = self.of(key)
+        if name == key or value is None or not key_named(key).about.is_duration:
+            return shown(key, value)
+        if name in self.config.bindings:
+            return plain_number(value / UNITS[self.config.bindings[name].unit])
+        if name == fields.THRESHOLD:
+            return str(fields.threshold_for(value, self.config.fields))
+        return f"{ceil(value - 0.5 if value < 0.5 else value)}{'s' if name == fields.STOP_GRACE else ''}"
+
+    def setting(self, key: str, value: Any) -> str:
+        """As in ACK_WAIT=30, or MCP_TIMEOUT=60 (0.06s) where the number alone would mislead."""
+        name, written = self.of(key), self.written(key, value)
+        if name == key:
+            return f"{key} = {written}"
+        binding = self.config.bindings.get(name)
+        is_plain = binding.unit == "s" if binding else name != fields.THRESHOLD
+        means = "" if is_plain or value is None or not key_named(key).about.is_duration else f" ({shown(key, value)})"
+        return f"{name}{'=' if binding else ': '}{written}{means}"
+
+    def current(self, key: str) -> str:
+        value = value_of(self.config.settings, key)
+        preset = self.config.settings.timers[key_named(key).path[1]].preset
+        is_presets = preset and value is not None and key not in self.config.sources
+        return self.setting(key, value) + (f" (the default of {preset})" if is_presets else "")
+
+    def settings(self, values: Mapping[str, Any]) -> str:
+        return listed([self.setting(key, value) for key, value in values.items()])

@@ -1,0 +1,58 @@
+"""Completing a config's timers: from the container's fields, and then from each preset."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from calibrate.config.keys import key_named, with_values
+from calibrate.config.timers.fields import readings
+from calibrate.config.timers.problems import problems
+from calibrate.errors import InputError
+
+if TYPE_CHECKING:
+    from calibrate.config.loader import Config
+
+
+def resolved(config: "Config") -> "Config":
+    """Raises `InputError`, with the file and the line, if the timers make no sense."""
+    for name, timer in config.settings.timers.items():
+        for reading in readings(timer.preset, config.fields):
+            if not _is_set(config, name, reading.key):
+                source = f"{config.fields[reading.fields[0]].source} ({reading.fields[0]})"
+                config = config.with_value(f"timers.{name}.{reading.key}", reading.value, source)
+    config = replace(config, settings=with_values(config.settings, dict(_preset_values(config))))
+    for name, keys, cause in problems(config.settings.timers):
+        key = next((key for each in keys if (key := f"timers.{name}.{each}") in config.sources), f"timers.{name}")
+        raise InputError(f"{config.place_of(key)}: {key}: {cause}")
+    return config
+
+
+def fields_read(config: "Config") -> Iterator[str]:
+    """The names of the container's fields that its timers took."""
+    for name, timer in config.settings.timers.items():
+        for reading in readings(timer.preset, config.fields):
+            if config.source_of(f"timers.{name}.{reading.key}").endswith(f"({reading.fields[0]})"):
+                yield from reading.fields
+
+
+def _is_set(config: "Config", name: str, key: str) -> bool:
+    """A variable replaces one value of a back-off, and a `backoff` in a file replaces all of it."""
+    prefix = f"timers.{name}."
+    if key in ("retries", "attempts"):
+        return f"{prefix}retries" in config.sources or f"{prefix}attempts" in config.sources
+    if key.startswith("backoff."):
+        places = [place for other, place in config.sources.items() if other.startswith(f"{prefix}backoff.")]
+        if not all(place.endswith(")") for place in places):
+            return True
+    return prefix + key in config.sources
+
+
+def _preset_values(config: "Config") -> Iterator[tuple[str, Any]]:
+    for name, timer in config.settings.timers.items():
+        for key, value in timer.quirks.values.items():
+            if not _is_set(config, name, key):
+                yield key_named(f"timers.{name}.{key}").name, value
+        # A config can be resolved again after more is laid over it, and the preset's count must then give way.
+        for given, other in (("retries", "attempts"), ("attempts", "retries")):
+            if f"timers.{name}.{given}" in config.sources and f"timers.{name}.{other}" not in config.sources:
+                yield f"timers.{name}.{other}", None

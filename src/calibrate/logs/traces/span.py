@@ -1,0 +1,107 @@
+"""What a span means, by the GenAI conventions of OpenTelemetry or by those of OpenInference."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from calibrate.logs.calls import fingerprint
+
+_OPERATIONS = {
+    **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings", "llm", "embedding"), "model"),
+    **dict.fromkeys(("execute_tool", "tool"), "tool"),
+    **dict.fromkeys(("invoke_agent", "agent"), "agent"),
+    **dict.fromkeys(("invoke_workflow", "chain"), "workflow"),
+}
+# Best first.
+_KINDS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind")
+_NAMES = {
+    "model": ("gen_ai.request.model", "llm.model_name", "llm.request.model_name", "gen_ai.response.model"),
+    "tool": ("gen_ai.tool.name", "tool.name"),
+    "agent": ("gen_ai.agent.name", "agent.name"),
+}
+_PROVIDERS = ("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "input.value", "tool_arguments", "gcp.vertex.agent.tool_call_args")
+_RESULTS = ("gen_ai.tool.call.result", "output.value", "tool_response", "gcp.vertex.agent.tool_response")
+_ANSWERS = frozenset(("final_result", "output.value"))
+FIRST_CHUNK, ERROR_TYPE = "gen_ai.response.time_to_first_chunk", "error.type"
+ATTRIBUTES = frozenset(
+    (*_KINDS, *sum(_NAMES.values(), ()), *_PROVIDERS, *_ARGUMENTS, *_RESULTS, *_ANSWERS, FIRST_CHUNK, ERROR_TYPE)
+)
+"""All that is read of a span's attributes."""
+
+_ID = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|\d{9,})(?![0-9a-z])", re.I)
+_TIMEOUT = re.compile(r"time[d_ ]*out|deadline|^(408|504)$", re.IGNORECASE)
+_LONGEST_NAME = 80
+
+
+@dataclass(slots=True)
+class Span:
+    """`kind` is model, tool, agent, workflow or empty. `args` and `result` are fingerprints, and empty if unknown.
+
+    `outcome` is empty where the span has no status, which a run that was cancelled has not either.
+    """
+
+    parent: str
+    label: str
+    start_s: float
+    duration_s: float
+    outcome: str
+    kind: str = ""
+    name: str = ""
+    provider: str = ""
+    first_output_s: float | None = None
+    args: str = ""
+    result: str = ""
+    has_answer: bool = False
+
+
+def span_of(
+    parent: str, label: str, start_s: float, duration_s: float, outcome: str, attributes: Mapping[str, Any]
+) -> Span:
+    if not duration_s >= 0 or not start_s > 0:
+        raise ValueError("a span has no start, or ends before it")
+    if ERROR_TYPE in attributes and outcome != "timeout":
+        outcome = failure_called(str(attributes[ERROR_TYPE]))
+    span = Span(parent, without_ids(label), start_s, duration_s, outcome)
+    if not attributes:
+        return span
+    operation = _first(attributes, _KINDS)
+    if operation is not None:
+        kind = _OPERATIONS.get(str(operation).lower(), "")
+    else:  # Older spans name no operation.
+        kind = next((kind for kind in ("tool", "model") if _first(attributes, _NAMES[kind])), "")
+    span.kind = kind
+    name = _first(attributes, _NAMES.get(kind, ()))
+    span.name = without_ids(str(name)) if name else span.label
+    if kind == "model":
+        span.provider = without_ids(str(_first(attributes, _PROVIDERS) or ""))
+        if FIRST_CHUNK in attributes and 0 <= (seconds := float(attributes[FIRST_CHUNK])) <= duration_s:
+            span.first_output_s = seconds
+    elif kind == "tool":
+        span.args = fingerprint(_first(attributes, _ARGUMENTS))
+        span.result = fingerprint(_first(attributes, _RESULTS), mask=True)
+    else:
+        span.has_answer = not _ANSWERS.isdisjoint(attributes)
+    return span
+
+
+def _first(attributes: Mapping[str, Any], keys: Sequence[str]) -> Any:
+    for key in keys:
+        if key in attributes:
+            return attributes[key]
+    return None
+
+
+@lru_cache(maxsize=8192)
+def without_ids(name: str) -> str:
+    """The same text is also the same object, so a million spans share a few names."""
+    return _ID.sub("*", name)[:_LONGEST_NAME]
+
+
+def failure_called(*words: str) -> str:
+    """The outcome of a failed span, from the types of its errors and the start of its message."""
+    if any(_TIMEOUT.search(word[:200]) for word in words):
+        return "timeout"
+    return "stopped" if any("cancelled" in word[:200].lower() for word in words) else "failure"

@@ -1,0 +1,1 @@
+"""Jobs that run through a user's own tree of timers."""

@@ -1,0 +1,316 @@
+"""A simulated call and its attempts. `Attempts` makes every decision; here is only the work that it governs."""
+
+from dataclasses import dataclass
+from math import inf
+
+from calibrate.history.facts import AttemptHung, JobFinished
+from calibrate.sim.kernel.driver import SimDriver
+from calibrate.sim.parts.timers.station import Station, Trouble
+from calibrate.sim.parts.timers.work import OWN_TIME, Work
+from calibrate.supervision.attempts import (
+    CALL_CANCELLED,
+    CALL_WANTED,
+    AbortAttempt,
+    AttemptFailed,
+    Attempts,
+    AttemptSucceeded,
+    AwaitingWorker,
+    CallOver,
+    GotWorker,
+    SignOfLife,
+    StartAttempt,
+)
+from calibrate.supervision.events import Record
+
+ERROR_S = 0.001
+# A job that retries for ever must not hold up the simulation. It is followed through so many repeated calls, and
+# through so many times its own size; and then it counts as one that never ends.
+FOLLOWED_CALLS, FOLLOWED_REPEATS = 1000, 60
+
+
+@dataclass(slots=True)
+class Job:
+    """`is_plain` holds while it has met nothing that the sums of the worst case leave out."""
+
+    followed_for: int
+    is_plain: bool = True
+
+
+class Call:
+    def __init__(self, station: Station, work: Work, parent: "Attempt | None", number: int) -> None:
+        engine = station.stack.engine
+        self.station, self.work, self.parent = station, work, parent
+        self.job: Job = parent.call.job if parent else Job(FOLLOWED_CALLS + FOLLOWED_REPEATS * work.size)
+        self.began, self.healthy = engine.now, True
+        self.duplicated = self.has_duplicates = self.is_over = False  # The second counts its inner calls too.
+        self.attempts: dict[int, Attempt] = {}
+        self.ended: list[Attempt] = []  # Those that made inner calls, and were not aborted.
+        self.actor = None
+        if engine.tracing:
+            self.actor = (f"{parent.call.actor} #{parent.number} > " if parent else "") + f"{station.name} {number}"
+        self.driver = SimDriver(engine, Attempts(station.policy, station.random()), self._act, self.actor)
+
+    def begin(self) -> None:
+        self.station.tally.unfinished[self] = None
+        self.driver.send(CALL_WANTED)
+
+    def end(self, outcome: str, now: float) -> None:
+        self.is_over = True
+        tally = self.station.tally
+        del tally.unfinished[self]
+        tally.call_ended(self.began, now, outcome, self.healthy, self.duplicated, self.has_duplicates)
+        if self.actor and not self.parent:
+            fact = JobFinished(self.station.name, outcome, now - self.began, self.has_duplicates, self.job.is_plain)
+            self.station.stack.engine.entries.append((now, self.actor, fact))
+
+    def outwards(self) -> list["Call"]:
+        return [self, *self.parent.call.outwards()] if self.parent else [self]
+
+    def _act(self, decision: Record) -> None:
+        if type(decision) is StartAttempt:
+            self.attempts[decision.attempt] = attempt = Attempt(self, decision.attempt)
+            if decision.attempt == 1:
+                attempt.ask_for_worker()
+            else:
+                self._repeat(attempt)
+        elif type(decision) is CallOver:
+            self.end(decision.outcome, self.station.stack.engine.now)
+            if self.parent and decision.outcome != "cancelled":
+                self.parent.inner_ended(decision.outcome == "succeeded")
+        elif type(decision) is AbortAttempt and (aborted := self.attempts.get(decision.attempt)):
+            aborted.abort()
+
+    def _repeat(self, attempt: "Attempt") -> None:
+        self.job.followed_for -= self.work.size
+        if self.job.followed_for >= 0:
+            attempt.ask_for_worker()
+            return
+        # Quick retries through an outage are no endless loop, so such a job is taken up again when that is over.
+        self.job.is_plain = False
+        self.driver.send(AwaitingWorker(attempt.number))
+        stack = self.station.stack
+        if ends := [fault.ends_at for fault in stack.faults.active if fault.ends_at < inf]:
+            stack.engine.later(max(max(ends) - stack.engine.now, 0.0) + ERROR_S, attempt.resume)
+
+
+class Attempt:
+    """`_watchers` are the attempts with an idle limit that hear its output: itself, and those around it."""
+
+    def __init__(self, call: Call, number: int) -> None:
+        self.call, self.number = call, number
+        self._is_live = True
+        self._began: float | None = None
+        self._hung_at: float | None = None
+        self._calls: list[Call] = []
+        self._sending_to: tuple[Attempt, ...] = ()
+
+    def ask_for_worker(self) -> None:
+        call = self.call
+        if call.station.takes_on(self):
+            self._begin()
+        else:
+            call.job.is_plain = False
+            call.driver.send(AwaitingWorker(self.number))
+
+    def resume(self, _: object) -> None:
+        call = self.call
+        call.job.followed_for = max(call.job.followed_for, FOLLOWED_CALLS // 10 + call.work.size)
+        if self._is_live and not call.is_over and call.station.takes_on(self):
+            self.take_worker()
+
+    def take_worker(self) -> bool:
+        """False if it no longer needs one."""
+        if not self._is_live or self.call.is_over:
+            return False
+        self.call.driver.send(GotWorker(self.number))
+        self._begin()
+        return True
+
+    def _begin(self) -> None:
+        call, station = self.call, self.call.station
+        engine = station.stack.engine
+        if len(call.attempts) > 1 and any(other._began is not None for other in call.attempts.values()):
+            call.duplicated = True
+            for each in call.outwards():
+                each.has_duplicates = True
+        self._began = self._last_sign = engine.now
+        self._longest_silence, self._streams, self._step, self._beating = 0.0, 0, 0, False
+        station.running[self] = None
+        station.tally.attempts += 1
+        around = call.parent._watchers if call.parent else ()
+        self._watchers: tuple[Attempt, ...] = (self, *around) if station.is_idle else around
+        if station.has_heartbeat:
+            self.check_heartbeat()
+        if trouble := station.trouble():
+            self._suffer(trouble)
+            return
+        self._work = station.stack.redraws.work(station.name) if station.timer.redraw else call.work
+        if station.is_innermost:
+            self._do_own_work()
+        else:
+            self._next_step()
+
+    def _suffer(self, trouble: Trouble) -> None:
+        call, engine = self.call, self.call.station.stack.engine
+        for each in call.outwards():
+            each.healthy = False
+        if trouble.retry_after or trouble.keep_alive_s < inf:
+            call.job.is_plain = False
+        if trouble.hangs:
+            self._hung_at = engine.now
+            if call.actor:
+                engine.note(call.actor, AttemptHung(self.number, trouble.keep_alive_s < inf))
+            self._send_to(tuple(each for each in self._watchers if trouble.keep_alive_s < each._timeout))
+        else:
+            engine.later(ERROR_S, lambda _: self._finish(AttemptFailed(self.number, trouble.retry_after)))
+
+    # The work of an innermost call. A stream has its longest silence first, and then answers without a pause.
+
+    def _do_own_work(self) -> None:
+        work, station = self._work, self.call.station
+        slowed_by = station.slowed_by()
+        station.stack.engine.later(work.takes * slowed_by, self._step_done)
+        if self._watchers and work.silence is not None and work.silence < work.takes:
+            self.call.job.is_plain = False
+            station.stack.engine.later(work.silence * slowed_by, self._answer)
+
+    def _answer(self, _: object) -> None:
+        if not self._is_live:
+            return
+        stack = self.call.station.stack
+        if (until := self.call.station.blocked_until()) is not None:
+            stack.engine.later(until - stack.engine.now, self._answer)
+        else:
+            self._send_to(self._watchers)
+
+    def _step_done(self, _: object) -> None:
+        if not self._is_live:
+            return
+        station = self.call.station
+        if station.stack.faults.active and (until := station.blocked_until()) is not None:
+            self.call.job.is_plain = False
+            station.stack.faults.fired("loop_blocked")
+            station.stack.engine.later(until - station.stack.engine.now, self._step_done)
+        elif station.is_innermost:
+            self._finish(AttemptSucceeded(self.number))
+        else:
+            self._next_step()
+
+    # The work of any other call.
+
+    def _next_step(self) -> None:
+        steps, stack = self._work.inner, self.call.station.stack
+        if self._step == len(steps):
+            if steps:
+                self._finish(AttemptSucceeded(self.number))
+            else:  # Not from here, or a long row of such calls would nest too deeply.
+                stack.engine.later(0.0, lambda _: self._finish(AttemptSucceeded(self.number)))
+            return
+        work = steps[self._step]
+        self._step += 1
+        if work.timer == OWN_TIME:
+            self.call.job.is_plain = False
+            stack.engine.later(work.takes * self.call.station.slowed_by(), self._step_done)
+        else:
+            inner = Call(stack.stations[work.timer], work, self, self._step)
+            self._calls.append(inner)
+            inner.begin()
+
+    def inner_ended(self, succeeded: bool) -> None:
+        if not self._is_live:
+            return
+        for watcher in self._watchers:
+            watcher._hear(0)
+        if succeeded:
+            self._next_step()
+        else:
+            self._finish(AttemptFailed(self.number))
+
+    # Signs of life. While they are sure to go on, they are reported once, so nothing polls.
+
+    @property
+    def _timeout(self) -> float:
+        return self.call.station.policy.timeout
+
+    def _send_to(self, watchers: tuple["Attempt", ...]) -> None:
+        self._sending_to = watchers
+        for watcher in watchers:
+            watcher._hear(+1)
+
+    def _hear(self, more_streams: int) -> None:
+        if not self._is_live:
+            return
+        now = self.call.station.stack.engine.now
+        if not self._streams:
+            self._longest_silence = max(self._longest_silence, now - self._last_sign)
+        self._streams += more_streams
+        self._last_sign = now
+        self._report_life(answering=more_streams > 0)
+
+    def check_heartbeat(self) -> None:
+        """It has begun, or its process has just been blocked or freed."""
+        station = self.call.station
+        was_beating, self._beating = self._beating, station.heart_beats()
+        if was_beating and not self._beating:
+            assert self._began is not None and station.timer.heartbeat
+            now = station.stack.engine.now
+            self._last_sign = max(self._last_sign, now - (now - self._began) % station.timer.heartbeat)
+            station.stack.faults.fired("loop_blocked")
+        if was_beating != self._beating:
+            self._report_life()
+
+    def _report_life(self, answering: bool = False) -> None:
+        until = inf if self._streams or self._beating else self._last_sign
+        self.call.driver.send(SignOfLife(self.number, until, answering))
+
+    # The end.
+
+    def _finish(self, event: AttemptSucceeded | AttemptFailed) -> None:
+        if not self._is_live:
+            return
+        self._stop()
+        if self._calls:
+            self.call.ended.append(self)
+        if type(event) is AttemptSucceeded:
+            self._count_need()
+        self.call.driver.send(event)
+
+    def _count_need(self) -> None:
+        assert self._began is not None
+        station = self.call.station
+        now = station.stack.engine.now
+        if station.is_idle:
+            station.tally.needs.append(max(self._longest_silence, now - self._last_sign))
+        else:
+            station.tally.needs.append(now - (self.call.began if station.timer.over_all_attempts else self._began))
+
+    def abort(self) -> None:
+        self._stop()
+        self._cancel_inner()
+
+    def _cancel_inner(self) -> None:
+        """Also in calls that are over: an attempt that lost its lease may still run there, or further inside."""
+        for inner in self._calls:
+            if inner.attempts or not inner.is_over:
+                inner.driver.send(CALL_CANCELLED)
+            for attempt in inner.ended:
+                attempt._cancel_inner()
+
+    def _stop(self) -> None:
+        station = self.call.station
+        for watcher in self._sending_to:
+            watcher._hear(-1)
+        self._is_live = False
+        del self.call.attempts[self.number]
+        if self._began is not None:
+            station.stack.last_end = now = station.stack.engine.now
+            self.count_until(now)
+            del station.running[self]
+            station.release()
+
+    def count_until(self, now: float) -> None:
+        assert self._began is not None
+        self.call.station.tally.busy_s += now - self._began
+        if self._hung_at is not None:
+            for each in self.call.outwards():
+                each.station.tally.hang_costs.append(now - self._hung_at)

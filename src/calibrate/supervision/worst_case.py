@@ -1,0 +1,71 @@
+"""The sums of a tree of timers: the longest that a call can take, and the most requests that it can make.
+
+They are for hangs that are silent. They leave out keep-alives, long streams, waits for a worker and `Retry-After`.
+"""
+
+from dataclasses import dataclass
+from math import inf
+
+from calibrate.config.timers.timer import Timer
+from calibrate.config.timers.tree import Tree
+from calibrate.supervision.attempts import pause_before
+
+_SUMMED_ONE_BY_ONE = 1000
+
+
+def pauses_s(timer: Timer, retries: float, chance: float = 0.0) -> float:
+    """The pauses before so many retries, added up."""
+    if not timer.backoff.first or not retries:
+        return 0.0
+    first = int(min(retries, _SUMMED_ONE_BY_ONE))
+    total = sum(pause_before(retry, timer.backoff, chance) for retry in range(1, first + 1))
+    return total + (retries - first) * pause_before(first, timer.backoff, chance)
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    """Infinity stands for no bound.
+
+    With `one_delivery`, a lease makes one attempt. With `one_call`, only one of the calls in an attempt goes wrong.
+    """
+
+    tree: Tree
+    one_delivery: bool = False
+    one_call: bool = False
+
+    def call_s(self, name: str, idle_s: float = inf) -> float:
+        """With every retry and pause. `idle_s` is the shortest idle limit around it."""
+        timer, attempts, attempt_s = self.tree[name], self.attempts(name), self.attempt_s(name, idle_s)
+        between = min(attempt_s, timer.timeout or inf) if self._is_a_bare_lease(timer) else attempt_s
+        total = attempt_s + (attempts - 1) * between + pauses_s(timer, attempts - 1) if attempts > 1 else attempt_s
+        if timer.over_all_attempts:
+            total = min(total, timer.cancels_after)
+        return total if self.tree.children(name) else min(total, idle_s)
+
+    def attempt_s(self, name: str, idle_s: float = inf) -> float:
+        timer = self.tree[name]
+        if timer.kind == "idle":
+            return self.work_s(name, min(idle_s, timer.cancels_after))
+        return min(self.work_s(name, idle_s), timer.cancels_after)
+
+    def work_s(self, name: str, idle_s: float = inf) -> float:
+        """Of one attempt, were it not for its own timeout."""
+        times = {child: self.call_s(child, idle_s) for child in self.tree.children(name)}
+        if not times:
+            return idle_s
+        if self.one_call:
+            return max(times.values())
+        return sum(self.tree.most_calls(child) * seconds for child, seconds in times.items())
+
+    def attempts(self, name: str) -> float:
+        timer = self.tree[name]
+        return 1 if self.one_delivery and timer.kind == "lease" else timer.most_attempts
+
+    def most_attempts(self, name: str) -> float:
+        """Of the innermost timers, for one call of this one. Errors take no time, so no deadline lessens it."""
+        inner = [self.tree.most_calls(child) * self.most_attempts(child) for child in self.tree.children(name)]
+        return self.attempts(name) * (sum(inner) if inner else 1)
+
+    @staticmethod
+    def _is_a_bare_lease(timer: Timer) -> bool:
+        return timer.kind == "lease" and not timer.is_kept_alive
