@@ -3,8 +3,10 @@
 They are worked out with NumPy alone, so that the advice is not judged by the simulator that made it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from math import inf
 
 import numpy as np
@@ -86,24 +88,34 @@ class Stack:
     def least_timeout(self, cut_off: float = ALLOWED) -> float:
         return float(np.quantile(self._many.needs.max(axis=1), 1 - cut_off)) * 1.0001
 
-    def truth(self, values: Values) -> Truth:
+    def _judge(self, timeout: float, retries: int) -> tuple[Callable[[float], Truth], np.ndarray]:
+        """The truth at any deadline, and the times of the jobs with none."""
         needs = self._many.needs
-        took, fails = self._many.under(values)
-        cut_off = (needs.max(axis=1) >= values.timeout) | (needs.sum(axis=1) >= values.deadline)
-        failed = (fails.any(axis=1) | (took.sum(axis=1) >= values.deadline)) & ~cut_off
-        return Truth(cut_off.mean(), failed.mean(), float(np.minimum(took.sum(axis=1), values.deadline).mean()))
+        took, fails = self._many.under(Values(timeout, retries))
+        times, too_slow, work, fail = (
+            took.sum(axis=1),
+            needs.max(axis=1) >= timeout,
+            needs.sum(axis=1),
+            fails.any(axis=1),
+        )
+
+        def at(deadline: float) -> Truth:
+            cut_off = too_slow | (work >= deadline)
+            failed = (fail | (times >= deadline)) & ~cut_off
+            return Truth(cut_off.mean(), failed.mean(), float(np.minimum(times, deadline).mean()))
+
+        return at, times
+
+    def truth(self, values: Values) -> Truth:
+        return self._judge(values.timeout, values.retries)[0](values.deadline)
 
     def best_mean_s(self) -> float:
         """Of the safe values on a grid of timeouts, retries and deadlines."""
-        means = []
-        for cut_off in (ALLOWED, ALLOWED / 1.5, ALLOWED / 3, ALLOWED / 10):
-            for retries in (0, 1, 2, 3):
-                values = Values(self.least_timeout(cut_off), retries)
-                times = self._many.under(values)[0].sum(axis=1)
-                for deadline in (inf, *np.quantile(times, [0.998, 0.995, 0.991])):
-                    truth = self.truth(Values(values.timeout, retries, deadline))
-                    means += [truth.mean_s] * bool(truth.is_safe)
-        return min(means)
+        truths = []
+        for cut_off, retries in product((ALLOWED, ALLOWED / 1.5, ALLOWED / 3, ALLOWED / 10), range(4)):
+            at, times = self._judge(self.least_timeout(cut_off), retries)
+            truths += map(at, (inf, *np.quantile(times, [0.998, 0.995, 0.991])))
+        return min(truth.mean_s for truth in truths if truth.is_safe)
 
     def log(self, count: int, values: Values, stream: int = 1) -> str:
         """A table of calls, as traces give them: the SDK's retries are inside each call."""

@@ -30,7 +30,7 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
         assert [task for _, task in tasks.pending(store, 0)] == [tasks.Task("cto", "open", "Review it")]
         assert "done" in tasks.Known(store, "cto")
         assert store.states("cooling:") == {"backend:a:critical": 1773673200}
-    assert read_logs([path]).counts == {"checkins": 1, "sessions": 1, "tool_calls": 0, "skipped": 0}
+    assert read_logs([path]).counts == {"checkins": 1, "sessions": 1, "tool_calls": 0, "calls": 0, "skipped": 0}
 
 
 def test_a_scenario_and_a_config_of_format_1_run(cli, write):

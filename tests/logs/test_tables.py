@@ -179,5 +179,5 @@ def test_a_folder_can_mix_kinds_and_hold_other_things(write, tmp_path):
     write("empty.jsonl", "")
     write("notes.txt", "remember the milk")
     logs = read_logs([tmp_path])
-    assert logs.counts == {"checkins": 10, "sessions": 1, "tool_calls": 1, "skipped": 0}
+    assert logs.counts == {"checkins": 10, "sessions": 1, "tool_calls": 1, "calls": 0, "skipped": 0}
     assert any("passed over 2 files" in note for note in logs.notes)

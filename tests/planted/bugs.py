@@ -251,6 +251,21 @@ BUGS = [
         "chaos",
     ),
     bug(
+        "A cancelled call leaves its attempts running",
+        "attempts",
+        "return [*self._abort_all(timed_out=False), *self._end(CANCELLED)]",
+        "return self._end(CANCELLED)",
+        "chaos",
+    ),
+    bug(
+        "Retries are counted from the second attempt",
+        "attempts",
+        "self._made >= policy.attempts",
+        "self._made > policy.attempts",
+        "multiplied_retries",
+        "chaos",
+    ),
+    bug(
         "A refused alert counts as delivered",
         "outbox",
         "self._failed(self._out, event, now)",

@@ -16,8 +16,10 @@ Changed = tuple[str, str, str]  # Its source, its name, and what happened to it.
 
 def changed_yardsticks(new: Config, old: Config) -> Iterator[Changed]:
     for key in new.keys:
+        if key.about.judge is not Judge.YARDSTICK or key.section != "objectives":
+            continue
         was, now = (shown(key.name, value_of(each.settings, key.name)) for each in (old, new))
-        if key.about.judge is Judge.YARDSTICK and key.section == "objectives" and was != now:
+        if was != now:
             yield new.source_of(key.name), key.name, f"goes from {was} to {now}"
     yield from _work_of_timers(new, old)
     yield from _entries("workload", new.plan.workload, old.plan.workload)

@@ -1,6 +1,7 @@
 """`calibrate init --from`: a config with timers that are guessed from a deployment and its traces."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from calibrate.cli import options
 from calibrate.config.sources.env_files import is_env_file, read_env_file
 from calibrate.config.sources.manifests import is_manifest, read_containers
 from calibrate.errors import InputError
+from calibrate.logs.lines import read_start
 from calibrate.logs.traces.files import looks_like_traces
 from calibrate.text import listed, printable
 
@@ -59,4 +61,8 @@ def _is_a_source(path: Path) -> bool:
         return False
     if path.suffix.lower() == ".toml":
         raise InputError(f"{path}: --from takes manifests, env files and logs, and makes a TOML file of them")
-    return is_env_file(path) or (is_manifest(path) and not looks_like_traces(path))
+    if is_manifest(path):
+        return not looks_like_traces(path)
+    return "env" in re.split(r"[._-]", path.name.lower()) or bool(
+        re.search(r"(?m)^(export )?[A-Z_]+=", read_start(path, 4096))
+    )

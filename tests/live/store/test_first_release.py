@@ -37,7 +37,10 @@ def old(live_rig):
 
 def test_it_is_read_as_a_log(old):
     logs = read_logs([old.store])
-    assert (logs.counts, len(logs.loops)) == ({"checkins": 1, "sessions": 7, "tool_calls": 9, "skipped": 0}, 1)
+    assert (logs.counts, len(logs.loops)) == (
+        {"checkins": 1, "sessions": 7, "tool_calls": 9, "calls": 0, "skipped": 0},
+        1,
+    )
 
 
 def component_of(start):

@@ -96,4 +96,10 @@ def test_no_text_of_a_transcript_is_kept_or_shown(cli, write, tmp_path, command)
 
 
 def test_real_transcripts_are_read_whole(data):
-    assert read_logs([data / "native"]).counts == {"checkins": 37, "sessions": 0, "tool_calls": 307, "skipped": 0}
+    assert read_logs([data / "native"]).counts == {
+        "checkins": 37,
+        "sessions": 0,
+        "tool_calls": 307,
+        "calls": 0,
+        "skipped": 0,
+    }

@@ -10,9 +10,9 @@ import numpy as np
 from calibrate.advice.result import MIN_SAMPLES, Advice, Tradeoff
 from calibrate.advice.timers.fit import Fitted, fit_timeout, rounded_up
 from calibrate.advice.timers.nesting import with_room
-from calibrate.advice.timers.replay import Replays, Values, with_timer_values
+from calibrate.advice.timers.replay import OPEN_S, Replays, Values, with_timer_values
 from calibrate.config import Settings
-from calibrate.config.durations import spoken
+from calibrate.config.durations import round_duration_above, spoken
 from calibrate.config.keys import value_of
 from calibrate.config.timers.names import Names
 from calibrate.config.timers.tree import Tree, timeout_key
@@ -23,6 +23,7 @@ from calibrate.text import counted, percent
 SPENT_ON_HANGS = 0.9  # Of the allowance, by the timers that have hangs.
 SLACK, WORTH_A_CHANGE, LEAST_GAIN = 2, 0.85, 0.01
 MOST_ATTEMPTS, MANY_ATTEMPTS, MOST_ROOM = 6, 20, 3
+ROOM = "it leaves room for the timers inside it"
 ENOUGH_JOBS = 3  # Times the jobs in which one may be cut off. Fewer cannot show that a tree is safe.
 
 
@@ -76,7 +77,7 @@ class _Adviser:
         if current is not None and advice.action == "change" and advice.value < current <= SLACK * value:
             return advice.changed_to(value, advice.gain, advice.cost) if value > current else advice.kept_at(current)
         gain = advice.gain if advice.action == "change" and advice.value > (current or 0) else ""
-        return advice.changed_to(value, gain or "it leaves room for the timers inside it", f"it is now {spoken(value)}")
+        return advice.changed_to(value, gain or ROOM, f"it is now {spoken(value)}")
 
     # What the work needs.
 
@@ -183,12 +184,11 @@ class _Adviser:
     def _facts(self, name: str, inner_values: Values) -> Advice:
         fitted, needs = self._fit(name), self._needs[name]
         best = fitted.best
-        if self._tree.children(name):  # A job that meets a hang should still have time for its retries.
-            stuck = WorstCase(with_timer_values(self._tree, inner_values), one_delivery=True, one_call=True)
-            has_hangs = any(self._tree[each].hangs for each in self._tree.within(name))
-            one_hang = max(stuck.attempt_s(child) for child in self._tree.children(name))
-            if has_hangs and one_hang <= MOST_ROOM * best:
-                best = max(best, rounded_up(fitted.low + one_hang))
+        if self._tree.children(name) and (self._tree[name].kind == "total" or self._is_to_blame(name)):
+            best = max(best, min(self._time_for_retries(name, inner_values), MOST_ROOM * best))
+        if self._tree[name].kind in ("lease", "grace"):  # If it costs little more, it covers every delivery.
+            delivery_s = WorstCase(with_timer_values(self._tree, inner_values), one_delivery=True).work_s(name)
+            best = round_duration_above(delivery_s) if best <= delivery_s <= MOST_ROOM * best else best
         span = (max(float(needs.min()), 0.01), float(needs.max()))
         return Advice(
             key=timeout_key(name),
@@ -203,12 +203,24 @@ class _Adviser:
             ),
         )
 
+    def _time_for_retries(self, name: str, inner_values: Values, share: float = 0.1) -> float:
+        """What an outer timer needs for hangs inside it to be retried, in all but this share of the allowance."""
+        tree = self._tree
+        if not any(tree[each].hangs or tree[each].errors for each in tree.within(name)):
+            return 0.0
+        opened = {timeout_key(each): OPEN_S for each in tree.lineage(name)}
+        single = {key: n for each in tree.lineage(name) for key, n in tree.count_for(each, 1).items()}
+        needs = self._replays.tallies(with_timer_values(tree, {**inner_values, **opened, **single}), repeats=True)[
+            name
+        ].needs
+        return rounded_up(float(np.quantile(needs, 1 - share * self._allowed / self._in_a_job(name)))) if needs else 0.0
+
     def _decided(self, name: str, facts: Advice, inner_values: Values, may_lower: bool) -> Advice:
         timer, best = self._tree[name], facts.best
         current = timer.timeout
         does = {"lease": "repeats", "grace": "lets a rollout kill"}.get(timer.kind, "cuts off")
         today, after = (percent(self._jobs_reaching(name, limit)) for limit in (current, best))
-        lowest = self._lowest(name, facts, inner_values)
+        lowest = self._lowest(name, facts, inner_values) if timer.kind in ("total", "idle") else best
         if current is None:
             bounds_a_hang = self._has_hangs(name) and facts.status == "measured" and may_lower
             cost = f"it {does} {percent(self._jobs_reaching(name, lowest))} of healthy jobs"
@@ -218,6 +230,8 @@ class _Adviser:
             waits = "a rollout may wait" if timer.kind == "grace" else "a hang lasts"
             cost = f"{waits} {spoken(best)}, not {spoken(current)}"
             return facts.changed_to(best, f"it {does} {today} of healthy jobs today, and {after} after", cost)
+        if current < best and self._is_crowded_out(name, inner_values):
+            return facts.changed_to(best, ROOM, f"a hang lasts {spoken(best)}, not {spoken(current)}")
         if may_lower and facts.status == "measured" and self._is_worth_lowering(name, lowest):
             cost = f"it {does} {percent(self._jobs_reaching(name, lowest))} of healthy jobs"
             return facts.changed_to(lowest, f"a hang lasts {spoken(lowest)}, not {spoken(current)}", cost)
@@ -226,6 +240,17 @@ class _Adviser:
             return replace(facts, value=best, doubt=f"{seen} are too few to show that it is long enough")
         high = facts.high and max(facts.high, current)
         return replace(facts, low=min(facts.low or 0, current), high=high).kept_at(current)
+
+    def _is_crowded_out(self, name: str, inner_values: Values) -> bool:
+        """A timer inside it was raised, and its retries no longer fit."""
+        inner = [timeout_key(each) for each in self._tree.within(name)[1:]]
+        was_raised = any(inner_values.get(key, 0) > (self._value(key) or inf) for key in inner)
+        timer = self._tree[name]
+        return (
+            was_raised
+            and timer.kind == "total"
+            and timer.cancels_after < self._time_for_retries(name, inner_values, 0.4)
+        )
 
     def _is_to_blame(self, name: str) -> bool:
         reaching = self._jobs_reaching(name, self._tree[name].timeout)
@@ -248,7 +273,7 @@ class _Adviser:
         logged, best = self._workload.logged.get(name), float(facts.best)
         if self._tree.children(name):
             stuck_s = WorstCase(with_timer_values(self._tree, inner_values), one_call=True).work_s(name)
-            return max(best, rounded_up(stuck_s)) if stuck_s < inf else best
+            return max(best, self._time_for_retries(name, inner_values), rounded_up(stuck_s) if stuck_s < inf else 0)
         if logged and self._tree[name].kind == "idle" and self._tree[name].silence:
             whole = list(logged.seconds.values())
             return max(best, fit_timeout(whole, len(whole), self._allowance(name), "", tight=name in self._tight).best)

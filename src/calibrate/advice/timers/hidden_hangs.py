@@ -4,7 +4,10 @@ The log may be older than the config, so the timeout is read from the durations 
 of their distribution, which begins abruptly at a round time plus the first pause.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from calibrate.supervision.worst_case import pauses_s
 
 FEWEST_CALLS, MOST_HUNG_SHARE = 20, 0.35
 _BY_CHANCE, _BY_CHANCE_AMONG_MANY, _SAME_SHAPE = 0.01, 1e-4, 0.001
+_FEWEST_ALIKE = 3
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,28 @@ class HiddenHangs:
     needs: Floats
 
 
-def hidden_hangs(durations: Floats, timer: Timer) -> HiddenHangs | None:
-    """`durations` are of calls that succeeded."""
+def timeout_of_each_attempt(took: float, timer: Timer) -> float | None:
+    """If this is the time in which every attempt of a call runs into one timeout.
+
+    Only the pauses make such a time stand out from a single round timeout, so without them it must be the config's.
+    """
+    attempts = timer.most_attempts
+    if not 1 < attempts < inf:
+        return None
+    most, least = ((took - pauses_s(timer, attempts - 1, chance)) / attempts for chance in (1, 0))
+    candidates = (timer.timeout or 0, *(ROUND_DURATIONS if timer.backoff.first else ()))
+    return next((each for each in candidates if least - min(0.02 * least + 0.02, 0.1) <= each <= most + 0.01), None)
+
+
+def hidden_hangs(durations: Floats, failed_after: Sequence[float], timer: Timer) -> HiddenHangs | None:
+    """`durations` are of calls that succeeded. Those that lost every attempt to a timeout show which one it was."""
     if timer.most_attempts < 2 or timer.kind not in ("total", "idle") or len(durations) < FEWEST_CALLS:
         return None
+    shown = Counter(timeout_of_each_attempt(seconds, timer) for seconds in failed_after).most_common(1)
+    for timeout, count in shown:
+        is_sure = timeout == timer.timeout or count >= _FEWEST_ALIKE
+        if timeout and is_sure and (durations > timeout).mean() <= MOST_HUNG_SHARE:
+            return _without_hangs(durations, timer, timeout)
     if timer.timeout and _shows(durations, timer, timer.timeout, _BY_CHANCE, is_configured=True):
         return _without_hangs(durations, timer, timer.timeout)
     # A shorter candidate would fit as well where hangs begin a little after it, so the longest comes first.

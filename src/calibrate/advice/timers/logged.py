@@ -65,6 +65,16 @@ class Matching:
             else:
                 left += self.children.get(each, ())
 
+    def failed_from_inside(self, call: TimedCall) -> bool:
+        """Its last inner call failed, so its own timer was not what ended it."""
+        last = max(self.children.get(call, ()), key=lambda each: each.timestamp or 0, default=None)
+        return (
+            call.outcome != "success"
+            and last is not None
+            and last.outcome in ("failure", "timeout")
+            and last.kind != "tool"
+        )
+
     def jobs(self) -> list[TimedCall]:
         """The calls that stand for a whole job and show what was inside it, in order of time."""
         on_the_trunk = {
@@ -103,12 +113,15 @@ class Rebuilder:
             return Work(name, needs.seconds[call], needs.silence_of(call)) if call in needs.seconds else None
         inner = sorted(self._matching.inner(call), key=lambda each: each.timestamp or 0)
         steps, lost_s = self._steps(call, inner)
-        if call in self._slow and lost_s:  # It was cut off for the time that its hangs took.
-            return None
-        if call not in needs.seconds and call.duration_s:
+        # One that was cut off for the time that its hangs took was not slow itself.
+        own_s = None if call in self._slow and lost_s else needs.seconds.get(call, needs.failed_from_inside.get(call))
+        if own_s is None and call.duration_s and not self._has_a_slow_call(call):
             return None
         steps += [work for child in self._drawn[name] for work in self._draws.calls_of(child)]
-        return Work.around(name, steps, at_least=needs.seconds.get(call, 0.0) - lost_s)
+        return Work.around(name, steps, at_least=(own_s or 0.0) - lost_s)
+
+    def _has_a_slow_call(self, call: TimedCall) -> bool:
+        return any(each in self._slow or self._has_a_slow_call(each) for each in self._matching.inner(call))
 
     def _steps(self, call: TimedCall, inner: Sequence[TimedCall]) -> tuple[list[Work], float]:
         """Also the time that went to hangs and errors. Of calls that ran side by side, only the last to end counts."""

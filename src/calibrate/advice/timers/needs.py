@@ -8,12 +8,10 @@ import numpy as np
 
 from calibrate.advice.limits.fit import MOST_RAISE, Sample, extrapolated
 from calibrate.advice.limits.hangs import diagnose
-from calibrate.advice.timers.hidden_hangs import hidden_hangs
-from calibrate.config.durations import ROUND_DURATIONS
+from calibrate.advice.timers.hidden_hangs import hidden_hangs, timeout_of_each_attempt
 from calibrate.config.timers.timer import Timer
 from calibrate.logs.tables import Session
 from calibrate.logs.timed_calls import TimedCall
-from calibrate.supervision.worst_case import pauses_s
 
 JUST_OVER = 1.05
 _AT_THE_LIMIT, _FEWEST_LATE, _MOST_HUNG_SHARE = 0.95, 3, 0.5
@@ -28,6 +26,7 @@ class Needs:
 
     seconds: dict[TimedCall, float] = field(default_factory=dict)
     lost_s: dict[TimedCall, float] = field(default_factory=dict)  # To hidden hangs.
+    failed_from_inside: dict[TimedCall, float] = field(default_factory=dict)  # And how long each lasted.
     slow: list[TimedCall] = field(default_factory=list)
     cut_at: float = 0.0
     hangs: int = 0
@@ -55,7 +54,9 @@ def needs_of(calls: Sequence[TimedCall], timer: Timer, allowed: float, is_innerm
     succeeded = [call for call in calls if call.outcome in ("success", "unknown", "noop") and call.duration_s]
     needs.seconds = {call: call.duration_s or 0.0 for call in succeeded}
     if is_innermost:
-        _take_out_hidden_hangs(needs, timer)
+        usual_s = float(np.quantile(list(needs.seconds.values()) or [0], 0.9))
+        failed = [call.duration_s or 0 for call in calls if call.outcome in ("failure", "timeout")]
+        _take_out_hidden_hangs(needs, [seconds for seconds in failed if seconds > usual_s], timer)
     late_from = _late_from(calls, timer, list(needs.seconds.values()))
     cut_off = []
     for call in calls:
@@ -77,12 +78,12 @@ def _is_an_answer(call: TimedCall) -> bool:
     return call.kind == "tool" and not (call.parent and call.parent.outcome == "failure")
 
 
-def _take_out_hidden_hangs(needs: Needs, timer: Timer) -> None:
+def _take_out_hidden_hangs(needs: Needs, failed_after: Sequence[float], timer: Timer) -> None:
     """In a stream, the wait for a retry comes before the first output, and an idle limit does not bound the rest."""
     calls = list(needs.seconds)
     by_silence = timer.kind == "idle"
     waits = np.array([(by_silence and call.first_output_s) or needs.seconds[call] for call in calls], float)
-    if found := hidden_hangs(waits, timer):
+    if found := hidden_hangs(waits, failed_after, timer):
         needs.hangs = needs.hidden = int(found.hangs.sum())
         needs.hidden_timeout = found.timeout
         for index in np.flatnonzero(found.hangs):
@@ -107,7 +108,11 @@ def _sort_cut_offs(needs: Needs, calls: list[TimedCall], timer: Timer, allowed: 
     longest = max(finished, default=0.0)
     unknown = max((call.duration_s or 0 for call in calls), default=0) or timer.timeout or longest
     took = [call.duration_s or unknown for call in calls]
-    limits = [_limit_of_each_attempt(seconds, timer, longest) or seconds for seconds in took]
+    each = [timeout_of_each_attempt(seconds, timer) or 0 for seconds in took]
+    limits = [
+        limit if 0 < longest <= JUST_OVER * limit or limit == timer.timeout else s
+        for limit, s in zip(each, took, strict=True)
+    ]
     runs = [Session("success", duration_s=seconds or 1e-6) for seconds in finished]
     hung = diagnose([*runs, *(Session("timeout", duration_s=limit) for limit in limits)], allowed).hung[len(runs) :]
 
@@ -129,15 +134,3 @@ def _sort_cut_offs(needs: Needs, calls: list[TimedCall], timer: Timer, allowed: 
     ]
     for number, (call, limit) in enumerate(slow):
         needs.seconds[call] = min(max(guesses[number % steps], JUST_OVER * limit), MOST_RAISE * limit)
-
-
-def _limit_of_each_attempt(took: float, timer: Timer, longest_finished: float) -> float | None:
-    """If this is the time in which every attempt of a call runs into one timeout."""
-    attempts = timer.most_attempts
-    if not 1 < attempts < inf:
-        return None
-    most, least = ((took - pauses_s(timer, attempts - 1, chance)) / attempts for chance in (1, 0))
-    fitting = (limit for limit in (timer.timeout or 0, *ROUND_DURATIONS) if 0.99 * least - 0.05 <= limit <= most + 0.01)
-    return next(
-        (limit for limit in fitting if limit * JUST_OVER >= longest_finished > 0 or limit == timer.timeout), None
-    )

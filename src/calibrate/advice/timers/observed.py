@@ -47,14 +47,18 @@ def _under(root: str, workload: TimerWorkload, calls: Sequence[TimedCall]) -> Ti
     for name in tree.within(root):
         if own := matching.calls_of(name):
             in_a_job = len(own) / len(jobs) if jobs else tree.calls_in_a_job(name)
-            needs[name] = needs_of(own, tree[name], workload.allowed / max(in_a_job, 1), not tree.children(name))
+            is_innermost = not tree.children(name)
+            explained = set() if is_innermost else set(filter(matching.failed_from_inside, own))
+            rest = [call for call in own if call not in explained]
+            needs[name] = needs_of(rest, tree[name], workload.allowed / max(in_a_job, 1), is_innermost)
+            needs[name].failed_from_inside = {call: call.duration_s or 0.0 for call in explained}
     logged = {name: each for name, each in needs.items() if len(each.seconds) >= MIN_SAMPLES}
     thin = {name: len(each.seconds) for name, each in needs.items() if name not in logged}
     changes = {name: _keys_of(each, not tree.children(name)) for name, each in logged.items()}
     seen = [round(len(each.seconds) / max(tree.calls_in_a_job(name), 1)) for name, each in logged.items()]
 
     recorded: dict[str, Sequence[Work]] = {}
-    if jobs and matching.timer_of[jobs[0]] in logged:
+    if len(jobs) >= MIN_SAMPLES:
         rebuilder = Rebuilder(matching, needs, needs.keys())
         picked = Random(0).sample(jobs, min(len(jobs), MOST_REBUILT))
         if works := [work for work in map(rebuilder.job, picked) if work]:

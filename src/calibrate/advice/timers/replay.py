@@ -9,13 +9,14 @@ from calibrate.advice.timers.workload import TimerWorkload
 from calibrate.config import Settings
 from calibrate.config.distributions import Fixed
 from calibrate.config.keys import with_values
+from calibrate.config.timers.timer import NO_BACKOFF
 from calibrate.config.timers.tree import Tree
 from calibrate.history.metrics.timers import Tally
 from calibrate.sim.kernel.engine import Engine
 from calibrate.sim.parts.timers.part import Jobs
 from calibrate.sim.scenario.schema import Fault, Scenario, World
 
-ATTEMPTS, MOST_JOBS, FEWEST_JOBS = 24_000, 6000, 100
+ATTEMPTS, MOST_JOBS, FEWEST_JOBS = 30_000, 6000, 100
 CLOSER_LOOK = 5  # So many times the jobs, where the first replay is too near the line to tell.
 TO_STAY = 0.7  # The confidence at which a log shows that a tree is safe, as for every other limit.
 OPEN_S = 1e8  # A limit that nothing reaches, and that still measures what it would need.
@@ -82,19 +83,25 @@ class Replays:
 
     def __init__(self, workload: TimerWorkload, seed: int = 0) -> None:
         self.workload, self.seed = workload, seed
-        self._done: list[tuple[Tree, float, Mapping[str, Tally]]] = []
+        self._done: list[tuple[tuple[Tree, float, bool], Mapping[str, Tally]]] = []
 
-    def tallies(self, tree: Tree, effort: float = 1.0) -> Mapping[str, Tally]:
-        for other, its_effort, tallies in self._done:
-            if (other, its_effort) == (tree, effort):
+    def tallies(self, tree: Tree, effort: float = 1.0, repeats: bool = False) -> Mapping[str, Tally]:
+        """Each logged job runs once. Where hangs strike them at random, `repeats` gives a steadier figure."""
+        for asked, tallies in self._done:
+            if asked == (tree, effort, repeats):
                 return tallies
-        tallies = tallies_of(jobs_scenario("your_jobs", tree, self.workload, effort), tree, self.seed)
-        self._done.append((tree, effort, tallies))
+        scenario = jobs_scenario("your_jobs", tree, self.workload, effort)
+        if repeats:
+            scenario = scenario.model_copy(update={"most_jobs": round(effort * MOST_JOBS)})
+        tallies = tallies_of(scenario, tree, self.seed)
+        self._done.append(((tree, effort, repeats), tallies))
         return tallies
 
     def harm(self, tree: Tree, root: str) -> Harm:
         """Hangs and errors are left out, unless they can hold up healthy jobs by keeping workers busy."""
-        harm = self._harm(healthy(tree), root)
+        harm = Harm(0.0, 0.0, 0.0, self.workload.sample_size(root), self.workload.allowed)
+        if self._reaches_a_limit(tree, root):
+            harm = self._harm(healthy(tree), root)
         if any(tree[name].workers for name in tree.within(root)) and tree != healthy(tree):
             return max(harm, self._harm(tree, root), key=lambda each: each.share)
         return harm
@@ -113,5 +120,13 @@ class Replays:
 
     def needs(self, tree: Tree) -> Mapping[str, Sequence[float]]:
         """For each timer, the least timeout that each healthy attempt needs when no limit is in its way."""
-        opened = tree.changed({name: {"timeout": OPEN_S, "heartbeat": None} for name in tree})
-        return {name: tally.needs for name, tally in self.tallies(healthy(opened), effort=2).items()}
+        opened = {"timeout": OPEN_S, "heartbeat": None, "retries": None, "attempts": None, "backoff": NO_BACKOFF}
+        tallies = self.tallies(healthy(tree.changed(dict.fromkeys(tree, opened))))
+        return {name: tally.needs for name, tally in tallies.items()}
+
+    def _reaches_a_limit(self, tree: Tree, root: str) -> bool:
+        """If healthy work reaches none, its replay would be the one without them over again."""
+        needs = self.needs(tree)
+        limited = [name for name in tree.within(root) if tree[name].kind != "grace" and not tree[name].is_kept_alive]
+        enough_jobs = len(needs[root]) >= min(6 / self.workload.allowed, self.workload.sample_size(root))
+        return not enough_jobs or any(max(needs[name], default=0) >= (tree[name].timeout or inf) for name in limited)

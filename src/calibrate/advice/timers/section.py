@@ -97,10 +97,6 @@ def _compared(root: str, trees: tuple[Tree, Tree], replays: Replays) -> Iterator
     before, after = (replays.harm(tree, root).share for tree in trees)
     tolerable = tolerable_share(workload.allowed, workload.jobs_seen[root])
     yield Comparison(f"healthy jobs of {root} that are cut off or repeated", "harmed_share", before, after, tolerable)
-    # Hangs strike at random, so each logged job is replayed several times.
-    repeated = Replays(
-        replace(workload, recorded={key: [*jobs] * 20 for key, jobs in workload.recorded.items()}), replays.seed
-    )
-    old, new = (timer_metrics(repeated.tallies(tree), ()) for tree in trees)
+    old, new = (timer_metrics(replays.tallies(tree, repeats=True), ()) for tree in trees)
     for what, metric in (("jobs of {} that fail", "failed_share"), ("mean time of a job of {}", "time_mean_s")):
         yield Comparison(what.format(root), metric, old[f"{metric}:{root}"], new[f"{metric}:{root}"])

@@ -43,7 +43,7 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
         raise InputError(f"{path}: holds no scenario; it is empty, or all comments")
     for internal in file.data.keys() & _INTERNAL:
         raise InputError(f"{file.place([internal])}: unknown key {internal}; a scenario is named by its file")
-    source = path.stem if path.resolve() in [each.resolve() for each in known.values()] else str(path)
+    source = path.stem if path.stem in known and path.resolve() == known[path.stem].resolve() else str(path)
     data = {**file.data, "name": path.stem, "source": source}
     own = Config().with_table(file, {"timers": data.pop("timers", {})})
     data["own_timers"] = own.validated().settings.timers
