@@ -32,15 +32,15 @@ class Cost:
     megabytes: float
 
 
-def cost_of(command: Sequence[str | Path], repeats: int = 3) -> Cost:
-    """Wall time and peak memory of the fastest of some runs."""
+def cost_of(command: Sequence[str | Path], repeats: int = 3, status: int = 0) -> Cost:
+    """Wall time and peak memory of the fastest of some runs, each of which must exit with this `status`."""
 
     def once() -> Cost:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=ROOT)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        _, ended, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(ended)
+        if process.returncode != status:
             raise subprocess.CalledProcessError(process.returncode, command)
         return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
 

@@ -4,11 +4,15 @@ import re
 import shlex
 import subprocess
 import sys
+from dataclasses import fields
 
 import pytest
 
+from calibrate.check.findings import TIMER_RULES
 from calibrate.config import load
 from calibrate.config.keys import DEFAULTS, FIXED_KEYS, shown, value_of
+from calibrate.config.timers.presets import PRESETS
+from calibrate.config.timers.timer import Timer
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, METRICS
 from calibrate.sim.scenario.schema import RunSpec, TurnSpec, World
 from tests.support import ROOT
@@ -23,7 +27,7 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     ("code", "output"),
     list(zip(*(blocks("docs/embedding.md", kind) for kind in ("python", "text")), strict=True)),
-    ids=["plain", "asyncio"],
+    ids=["plain", "asyncio", "retries"],
 )
 def test_the_embedding_examples_print_what_is_shown(code, output):
     assert (
@@ -44,20 +48,32 @@ def test_the_commands_run_in_an_empty_folder(cli, pages):
             assert cli(*command).code == (1 if "--incident" in command else 0), command
 
 
-def test_the_readme_shows_real_output(cli, tmp_path):
-    preparation, command, *shown = blocks("README.md", "console")[0].splitlines()
-    subprocess.run(preparation.removeprefix("$ "), shell=True, check=True, cwd=tmp_path)
+def test_the_timers_page_fails_and_passes_where_it_says(cli):
+    assert [cli(*command).code for command in commands_of("docs/timers.md")] == [0, 1, 0, 0]
+
+
+def test_every_key_preset_and_rule_of_timers_is_listed():
+    names = [*(field.name for field in fields(Timer)), *PRESETS, *TIMER_RULES]
+    assert [name for name in names if f"`{name}`" not in (ROOT / "docs/timers.md").read_text()] == []
+
+
+@pytest.mark.parametrize("block", blocks("README.md", "console"), ids=["timers", "gate"])
+def test_the_readme_shows_real_output(cli, tmp_path, block):
+    preparation, command, *shown = block.splitlines()
+    preparation = preparation.replace("$ calibrate", f"{sys.executable} -m calibrate").removeprefix("$ ")
+    subprocess.run(preparation, shell=True, check=True, cwd=tmp_path, capture_output=True)
     printed = cli(*shlex.split(command)[2:]).text
     assert [line for line in shown if line != "..." and " ".join(line.split()) not in printed] == []
 
 
 def test_the_scenario_guide_works(pytester):
     pytester.mkdir("scenarios").joinpath("guide.toml").write_text(blocks("docs/scenarios.md", "toml")[0])
+    pytester.path.joinpath("scenarios/jobs.toml").write_text(blocks("docs/scenarios.md", "toml")[1])
     pytester.makepyfile(test_guide=blocks("docs/scenarios.md", "python")[0])
-    pytester.runpytest_subprocess().assert_outcomes(passed=3)
+    pytester.runpytest_subprocess().assert_outcomes(passed=4, skipped=1)
 
 
-@pytest.mark.parametrize("page", ["docs/settings.md", "docs/live.md"])
+@pytest.mark.parametrize("page", ["docs/settings.md", "docs/live.md", "docs/timers.md"])
 def test_the_configs_load(write, page):
     assert load(write("fleet.toml", blocks(page, "toml")[0])) != DEFAULTS
 

@@ -108,7 +108,7 @@ def test_a_part_reads_only_the_sections_that_it_declares(scenario):
             read.add(name)
             return super().__getattribute__(name)
 
-    settings = Watched()
+    settings = Watched(timers=scenario.own_timers)
     read.clear()
     simulate(scenario, settings, 0)
     assert read & {key.section for key in keys_in(DEFAULTS)} - sections_read_by(parts_of(scenario.world)) == set()

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from calibrate.advice.suggest import Suggestion
     from calibrate.config.loader import Config
 
+_WRITTEN_TO = "settings are written to a .toml file or a .env file, or to a manifest among the sources under [check]"
+
 
 def suggest(
     logs: Annotated[
@@ -103,7 +105,7 @@ def _current(base: "Config", write: Path | None, config: Path | None, container:
     if is_manifest(write):
         listed = [path for path in (options.config_path(config), *base.plan.sources) if path]
         if write.resolve() not in [path.resolve() for path in listed]:
-            raise InputError(f"{write}: a manifest is written to only if it is among the sources under [check]")
+            raise InputError(f"{write}: {_WRITTEN_TO}")
         return base
     target = read_target(write, base).validated()
     if is_env_file(write):

@@ -110,7 +110,7 @@ def _sort_cut_offs(needs: Needs, calls: list[TimedCall], timer: Timer, allowed: 
     took = [call.duration_s or unknown for call in calls]
     each = [timeout_of_each_attempt(seconds, timer) or 0 for seconds in took]
     limits = [
-        limit if 0 < longest <= JUST_OVER * limit or limit == timer.timeout else s
+        limit if limit and (longest <= JUST_OVER * limit or limit == timer.timeout) else s
         for limit, s in zip(each, took, strict=True)
     ]
     runs = [Session("success", duration_s=seconds or 1e-6) for seconds in finished]

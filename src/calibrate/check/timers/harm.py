@@ -17,6 +17,7 @@ from calibrate.history.metrics.timers import killed_by_a_rollout
 from calibrate.text import counted, percent
 
 _TRIES, _FULL = 4, 0.95
+_SURELY_ENOUGH = 8  # Times the limit at which calls were cut off.
 _OPENINGS = {"observed": "On your logs", "declared": "On the declared work"}
 
 
@@ -183,7 +184,7 @@ class Harms:
             if not (logged and timer.timeout) or name in blamed or timer.is_kept_alive:
                 continue
             jobs, longest = workload.sample_size(self._root), max(self._needs(name), default=0.0)
-            if self._is_censored(name) and timer.timeout < 2 * logged.cut_at:
+            if self._is_censored(name) and timer.timeout < _SURELY_ENOUGH * logged.cut_at:
                 why = f"{counted(len(logged.slow), 'call')} were cut off at {spoken(logged.cut_at)}, so the log cannot"
             elif jobs < 3 / self._allowed and timer.timeout < 2 * longest:
                 why = f"{counted(int(jobs), 'job')}, which need up to {spoken(longest)}, are too few to"

@@ -5,6 +5,7 @@ from math import inf
 
 from calibrate.history.facts import AttemptHung, JobFinished
 from calibrate.sim.kernel.driver import SimDriver
+from calibrate.sim.parts.timers.life import Life
 from calibrate.sim.parts.timers.station import Station, Trouble
 from calibrate.sim.parts.timers.work import OWN_TIME, Work
 from calibrate.supervision.attempts import (
@@ -17,7 +18,6 @@ from calibrate.supervision.attempts import (
     AwaitingWorker,
     CallOver,
     GotWorker,
-    SignOfLife,
     StartAttempt,
 )
 from calibrate.supervision.events import Record
@@ -94,7 +94,7 @@ class Call:
 
 
 class Attempt:
-    """`_watchers` are the attempts with an idle limit that hear its output: itself, and those around it."""
+    """`_watchers` are the idle timers that hear its output: its own, and those around it."""
 
     def __init__(self, call: Call, number: int) -> None:
         self.call, self.number = call, number
@@ -102,7 +102,8 @@ class Attempt:
         self._began: float | None = None
         self._hung_at: float | None = None
         self._calls: list[Call] = []
-        self._sending_to: tuple[Attempt, ...] = ()
+        self._sending_to: tuple[Life, ...] = ()
+        self.life: Life | None = None
 
     def ask_for_worker(self) -> None:
         call = self.call
@@ -133,14 +134,15 @@ class Attempt:
             call.duplicated = True
             for each in call.outwards():
                 each.has_duplicates = True
-        self._began = self._last_sign = engine.now
-        self._longest_silence, self._streams, self._step, self._beating = 0.0, 0, 0, False
+        self._began, self._step = engine.now, 0
         station.running[self] = None
         station.tally.attempts += 1
-        around = call.parent._watchers if call.parent else ()
-        self._watchers: tuple[Attempt, ...] = (self, *around) if station.is_idle else around
-        if station.has_heartbeat:
-            self.check_heartbeat()
+        self._watchers: tuple[Life, ...] = call.parent._watchers if call.parent else ()
+        if station.is_idle or station.has_heartbeat:
+            self.life = Life(station, self.number, call.driver.send)
+            self.life.check_heartbeat()
+            if station.is_idle:
+                self._watchers = (self.life, *self._watchers)
         if trouble := station.trouble():
             self._suffer(trouble)
             return
@@ -160,7 +162,7 @@ class Attempt:
             self._hung_at = engine.now
             if call.actor:
                 engine.note(call.actor, AttemptHung(self.number, trouble.keep_alive_s < inf))
-            self._send_to(tuple(each for each in self._watchers if trouble.keep_alive_s < each._timeout))
+            self._send_to(tuple(each for each in self._watchers if trouble.keep_alive_s < each.timeout))
         else:
             engine.later(ERROR_S, lambda _: self._finish(AttemptFailed(self.number, trouble.retry_after)))
 
@@ -182,6 +184,11 @@ class Attempt:
             stack.engine.later(until - stack.engine.now, self._answer)
         else:
             self._send_to(self._watchers)
+
+    def _send_to(self, watchers: tuple[Life, ...]) -> None:
+        self._sending_to = watchers
+        for watcher in watchers:
+            watcher.hear(+1)
 
     def _step_done(self, _: object) -> None:
         if not self._is_live:
@@ -220,48 +227,11 @@ class Attempt:
         if not self._is_live:
             return
         for watcher in self._watchers:
-            watcher._hear(0)
+            watcher.hear(0)
         if succeeded:
             self._next_step()
         else:
             self._finish(AttemptFailed(self.number))
-
-    # Signs of life. While they are sure to go on, they are reported once, so nothing polls.
-
-    @property
-    def _timeout(self) -> float:
-        return self.call.station.policy.timeout
-
-    def _send_to(self, watchers: tuple["Attempt", ...]) -> None:
-        self._sending_to = watchers
-        for watcher in watchers:
-            watcher._hear(+1)
-
-    def _hear(self, more_streams: int) -> None:
-        if not self._is_live:
-            return
-        now = self.call.station.stack.engine.now
-        if not self._streams:
-            self._longest_silence = max(self._longest_silence, now - self._last_sign)
-        self._streams += more_streams
-        self._last_sign = now
-        self._report_life(answering=more_streams > 0)
-
-    def check_heartbeat(self) -> None:
-        """It has begun, or its process has just been blocked or freed."""
-        station = self.call.station
-        was_beating, self._beating = self._beating, station.heart_beats()
-        if was_beating and not self._beating:
-            assert self._began is not None and station.timer.heartbeat
-            now = station.stack.engine.now
-            self._last_sign = max(self._last_sign, now - (now - self._began) % station.timer.heartbeat)
-            station.stack.faults.fired("loop_blocked")
-        if was_beating != self._beating:
-            self._report_life()
-
-    def _report_life(self, answering: bool = False) -> None:
-        until = inf if self._streams or self._beating else self._last_sign
-        self.call.driver.send(SignOfLife(self.number, until, answering))
 
     # The end.
 
@@ -279,8 +249,8 @@ class Attempt:
         assert self._began is not None
         station = self.call.station
         now = station.stack.engine.now
-        if station.is_idle:
-            station.tally.needs.append(max(self._longest_silence, now - self._last_sign))
+        if self.life and station.is_idle:
+            station.tally.needs.append(self.life.longest_silence)
         else:
             station.tally.needs.append(now - (self.call.began if station.timer.over_all_attempts else self._began))
 
@@ -299,8 +269,10 @@ class Attempt:
     def _stop(self) -> None:
         station = self.call.station
         for watcher in self._sending_to:
-            watcher._hear(-1)
+            watcher.hear(-1)
         self._is_live = False
+        if self.life:
+            self.life.is_over = True
         del self.call.attempts[self.number]
         if self._began is not None:
             station.stack.last_end = now = station.stack.engine.now

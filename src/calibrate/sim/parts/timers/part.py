@@ -114,8 +114,8 @@ class Jobs:
 
     def _blocked(self, fault: Fault, began: bool) -> None:
         for station in self._stack.stations.values():
-            for attempt in list(station.running) if station.has_heartbeat else ():
-                attempt.check_heartbeat()
+            for life in [attempt.life for attempt in station.running if attempt.life]:
+                life.check_heartbeat()
 
     def _rollout(self, fault: Fault, began: bool) -> None:
         for station in self._stack.stations.values() if began else ():
