@@ -89,12 +89,12 @@ class Causes:
 class _Factors:
     """What sets a trial apart from the defaults with no faults. A timer's are its scenario's own, or else no limits."""
 
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: Trial, with_timers: bool) -> None:
         self._scenario, self._settings = trial.scenario, trial.settings
         reference = trial.scenario.on_its_timers(DEFAULTS)
         changed = differences(trial.settings, reference)
         read = keys_read_by(parts_of(trial.scenario.world), trial.settings)
-        keys = [key.name for key in read if key.name in changed]
+        keys = [key.name for key in read if key.name in changed and (with_timers or key.section != "timers")]
         self._base = with_values(trial.settings, {key: value_of(reference, key) for key in keys})
         self.all: list[_Factor] = [*keys, *range(len(trial.scenario.faults))]
 
@@ -115,7 +115,14 @@ class _Factors:
 
 def sufficient_causes(trial: Trial, sweep: Sweep) -> Causes:
     """Start from the defaults with no faults, and switch on every combination of factors, smallest first."""
-    factors = _Factors(trial)
+    causes = _search(trial, _Factors(trial, with_timers=True), sweep)
+    # Work with no limits and no retries at all may fail by itself, which says nothing of why these timers did.
+    if trial.scenario.world.jobs and any([] in sets for sets in causes.sets.values()):
+        return _search(trial, _Factors(trial, with_timers=False), sweep)
+    return causes
+
+
+def _search(trial: Trial, factors: _Factors, sweep: Sweep) -> Causes:
     found: dict[str, list[Sequence[_Factor]]] = {miss.metric: [] for miss in trial.misses}
     budget = MAX_EXPERIMENTS
     searched = 0

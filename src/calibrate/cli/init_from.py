@@ -37,7 +37,7 @@ def drafted_config(files: Sequence[Path], folder: Path) -> str:
     draft = draft_from_calls(options.logs_from(logs, None, None, None).calls_for_timers()) if logs else Draft()
     if sources and "job" not in draft.timers and len(draft.timers) > 1:
         draft = Draft()  # A deployment has one client for all the models of a flat table.
-        draft.guess("model", "match", ["*"], "are all the logged calls requests to a model?")
+        draft.guess("model", "match", ["*"], "is every logged call that no other timer matches a request to a model?")
     environment = {name: each for path in filter(is_env_file, sources) for name, each in read_env_file(path).items()}
     left_over = add_deployment(draft, read_containers([path for path in sources if is_manifest(path)]), environment)
     if not draft.timers:

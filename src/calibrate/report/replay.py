@@ -100,7 +100,8 @@ def _summary(
         yield "MET" if outcome.met else "MISSED", str(outcome), _meaning(outcome.metric)
     for metric, sets in causes.sets.items() if causes else ():
         for factors in sets:
-            cause = " + ".join(factors) or "the world itself, on the defaults and with no fault"
+            settings = "these timers" if trial.scenario.world.jobs else "the defaults"
+            cause = " + ".join(factors) or f"the world itself, on {settings} and with no fault"
             yield "CAUSE", cause, f"enough alone to miss {metric}, and no part of it is"
         if not sets:
             yield "CAUSE", f"none was found for {metric}", ""

@@ -79,3 +79,19 @@ def test_to_change_the_work_or_drop_a_timer_is_never_silent(cli, write, timers):
     assert "timers.model" in errors(
         cli("check", write("new.toml", config_text(timers)), "--baseline", old, "--strict", "--format", "json")
     )
+
+
+def test_a_baseline_of_variables_alone_is_judged_by_the_same_standard(cli, write):
+    config = config_text(
+        {"a": {"takes": 1}}, env={"V": "timers.a.timeout"}, workload={"jobs": 5}, objectives={"max_cut_off": 0.02}
+    )
+    assert (
+        cli(
+            "check", write("a.toml", config), write("a.env", "V=5"), "--baseline", write("b.env", "V=5"), "--strict"
+        ).code
+        == 0
+    )
+
+
+def test_the_remedy_for_a_new_flaw_is_the_old_value(change):
+    assert "It passes with TOOL_LIMIT=30." in errors(change({"TOOL_LIMIT": 3600}))

@@ -175,3 +175,30 @@ def test_the_report_draws_the_tree(cli, write):
     assert (
         "job total 60s 10 s 1 40 s 2 - model total 20s 5 s 1 20 s 1" in cli("check", "--all", "--html", "a.html").text
     )
+
+
+def test_a_small_number_of_milliseconds_that_suits_the_work_is_in_the_right_unit(check):
+    result = check(
+        {"t": {"preset": "mcp", "takes": 0.05}}, manifest=deployment({"V": 150}), env={"V": "timers.t.timeout"}
+    )
+    assert found(result) == {}
+
+
+def test_a_remedy_adds_the_sleep_of_pre_stop_back(check):
+    manifest = deployment(container="lifecycle: { preStop: { sleep: { seconds: 20 } } },")
+    message = found(check({"pod": {"preset": "kubernetes-grace", "takes": 24}}, manifest=manifest))["rollout"][
+        "message"
+    ]
+    assert "It passes with terminationGracePeriodSeconds: 45 (of which preStop sleeps 20)" in message
+
+
+@pytest.mark.parametrize(("takes", "remedy"), [(2, "timers.model.timeout = 90s"), (200, "timers.job.timeout = 40m")])
+def test_a_timeout_that_cannot_fire_is_shortened_unless_the_work_needs_it(check, takes, remedy):
+    result = check(nested(job={"timeout": 300}, model={"preset": "openai", "takes": takes}))
+    assert found(result)["no_room"]["message"].endswith(f"It passes with {remedy}.")
+
+
+def test_a_lone_star_takes_only_the_calls_that_are_left(check, write):
+    log = write("a.csv", "name,duration_s\n" + "gpt,20\ntool,1\n" * 400)
+    timers = {"model": {"match": "*", "timeout": 60}, "tool": {"timeout": 5}}
+    assert found(check(timers, "--logs", log)) == {}

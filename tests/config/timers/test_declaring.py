@@ -85,6 +85,16 @@ def test_jetstream_takes_minus_one_for_unlimited(write):
         ),
         ("compose-grace", "services: { a: { image: x } }", {"timeout": 10}),
         ("compose-grace", "services: { a: { stop_grace_period: '${G:-1m30s}' } }", {"timeout": 90}),
+        (
+            "kubernetes-grace",
+            deployment(container="lifecycle: { preStop: { sleep: { seconds: 20 } } },"),
+            {"timeout": 10},
+        ),
+        (
+            "kubernetes-grace",
+            deployment(container="lifecycle: { preStop: { exec: { command: [sleep, 5] } } },"),
+            {"timeout": 25},
+        ),
         ("compose-grace", deployment(), {"timeout": None}),
     ],
 )

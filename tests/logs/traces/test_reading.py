@@ -90,6 +90,12 @@ def test_a_model_call_in_three_spans_is_the_innermost(write):
     assert [call.duration_s for call in read_logs([write("a", json.dumps(otlp(*spans)))]).calls] == [9, 6]
 
 
+@pytest.mark.parametrize(("operation", "models"), [("responses", 1), (" Chat ", 1), ("create_agent", 0)])
+def test_the_list_of_operations_is_open(write, operation, models):
+    spans = [agent(0, 9), model(0, 1, gen_ai__operation__name=operation)]
+    assert kinds(read_logs([write("a", json.dumps(otlp(*spans)))]))["model"] == models
+
+
 def test_a_name_loses_its_id(write):
     crew = span("Crew_788cc2f4-02cb-4a1b-96ef-cf6f84c3d3d4.go", 0, 1, id="a", openinference__span__kind="AGENT")
     assert read_logs([write("a", json.dumps(otlp(crew)))]).calls[0].name == "Crew_*.go"

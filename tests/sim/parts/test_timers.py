@@ -166,3 +166,11 @@ def test_a_users_incident_runs_on_its_own_settings_or_on_the_configs_timers(cli,
     assert cli("replay", "lease.toml", "--config", "good.toml").code == 0
     assert "no timer is called 'queue'" in cli("replay", "lease.toml", "--config", "other.toml").err
     assert cli("check", "good.toml", "--scenarios", "lease.toml").code == 0
+
+
+def test_the_cause_is_the_fault_where_the_work_alone_would_fail_without_its_retries(cli, write):
+    write("fleet.toml", "[timers.call]\nretries = 5\nerrors = 0.2\ntakes = 1")
+    outage = '[world]\njobs = "5m"\n[[faults]]\nkind = "call_fails"\nlasts = "1h"\n'
+    write("outage.toml", outage + '[expect]\n"failed_share:call" = { max = 0.01 }')
+    causes = cli("replay", "outage.toml", "--explain", "--seeds", 2, "--format", "json").json["explain"]["causes"]
+    assert causes == {"failed_share:call": [["fault call_fails"]]}

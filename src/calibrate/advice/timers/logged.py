@@ -33,10 +33,11 @@ class Matching:
 
     def _match(self, call: TimedCall) -> str | None:
         patterns = {name: self.tree[name].match or (name,) for name in self.tree.inside_out}
-        by_name = [name for name, each in patterns.items() if call.is_named(each)]
-        by_kind = [name for name, each in patterns.items() if call.is_a(each)]
+        catch_alls = [name for name, each in patterns.items() if each == ("*",)]
+        by_name = [name for name, each in patterns.items() if name not in catch_alls and call.is_named(each)]
+        by_kind = [name for name, each in patterns.items() if name not in catch_alls and call.is_a(each)]
         own = self.tree.within(self.root)
-        return next((name for name in by_name or by_kind if name in own), None)
+        return next((name for name in by_name or by_kind or catch_alls if name in own), None)
 
     def _around_a_whole_job(self) -> str | None:
         """Where no timer names the jobs: the innermost that is around all others, and not around single requests."""

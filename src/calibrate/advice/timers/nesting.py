@@ -1,6 +1,6 @@
 """What is wrong with a tree by its sums alone. `check` reports these, and `suggest` proposes nothing that adds one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import inf, prod
 
@@ -43,16 +43,15 @@ class Nesting:
         rules = (self._too_short, self._no_room, self._multiplied, self._unbounded, self._endless, self._slow_heartbeat)
         return [flaw for name in self._tree for rule in rules for flaw in rule(name)]
 
-    def remedy(self, flaw: Flaw) -> Values:
-        """The first change with which the sums were seen to come out right, and to bring no new error."""
+    def remedies(self, flaw: Flaw, first: Sequence[Values]) -> Iterator[Values]:
+        """The changes with which the sums are seen to come out right, and to bring no new error."""
         errors = {each.identity for each in self.flaws() if each.is_error}
-        for change in filter(None, (*flaw.mends, flaw.room)):
+        for change in filter(None, (*first, *flaw.mends, flaw.room)):
             after = Nesting(with_timer_values(self._tree, change), self._names).flaws()
             if not any(
                 each.identity == flaw.identity or (each.is_error and each.identity not in errors) for each in after
             ):
-                return change
-        return {}
+                yield change
 
     def _timeout(self, name: str) -> str:
         return self._names.current(timeout_key(name))
@@ -111,7 +110,7 @@ class Nesting:
         last_starts = retries * each_s + pauses_s(timer, retries) if retries else 0.0
         room = {timeout_key(outer): round_duration_above(last_starts + each_s)} if each_s < inf else {}
         shorter = {key: round_duration_below(limit / (retries + 1))} if timer.timeout else {}
-        mends = () if tree.knows_work_of(name) else (shorter,)  # What suits known work is for a replay to say.
+        mends = (shorter,)
 
         if timer.timeout and timer.timeout >= limit:
             text = f"{self._timeout(name)} can never fire, as {self._timeout(outer)} around it runs out first."
@@ -146,9 +145,9 @@ class Nesting:
             f"Retries multiply: {listed([self._count(each) for each in layers])} make {factors} = {requests} "
             "for one call while its provider is down."
         )
-        # A queue's redelivery also covers a crash, so that is the layer to keep.
-        kept = next((each for each in layers if self._tree[each].kind == "lease"), name)
-        one_layer = {key: n for each in layers if each != kept for key, n in self._tree.count_for(each, 1).items()}
+        # A queue's redelivery also covers a crash, so to switch that off is no remedy.
+        outer = [each for each in layers[:-1] if self._tree[each].kind != "lease"]
+        one_layer = {key: count for each in outer for key, count in self._tree.count_for(each, 1).items()}
         yield Flaw("retries_multiply", name, self._tree.count_key(layers[0]), text, mends=(one_layer,))
 
     def _unbounded(self, name: str) -> Iterator[Flaw]:

@@ -6,7 +6,7 @@ from functools import partial
 from math import inf
 from typing import TYPE_CHECKING
 
-from calibrate.advice.timers.nesting import Nesting
+from calibrate.advice.timers.nesting import Flaw, Nesting
 from calibrate.advice.timers.replay import Replays, Values, with_timer_values
 from calibrate.advice.timers.workload import TimerWorkload, timer_workload
 from calibrate.check.baseline import Change
@@ -15,7 +15,7 @@ from calibrate.check.findings import ALSO_IN_BASELINE, Basis, Finding, Severity
 from calibrate.check.timers.blocked import when_blocked
 from calibrate.check.timers.harm import Harms
 from calibrate.check.timers.problem import Problem
-from calibrate.check.timers.regressions import Comparer, changed_values
+from calibrate.check.timers.regressions import Comparer, changed_values, sums_have_grown
 from calibrate.check.timers.summary import TimerSummary, summaries, unjudged_in
 from calibrate.check.timers.units import wrong_units
 from calibrate.check.trials import Trials
@@ -53,10 +53,11 @@ class TreeJudge:
         self._workload: TimerWorkload = timer_workload(self._config, logs)
         self._replays = Replays(self._workload, trials.first_seed)
         self._tree = self._workload.put_on(self._workload.tree)
+        self._old: Tree | None = None
 
     def judgement(self, baseline: Deployment | None) -> TreeJudgement:
         tree, workload = self._tree, self._workload
-        old = workload.put_on(Tree(baseline.config.settings.timers)) if baseline else None
+        old = self._old = workload.put_on(Tree(baseline.config.settings.timers)) if baseline else None
         comparer = Comparer(workload, self._trials, self._names)
         scenarios = comparer.scenarios(old)
         problems = self._problems(tree, self._deployment)
@@ -87,11 +88,32 @@ class TreeJudge:
                 key=flaw.key,
                 text=flaw.text,
                 is_error=flaw.is_error,
-                find_remedy=partial(nesting.remedy, flaw),
+                find_remedy=partial(self._remedy, nesting, flaw),
             )
             for flaw in nesting.flaws()
         ]
-        return [*harms, *wrong_units(deployment), *flaws, *when_blocked(tree, self._replays, self._names)]
+        return [
+            *harms,
+            *wrong_units(deployment, tree, self._replays),
+            *flaws,
+            *when_blocked(tree, self._replays, self._names),
+        ]
+
+    def _remedy(self, nesting: Nesting, flaw: Flaw) -> Values:
+        """The baseline's value comes first. None may harm the workload more, or be a regression."""
+        tree, root = self._tree, self._tree.root_of(flaw.timer)
+        undone = changed_values(tree, self._old) if self._old else {}
+        before = self._replays.harm(tree, root) if tree.knows_work_of(root) else None
+        for change in nesting.remedies(flaw, first=[{key: value} for key, value in undone.items()]):
+            mended = with_timer_values(tree, change)
+            after = before and self._replays.harm(mended, root)
+            if before and after and after.is_too_much and after.share > before.share:
+                continue
+            if not (
+                self._old and sums_have_grown(self._old, mended, root) and not sums_have_grown(self._old, tree, root)
+            ):
+                return change
+        return {}
 
     def _against(
         self,

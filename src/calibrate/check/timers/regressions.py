@@ -85,8 +85,7 @@ class Comparer:
                 )
 
     def _worse(self, scenarios: Sequence[Scenario], root: str, old: Tree, new: Tree) -> str:
-        counterparts = [old.root_of(name) for name in new.within(root) if name in old]
-        if counterparts and (grown := _grown(WorstCase(old), counterparts[0], WorstCase(new), root)):
+        if grown := sums_have_grown(old, new, root):
             return grown
         for change in self.changes(scenarios, new, old):
             if change.verdict == "worse" and change.metric.partition(":")[2] in new.within(root):
@@ -94,10 +93,13 @@ class Comparer:
         return ""
 
 
-def _grown(old: WorstCase, old_root: str, new: WorstCase, root: str) -> str:
+def sums_have_grown(old: Tree, new: Tree, root: str) -> str:
     """Where a queue hands a job out without end, both sums are endless, so those of one delivery are compared too."""
+    old_root = next((old.root_of(name) for name in new.within(root) if name in old), None)
+    if old_root is None:
+        return ""
     for what, one_delivery in (("a job", False), ("one delivery of a job", True)):
-        before, after = (replace(each, one_delivery=one_delivery) for each in (old, new))
+        before, after = WorstCase(old, one_delivery), WorstCase(new, one_delivery)
         was, now = before.most_attempts(old_root), after.most_attempts(root)
         if now > MOST_GROWTH * was:
             return f"the most attempts of {what} go from {was:,.0f} to {'no limit' if now == inf else f'{now:,.0f}'}"

@@ -108,6 +108,11 @@ def read_sources(paths: Sequence[Path], baseline_of: Sources | None = None) -> S
     env_files = {path: read_env_file(path) for path in paths if is_env_file(path)}
     containers = read_containers([path for path in paths if is_manifest(path)])
     base = _inherited(baseline_of.in_toml, _laid(Config(), tomls.values())) if baseline_of else Config()
+    if (
+        baseline_of and base.timer_places and not tomls
+    ):  # It has nothing but variables, so it is judged as the new one is.
+        base = replace(base, plan=baseline_of.in_toml.plan)
+        base = replace(base, settings=replace(base.settings, objectives=baseline_of.in_toml.settings.objectives))
     in_toml = _laid(base, tomls.values())
     base = replace(base if tomls else base.without_toml(), bindings=in_toml.bindings)
 

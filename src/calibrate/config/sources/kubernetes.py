@@ -1,6 +1,7 @@
 """The containers, ConfigMaps and Secrets of Kubernetes manifests."""
 
 import base64
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -57,6 +58,7 @@ def pod_containers(path: Path, document: Mapping[str, Any], stores: Stores) -> I
 def _add_fields(container: Container, document: Spec, pod: Spec, spec: Spec) -> None:
     owner = spec["name"]
     container.take_field(fields.GRACE, pod.get(fields.GRACE), owner)
+    container.take_field(fields.PRE_STOP, _pre_stop_sleep((spec.get("lifecycle") or {}).get("preStop") or {}), owner)
     if probe := spec.get("livenessProbe"):
         heading = next(key for key in spec if key == "livenessProbe")
         for name in (fields.PERIOD, fields.PROBE_TIMEOUT, fields.THRESHOLD):
@@ -66,6 +68,12 @@ def _add_fields(container: Container, document: Spec, pod: Spec, spec: Spec) -> 
         container.take_field(fields.BACKOFF_LIMIT, job.get(fields.BACKOFF_LIMIT), owner)
         container.take_field(fields.JOB_DEADLINE, job.get(fields.JOB_DEADLINE), owner)
         container.take_field(fields.POD_DEADLINE, pod.get(fields.JOB_DEADLINE), owner)
+
+
+def _pre_stop_sleep(hook: Spec) -> object:
+    command = " ".join(map(str, (hook.get("exec") or {}).get("command") or ()))
+    sleep = re.search(r"\bsleep (\d+[smh]?)\b", command)
+    return sleep[1] if sleep else (hook.get("sleep") or {}).get("seconds")
 
 
 def _container_specs(document: Spec) -> Iterator[tuple[Spec, Spec]]:

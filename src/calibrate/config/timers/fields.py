@@ -16,6 +16,7 @@ GRACE, STOP_GRACE = "terminationGracePeriodSeconds", "stop_grace_period"
 PERIOD, PROBE_TIMEOUT, THRESHOLD = (
     f"livenessProbe.{name}" for name in ("periodSeconds", "timeoutSeconds", "failureThreshold")
 )
+PRE_STOP = "lifecycle.preStop.sleep.seconds"
 JOB_DEADLINE, POD_DEADLINE, BACKOFF_LIMIT = "activeDeadlineSeconds", "template.activeDeadlineSeconds", "backoffLimit"
 PLATFORM_DEFAULTS = {GRACE: "30", STOP_GRACE: "10s", PERIOD: "10", PROBE_TIMEOUT: "1", THRESHOLD: "3"}
 PLATFORM_DEFAULTS[BACKOFF_LIMIT] = "6"
@@ -41,9 +42,14 @@ def _number(fields: Fields, name: str) -> float:
 def _grace(name: str) -> Callable[[Fields], Iterator[Reading]]:
     def read(fields: Fields) -> Iterator[Reading]:
         if name in fields:
-            yield Reading("timeout", max(_number(fields, name), SHORTEST_S), (name,))
+            yield Reading("timeout", max(_number(fields, name) - pre_stop_s(fields), SHORTEST_S), (name, PRE_STOP))
 
     return read
+
+
+def pre_stop_s(fields: Fields) -> float:
+    """A sleep before the signal to stop uses up the same grace period, while the worker still takes jobs."""
+    return _number(fields, PRE_STOP) if PRE_STOP in fields else 0.0
 
 
 def _probe(fields: Fields, name: str) -> float:

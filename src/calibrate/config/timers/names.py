@@ -33,6 +33,8 @@ class Names:
             return plain_number(value / UNITS[self.config.bindings[name].unit])
         if name == fields.THRESHOLD:
             return str(fields.threshold_for(value, self.config.fields))
+        if name == fields.GRACE:
+            value += fields.pre_stop_s(self.config.fields)
         return f"{ceil(value - 0.5 if value < 0.5 else value)}{'s' if name == fields.STOP_GRACE else ''}"
 
     def setting(self, key: str, value: Any) -> str:
@@ -42,6 +44,8 @@ class Names:
             return f"{key} = {written}"
         binding = self.config.bindings.get(name)
         is_plain = binding.unit == "s" if binding else name != fields.THRESHOLD
+        if name == fields.GRACE and value and (asleep_s := fields.pre_stop_s(self.config.fields)):
+            return f"{name}: {written} (of which preStop sleeps {asleep_s:g})"
         means = "" if is_plain or value is None or not key_named(key).about.is_duration else f" ({shown(key, value)})"
         return f"{name}{'=' if binding else ': '}{written}{means}"
 

@@ -32,7 +32,7 @@ def fields_read(config: "Config") -> Iterator[str]:
     for name, timer in config.settings.timers.items():
         for reading in readings(timer.preset, config.fields):
             if config.source_of(f"timers.{name}.{reading.key}").endswith(f"({reading.fields[0]})"):
-                yield from reading.fields
+                yield from (each for each in reading.fields if each in config.fields)
 
 
 def _is_set(config: "Config", name: str, key: str) -> bool:

@@ -57,7 +57,7 @@ def _otlp(raw: Raw) -> Parsed:
             attributes.setdefault(FIRST_CHUNK, (int(event["timeUnixNano"]) - start) / 1e9)
     duration_s = (int(raw["endTimeUnixNano"]) - start) / 1e9
     span = span_of(
-        (raw.get("parentSpanId") or "").lower(), raw.get("name", ""), start / 1e9, duration_s, outcome, attributes
+        (raw.get("parentSpanId") or "").lower(), raw.get("name") or "", start / 1e9, duration_s, outcome, attributes
     )
     return raw.get("traceId", "").lower(), raw.get("spanId", "").lower(), span
 
@@ -91,7 +91,7 @@ def _langfuse(raw: Raw) -> Parsed:
     """Its `latency` is in milliseconds in some exports and in seconds in others, so the times are used."""
     start = _seconds(raw["startTime"])
     given = {
-        "openinference.span.kind": _LANGFUSE_KINDS.get(raw["type"], "other"),
+        "openinference.span.kind": _LANGFUSE_KINDS.get(raw["type"]),
         "llm.model_name": raw.get("model"),
         "input.value": raw.get("input"),
         "output.value": raw.get("output"),

@@ -13,6 +13,7 @@ _OPERATIONS = {
     **dict.fromkeys(("execute_tool", "tool"), "tool"),
     **dict.fromkeys(("invoke_agent", "agent"), "agent"),
     **dict.fromkeys(("invoke_workflow", "chain"), "workflow"),
+    **dict.fromkeys(("create_agent", "retrieval", "retriever", "reranker", "guardrail", "evaluator", "prompt"), ""),
 }
 # Best first.
 _KINDS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind")
@@ -67,10 +68,8 @@ def span_of(
     span = Span(parent, without_ids(label), start_s, duration_s, outcome)
     if not attributes:
         return span
-    operation = _first(attributes, _KINDS)
-    if operation is not None:
-        kind = _OPERATIONS.get(str(operation).lower(), "")
-    else:  # Older spans name no operation.
+    kind = _OPERATIONS.get(str(_first(attributes, _KINDS)).strip().lower())
+    if kind is None:  # Older spans name no operation, and newer ones may name one that we do not know.
         kind = next((kind for kind in ("tool", "model") if _first(attributes, _NAMES[kind])), "")
     span.kind = kind
     name = _first(attributes, _NAMES.get(kind, ()))
