@@ -96,10 +96,11 @@ _KEYS_OF_ANY_TIMER = {
     "retries": _one(2, 0, 5),
     "backoff": _one({"first": "1s"}, {"first": "20s", "max": "30s", "jitter": 1}),
     "workers": _one(1, 3),
+    "hangs": _one(0.1),
     "errors": _one(0.2),
     "redraw": _one(True),
 }
-_KEYS_OF_WORK = {"silence": _one("2s", _exponential("20s")), "hangs": _one(0.1)}
+_KEYS_OF_WORK = {"silence": _one("2s", _exponential("20s"))}
 
 
 @st.composite

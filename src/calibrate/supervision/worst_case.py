@@ -1,6 +1,7 @@
 """The sums of a tree of timers: the longest that a call can take, and the most requests that it can make.
 
-They are for hangs that are silent. They leave out keep-alives, long streams, waits for a worker and `Retry-After`.
+They are for hangs that are silent, in an innermost call or in one that declares `hangs`. They leave out keep-alives,
+long streams, waits for a worker, `Retry-After` and the time between inner calls.
 """
 
 from dataclasses import dataclass
@@ -53,9 +54,10 @@ class WorstCase:
         times = {child: self.call_s(child, idle_s) for child in self.tree.children(name)}
         if not times:
             return idle_s
+        own_hang_s = idle_s if self.tree[name].hangs else 0.0
         if self.one_call:
-            return max(times.values())
-        return sum(self.tree.most_calls(child) * seconds for child, seconds in times.items())
+            return max(own_hang_s, *times.values())
+        return max(own_hang_s, sum(self.tree.most_calls(child) * seconds for child, seconds in times.items()))
 
     def attempts(self, name: str) -> float:
         timer = self.tree[name]

@@ -192,7 +192,7 @@ def test_a_remedy_adds_the_sleep_of_pre_stop_back(check):
     assert "It passes with terminationGracePeriodSeconds: 45 (of which preStop sleeps 20)" in message
 
 
-@pytest.mark.parametrize(("takes", "remedy"), [(2, "timers.model.timeout = 90s"), (200, "timers.job.timeout = 40m")])
+@pytest.mark.parametrize(("takes", "remedy"), [(2, "timers.model.timeout = 90s"), (200, "timers.job.timeout = 2400s")])
 def test_a_timeout_that_cannot_fire_is_shortened_unless_the_work_needs_it(check, takes, remedy):
     result = check(nested(job={"timeout": 300}, model={"preset": "openai", "takes": takes}))
     assert found(result)["no_room"]["message"].endswith(f"It passes with {remedy}.")
@@ -202,3 +202,8 @@ def test_a_lone_star_takes_only_the_calls_that_are_left(check, write):
     log = write("a.csv", "name,duration_s\n" + "gpt,20\ntool,1\n" * 400)
     timers = {"model": {"match": "*", "timeout": 60}, "tool": {"timeout": 5}}
     assert found(check(timers, "--logs", log)) == {}
+
+
+def test_an_inner_limit_does_not_bound_a_hang_of_the_job_itself(check):
+    result = check(nested(job={"hangs": 0.01}, model={"timeout": 30}))
+    assert sums(result)["job"] == (None, 1) and "unbounded_hang" in found(result)

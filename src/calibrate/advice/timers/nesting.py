@@ -153,7 +153,8 @@ class Nesting:
     def _unbounded(self, name: str) -> Iterator[Flaw]:
         tree = self._tree
         limits = [each for each in tree.lineage(name) if tree[each].cancels_after < inf]
-        if tree.children(name) or any(tree[each].kind == "total" for each in limits):
+        can_hang = tree[name].hangs or not tree.children(name)
+        if not can_hang or any(tree[each].kind == "total" for each in limits):
             return
         if limits:
             text = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import median, mode
+from statistics import median
 
 from calibrate.config.durations import ROUND_DURATIONS
 from calibrate.logs.calls import ToolCall
@@ -38,7 +38,7 @@ def join_traces(into: Collector) -> None:
         job.call.outcome = "timeout"
     for job in jobs:
         call = job.call
-        backend, run_type = mode(job.models or [""]), call.name if call.kind == "agent" else ""
+        backend, run_type = _commonest(job.models), call.name if call.kind == "agent" else ""
         session = Session(call.outcome, call.timestamp, backend, run_type, "", call.duration_s, True, call.session)
         into.sessions.append(session)
         for tool_call in job.tool_calls:
@@ -55,6 +55,10 @@ def join_traces(into: Collector) -> None:
         into.note(
             f"the outermost span of {counted(rootless, 'run')} is missing, as after a kill, so its time is unknown"
         )
+
+
+def _commonest(names: list[str]) -> str:
+    return max(dict.fromkeys(names), key=names.count, default="")
 
 
 class _Trace:
@@ -114,7 +118,9 @@ class _Trace:
         span, call = self._spans[name], self._calls[name]
         outermost = chain[-1] if chain else name
         job_name = outermost if span.kind not in _JOBS else name
+        parent = None
         for outer in chain:
+            parent = parent or self._calls.get(outer)
             if self._spans[outer].kind in _JOBS:
                 job_name = outer
         if self._spans[outermost].parent:  # The trace lacks a span between it and the root.
@@ -122,7 +128,7 @@ class _Trace:
             job_name = self._job_running_at(span) or ("" if is_stray else job_name)
         job = self.jobs.get(job_name) or self._add_job(job_name, span)
         if call is not job.call:
-            call.parent = next((self._calls[outer] for outer in chain if outer in self._calls), job.call)
+            call.parent = parent or job.call
         if span.kind == "model":
             job.models.append(span.name)
         elif span.kind == "tool":

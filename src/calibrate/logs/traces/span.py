@@ -27,9 +27,8 @@ _ARGUMENTS = ("gen_ai.tool.call.arguments", "input.value", "tool_arguments", "gc
 _RESULTS = ("gen_ai.tool.call.result", "output.value", "tool_response", "gcp.vertex.agent.tool_response")
 _ANSWERS = frozenset(("final_result", "output.value"))
 FIRST_CHUNK, ERROR_TYPE = "gen_ai.response.time_to_first_chunk", "error.type"
-ATTRIBUTES = frozenset(
-    (*_KINDS, *sum(_NAMES.values(), ()), *_PROVIDERS, *_ARGUMENTS, *_RESULTS, *_ANSWERS, FIRST_CHUNK, ERROR_TYPE)
-)
+_DESCRIBING = (*_KINDS, *sum(_NAMES.values(), ()), *_PROVIDERS)
+ATTRIBUTES = frozenset((*_DESCRIBING, *_ARGUMENTS, *_RESULTS, *_ANSWERS, FIRST_CHUNK, ERROR_TYPE))
 """All that is read of a span's attributes."""
 
 _ID = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|\d{9,})(?![0-9a-z])", re.I)
@@ -65,17 +64,9 @@ def span_of(
         raise ValueError("a span has no start, or ends before it")
     if ERROR_TYPE in attributes and outcome != "timeout":
         outcome = failure_called(str(attributes[ERROR_TYPE]))
-    span = Span(parent, without_ids(label), start_s, duration_s, outcome)
-    if not attributes:
-        return span
-    kind = _OPERATIONS.get(str(_first(attributes, _KINDS)).strip().lower())
-    if kind is None:  # Older spans name no operation, and newer ones may name one that we do not know.
-        kind = next((kind for kind in ("tool", "model") if _first(attributes, _NAMES[kind])), "")
-    span.kind = kind
-    name = _first(attributes, _NAMES.get(kind, ()))
-    span.name = without_ids(str(name)) if name else span.label
+    label, kind, name, provider = _described(label, *map(attributes.get, _DESCRIBING))
+    span = Span(parent, label, start_s, duration_s, outcome, kind, name, provider)
     if kind == "model":
-        span.provider = without_ids(str(_first(attributes, _PROVIDERS) or ""))
         if FIRST_CHUNK in attributes and 0 <= (seconds := float(attributes[FIRST_CHUNK])) <= duration_s:
             span.first_output_s = seconds
     elif kind == "tool":
@@ -86,6 +77,17 @@ def span_of(
     return span
 
 
+@lru_cache(maxsize=8192)
+def _described(label: str, *values: Any) -> tuple[str, str, str, str]:
+    """Its label, kind, name and provider. A million spans have few of these, and so share the same texts."""
+    attributes = {key: value for key, value in zip(_DESCRIBING, values, strict=True) if value is not None}
+    kind = _OPERATIONS.get(str(_first(attributes, _KINDS)).strip().lower())
+    if kind is None:  # Older spans name no operation, and newer ones may name one that we do not know.
+        kind = next((kind for kind in ("tool", "model") if _first(attributes, _NAMES[kind])), "")
+    name, provider = _first(attributes, _NAMES.get(kind, ())) or label, _first(attributes, _PROVIDERS) or ""
+    return _without_ids(label), kind, _without_ids(str(name)), _without_ids(str(provider))
+
+
 def _first(attributes: Mapping[str, Any], keys: Sequence[str]) -> Any:
     for key in keys:
         if key in attributes:
@@ -93,9 +95,7 @@ def _first(attributes: Mapping[str, Any], keys: Sequence[str]) -> Any:
     return None
 
 
-@lru_cache(maxsize=8192)
-def without_ids(name: str) -> str:
-    """The same text is also the same object, so a million spans share a few names."""
+def _without_ids(name: str) -> str:
     return _ID.sub("*", name)[:_LONGEST_NAME]
 
 

@@ -156,7 +156,8 @@ class Attempt:
         call, engine = self.call, self.call.station.stack.engine
         for each in call.outwards():
             each.healthy = False
-        if trouble.retry_after or trouble.keep_alive_s < inf:
+        is_unforeseen = trouble.hangs and not (call.station.is_innermost or call.station.timer.hangs)
+        if trouble.retry_after or trouble.keep_alive_s < inf or is_unforeseen:
             call.job.is_plain = False
         if trouble.hangs:
             self._hung_at = engine.now
