@@ -19,7 +19,7 @@ from calibrate.config.loader import load_config
 from calibrate.config.timers.names import Names
 from calibrate.logs.reader import read_logs
 
-FIRST_SEED, STACKS = 10_000, 150  # The advice was tuned on seeds under 1,000.
+FIRST_SEED, STACKS = 10_000, 72  # The advice was tuned on seeds under 1,000.
 LOGS = (1000, 5000)
 STARTS = ("far too long", "about right", "too short")
 CONFIG = """supervisor = "own"

@@ -17,7 +17,7 @@ from calibrate.sim.parts.timers.part import Jobs
 from calibrate.sim.scenario.schema import Fault, Scenario, World
 
 ATTEMPTS, MOST_JOBS, FEWEST_JOBS = 30_000, 6000, 100
-CLOSER_LOOK = 5  # So many times the jobs, where the first replay is too near the line to tell.
+CLOSER_LOOK = 4  # So many times the jobs, where the first replay is too near the line to tell.
 TO_STAY = 0.7  # The confidence at which a log shows that a tree is safe, as for every other limit.
 OPEN_S = 1e8  # A limit that nothing reaches, and that still measures what it would need.
 _APART_S = 1e4  # Where no job waits for a worker, the gap between jobs changes nothing.

@@ -102,13 +102,14 @@ class Harms:
         return self._longer(culprits) or (doubled if doubled and self._passes(doubled) else {})
 
     def _longer(self, culprits: Sequence[str]) -> Values:
-        """Each try allows the culprits half the share of the last."""
+        """Each try allows the culprits half the share of the last. Drawn jobs cannot tell a value near the line."""
+        first_share = self._allowed if self._root in self._replays.workload.recorded else self._allowed / 3
         tried: list[Values] = []
         for number in range(_TRIES if culprits else 0):
             values = {}
             for name in culprits:
                 needs = self._needs(name)
-                share = self._allowed / 2**number / len(culprits) / max(self._tree.calls_in_a_job(name), 1)
+                share = first_share / 2**number / len(culprits) / max(self._tree.calls_in_a_job(name), 1)
                 enough = needs[min(ceil((1 - share) * len(needs)), len(needs) - 1)]
                 values[timeout_key(name)] = round_duration_above(max(enough, self._least_to_try(name)))
             change = with_room(self._tree, values, self._names, errors_only=True) or values
