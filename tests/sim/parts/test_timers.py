@@ -5,10 +5,15 @@ from math import erf, exp, factorial, log, sqrt
 import pytest
 
 from calibrate.config import Settings
+from calibrate.config.keys import DEFAULTS
 from calibrate.errors import InputError
 from calibrate.history.facts import JobFinished
+from calibrate.history.invariants.alerts import silent_failures
+from calibrate.history.record import History
 from calibrate.sim.scenario.file import scenario_from
 from calibrate.sim.simulate import simulate
+from calibrate.supervision.events import Tick
+from calibrate.supervision.nudges import Wakeup
 from tests.timers import lognormal, metrics_of, nested
 
 EXPONENTIAL = {"dist": "exponential", "mean": 10}
@@ -174,3 +179,9 @@ def test_the_cause_is_the_fault_where_the_work_alone_would_fail_without_its_retr
     write("outage.toml", outage + '[expect]\n"failed_share:call" = { max = 0.01 }')
     causes = cli("replay", "outage.toml", "--explain", "--seeds", 2, "--format", "json").json["explain"]["causes"]
     assert causes == {"failed_share:call": [["fault call_fails"]]}
+
+
+def test_jobs_that_end_after_the_day_make_no_stall_of_a_waiting_task():
+    entries = [(99.0, "agent", Wakeup("task")), (900.0, "job", Tick())]
+    assert list(silent_failures(History(entries, DEFAULTS, duration=100))) == []
+    assert list(silent_failures(History(entries, DEFAULTS, duration=900))) != []

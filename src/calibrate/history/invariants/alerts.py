@@ -28,7 +28,8 @@ def _unreported_stalls(history: History) -> Violations:
     busy: set[str] = set()
     told: set[str] = set()
     running = True
-    for at, actor, record in [*history.entries, (history.duration, "", facts.SupervisorState("down"))]:
+    in_time = [entry for entry in history.entries if entry[0] <= history.duration]  # Only jobs go on after the end.
+    for at, actor, record in [*in_time, (history.duration, "", facts.SupervisorState("down"))]:
         for agent in [agent for agent, start in since.items() if at > start + limit + TYPING_S]:
             yield Violation(since.pop(agent), agent, f"a task waited over {spoken(limit)} with no alert")
             told.add(agent)
