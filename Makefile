@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := monitor advice logs planted-bugs mutation chaos check speed live timer-advice timer-stack timer-speed
+BENCHMARKS := monitor advice logs planted-bugs mutation chaos check speed live timer-advice timer-stack timer-speed compose store
 
 .PHONY: demo test lint results $(addprefix results-,$(BENCHMARKS))
 

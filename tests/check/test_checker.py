@@ -128,7 +128,7 @@ def test_the_password_under_the_wrong_name_is_named_and_never_shown(check):
             {"a_toml": "gate.timeout = 120", "v_yaml": "env:\n  CONVERSATION_TIMEOUT: 900"},
             "v.yaml:2: CONVERSATION_TIMEOUT reaches no",
         ),
-        ({"a_toml": "gate.timeout = 120", "c_yml": "include: [more.yml]"}, "`include` is not followed"),
+        ({"a_toml": "gate.timeout = 120", "c_yml": "include: [more.yml]"}, "the include file more.yml is missing"),
         ({"a_env": "CONVERSATON_TIMEOUT=900"}, "nearly matches CONVERSATION_TIMEOUT"),
         ({"a_env": "CONVERSATION_TIMEOUT=${GATE}"}, "cannot be resolved"),
         ({"a_env": f"NATS_PASS='{SECRET}\n"}, "a.env:1"),

@@ -153,3 +153,13 @@ def test_the_hook_through_pre_commit(repository, tmp_path_factory):
         repository.git("add", "--all")
         done = repository.run("pre-commit", "run")
         assert (done.returncode, "Skipped" in done.stdout) == (code, False), done.stdout + done.stderr
+
+
+def test_the_baseline_follows_includes_and_computed_paths_as_they_were(cli, tmp_path):
+    repository = Repository(tmp_path)
+    part = 'services: {agent: {env_file: ["${STAGE:-prod}.env", {path: new.env, required: false}]}}'
+    files = {"deploy/compose.yml": "include: [../parts/a.yml]", "parts/a.yml": part}
+    repository.commit({"fleet.toml": CONFIG, **files, "parts/prod.env": "TURN_ROUNDS=500"})
+    repository.commit({"parts/prod.env": "TURN_ROUNDS=5000", "parts/new.env": "TURN_ROUNDS=5000"})
+    result = cli("check", "--baseline-ref", "HEAD~1", "--format", "json")
+    assert "regression" in findings(result)["turn.max_tool_calls"]

@@ -80,13 +80,17 @@ def password(deployment: Deployment) -> Iterator[Finding]:
         yield Finding("note", source, key, "The password was not checked: give the env file or manifest too.")
     else:
         # A value that comes from somewhere we cannot see counts as set.
-        values = {name: "unseen" if each.value is None else each.value for name, each in environment.items()}
+        values = {
+            name: "unseen" if each.value is None or each.unresolved else each.value
+            for name, each in environment.items()
+        }
         try:
             name = password_variable(nats.password_env, values)
         except MissingPassword:
             yield _no_password(deployment, values, source)
         else:
-            if re.fullmatch(r"\$\{.*\}|\$\(\w+\)|\$[A-Z_]+", values[name]):
+            is_a_reference = re.fullmatch(r"\$\{.*\}|\$\(\w+\)|\$[A-Z_]+", values[name])
+            if is_a_reference or (environment[name].unresolved and not environment[name].value):
                 message = f"The password was not checked: {name} comes from a variable that no file given sets."
                 yield Finding("warning", environment[name].source, key, message)
 

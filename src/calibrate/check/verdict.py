@@ -66,8 +66,16 @@ def verdict_on(checker: Checker, sources: Sources, baseline: Sources | str | Non
         for name in [new.name for new, old in pairs if old is None]:
             message = f"The baseline has no container {name}, so that one is judged without a comparison."
             general.append(Finding("note", "baseline", "supervisor", message))
+    general += _caveats(sources)
     general += _idle_waivers(checker, sources, unjudged)
     return Verdict(sources, judgements, general, unjudged)
+
+
+def _caveats(sources: Sources) -> Iterator[Finding]:
+    waiver = sources.plan.waive.get("unseen")
+    for each in sources.caveats:
+        message = f"{each.message} Waived: {waiver.value}" if waiver and each.serious else each.message
+        yield Finding("warning" if each.serious and not waiver else "note", each.source, "sources", message, "unseen")
 
 
 def _counterpart(deployment: Deployment, baseline: Sources | None) -> Deployment | None:

@@ -125,11 +125,12 @@ def _baseline_at(ref: str, given: list[Path], sources: "Sources") -> "Sources | 
     """Or else why there is none. A baseline that cannot be read must not stop the change that mends it."""
     from calibrate.config.sources.deployment import read_sources
     from calibrate.config.sources.git import commit_of
+    from calibrate.config.sources.referred import Files
 
     with commit_of(ref, given[0]) as commit:
         try:
             paths = commit.sources(given)
-            old = read_sources(paths, baseline_of=sources) if paths else None
+            old = read_sources(paths, sources, Files(commit.fetch)) if paths else None
         except InputError as error:
             return commit.unmirrored(str(error))
     for note in commit.notes:

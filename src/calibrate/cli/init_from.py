@@ -11,7 +11,8 @@ from calibrate.advice.timers.draft import MARK, Draft, draft_from_calls
 from calibrate.advice.timers.draft_deployment import add_deployment
 from calibrate.cli import options
 from calibrate.config.sources.env_files import is_env_file, read_env_file
-from calibrate.config.sources.manifests import is_manifest, read_containers
+from calibrate.config.sources.manifests import is_manifest, read_manifests
+from calibrate.config.sources.referred import Files
 from calibrate.errors import InputError
 from calibrate.logs.lines import read_start
 from calibrate.logs.traces.files import looks_like_traces
@@ -38,8 +39,10 @@ def drafted_config(files: Sequence[Path], folder: Path) -> str:
     if sources and "job" not in draft.timers and len(draft.timers) > 1:
         draft = Draft()  # A deployment has one client for all the models of a flat table.
         draft.guess("model", "match", ["*"], "is every logged call that no other timer matches a request to a model?")
-    environment = {name: each for path in filter(is_env_file, sources) for name, each in read_env_file(path).items()}
-    left_over = add_deployment(draft, read_containers([path for path in sources if is_manifest(path)]), environment)
+    env_files = {path: read_env_file(path) for path in filter(is_env_file, sources)}
+    environment = {name: each for variables in env_files.values() for name, each in variables.items()}
+    manifests = read_manifests([path for path in sources if is_manifest(path)], Files(), env_files)
+    left_over = add_deployment(draft, manifests.containers, environment)
     if not draft.timers:
         raise InputError(f"{listed([str(path) for path in files])}: no timer, container or call was recognised there")
 

@@ -81,7 +81,11 @@ def deployed_config(given: Path | None, container: str | None) -> "Config":
 
     path = config_path(given)
     if path and (is_manifest(path) or config_from(path).plan.sources):
-        return load_sources([path]).only(container).config
+        sources = load_sources([path])
+        for caveat in sources.caveats:
+            if caveat.serious:
+                warn(f"{caveat.source}: {caveat.message}")
+        return sources.only(container).config
     if container is not None:
         raise InputError("--container: the config lists no manifest as a source under [check]")
     return config_from(path)

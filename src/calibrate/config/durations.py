@@ -27,16 +27,21 @@ UNITS = {
 }
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
 _PART = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
+_ISO_8601 = re.compile(
+    rf"p(?=.)(?:(?P<d>{_NUMBER})d)?(?:t(?=.)(?:(?P<h>{_NUMBER})h)?(?:(?P<m>{_NUMBER})m)?(?:(?P<s>{_NUMBER})s)?)?"
+)
 _LONGEST_TEXT = 80
 
 
 def parse_duration(value: object, unit_s: float = 1.0) -> float:
-    """Seconds, from a bare number of `unit_s` or from text such as "1h30m". Raises ValueError."""
+    """Seconds, from a bare number of `unit_s` or from text such as "1h30m" or "PT2M". Raises ValueError."""
     text = str(value).strip().lower()
     if isinstance(value, int | float) and not isinstance(value, bool):
         seconds = value * unit_s
     elif re.fullmatch(rf"-?{_NUMBER}", text):
         seconds = float(text) * unit_s
+    elif iso := _ISO_8601.fullmatch(text):
+        seconds = sum(float(number) * UNITS[unit] for unit, number in iso.groupdict().items() if number)
     elif _has_units(text):
         seconds = sum(float(number) * UNITS[unit] for number, unit in _PART.findall(text))
     else:

@@ -15,18 +15,44 @@ MAX_FILE_BYTES = 8 * 2**20
 _MOST_MENTIONS, _MOST_LINES_OF_A_VALUE = 100, 30
 
 
+def encoding_of(content: bytes) -> str:
+    """UTF-8, UTF-16 with its mark, or Windows-1252."""
+    from charset_normalizer import from_bytes
+
+    found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False)
+    best = found.best()
+    return "utf_8_sig" if best is None or (best.bom and best.encoding == "utf_8") else best.encoding
+
+
 def read_text(path: Path) -> str:
     """The file's text, with its line ends as they are."""
+    content = _read_bytes(path)
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
+        return content.decode(encoding_of(content))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start + 1} is not text; save the file as UTF-8") from None
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start + 1} is not UTF-8 text; save the file as UTF-8") from None
-    if len(text) > MAX_FILE_BYTES:
+    if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MB")
-    return text
+    return content
+
+
+def rewrite_text(path: Path, text: str) -> None:
+    """Of a user's own file, which keeps its encoding."""
+    encoding = encoding_of(_read_bytes(path)) if path.exists() else "utf_8"
+    try:
+        replace_bytes(path, text.encode(encoding))
+    except UnicodeEncodeError:
+        raise InputError(
+            f"{path}: its encoding cannot hold the new values, so it is unchanged; save it as UTF-8"
+        ) from None
 
 
 def replace_text(path: Path, text: str) -> None:

@@ -236,7 +236,7 @@ def _value_in(variable: Variable, name: str, binding: Binding, source: str) -> A
     about = key_named(binding.key).about
     if about.kind in ("text", "secret"):  # That these are set matters, and what they hold does not.
         from_a_secret = variable.secret and about.kind == "text"
-        if variable.value is None or (variable.value and from_a_secret):
+        if variable.value is None or variable.unresolved or (variable.value and from_a_secret):
             return f"${name}"
         return variable.value or None
     if variable.value is None or variable.unresolved:

@@ -10,7 +10,7 @@ import tomlkit
 from dotenv.parser import parse_stream
 
 from calibrate.config.durations import UNITS, plain_number
-from calibrate.config.files import TomlFile, read_text, replace_text
+from calibrate.config.files import TomlFile, read_text, rewrite_text
 from calibrate.config.keys import UserName, key_named, shown, stored
 from calibrate.config.loader import Config
 from calibrate.config.sources.env_files import is_env_file, read_env_file
@@ -45,7 +45,7 @@ def write_values(path: Path, values: Mapping[str, Any], base: Config) -> list[st
         text = _edited_env(text, values, config.bindings)
     else:
         text = _edited_toml(text, values)
-    replace_text(path, text.replace("\n", line_end))
+    rewrite_text(path, text.replace("\n", line_end))
     return list(values)
 
 

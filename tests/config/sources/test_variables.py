@@ -33,7 +33,7 @@ def test_the_environment_of_a_live_command_is_read_as_it_is(monkeypatch, tmp_pat
     assert settings_from(None).watch.prompt_pattern == "^$HOME> $"
 
 
-@pytest.mark.parametrize("value", ["$OTHER", "${OTHER}", "${OTHER:+x}", "${A:-${B}}", "${HALF}"])
+@pytest.mark.parametrize("value", ["$OTHER", "${OTHER}", "${OTHER:?why}", "${OTHER/a/b}", "${A:-${B}}", "${HALF}"])
 def test_a_reference_that_no_file_fills_is_refused(write, value):
     with pytest.raises(InputError, match="cannot be resolved"):
         load_sources([write("a.env", f"HALF=x$UNSEEN\n{NAME}={value}")])

@@ -1,6 +1,5 @@
-"""A container, as a manifest of either kind describes it."""
+"""A container, as manifests of either kind describe it once they are merged."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,20 +8,42 @@ from calibrate.config.sources.yaml_documents import Scalar
 from calibrate.config.timers.fields import PLATFORM_DEFAULTS
 
 
-@dataclass
+@dataclass(frozen=True)
+class Unseen:
+    """A ConfigMap, Secret or env file that a container takes whole, and that was not given.
+
+    `overrides` names the variables that it would win over.
+    """
+
+    kind: str
+    name: str
+    source: str
+    optional: bool
+    overrides: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """How the real deployment may differ from what was read. `variables` are those that it bears on, if known."""
+
+    source: str
+    message: str
+    variables: frozenset[str] | None
+
+
+@dataclass(eq=False)
 class Container:
-    """`unseen` names the Secrets that it takes whole and that were not given.
+    """`paths` are the given files that describe it.
 
     `fields` are those that a timer's preset may read. One that is left out has its platform's default.
     """
 
     name: str
-    path: Path
+    paths: list[Path]
     environment: dict[str, Variable] = field(default_factory=dict)
-    unseen: list[str] = field(default_factory=list)
+    unseen: list[Unseen] = field(default_factory=list)
     config_maps: set[str] = field(default_factory=set)
     fields: dict[str, Variable] = field(default_factory=dict)
-    defaulted: set[str] = field(default_factory=set)
 
     def take_field(self, name: str, value: object, owner: Scalar) -> None:
         """A default is placed at the name of its `owner`."""
@@ -30,12 +51,12 @@ class Container:
             self.fields[name] = Variable(str(value), getattr(value, "source", owner.source))
         elif name in PLATFORM_DEFAULTS:
             self.fields[name] = Variable(PLATFORM_DEFAULTS[name], owner.source)
-            self.defaulted.add(name)
 
-
-def fields_of(parts: Sequence[Container]) -> dict[str, Variable]:
-    """Of one container that several files describe. A later file's silence does not undo an earlier one's value."""
-    fields: dict[str, Variable] = {}
-    for part in parts:
-        fields |= {name: each for name, each in part.fields.items() if name not in part.defaulted or name not in fields}
-    return fields
+    def variables_of(self, path: Path) -> dict[str, Variable]:
+        """Those that lie at this file's place among the sources. What a manifest only refers to lies at the last."""
+        own = {str(each): each for each in self.paths}
+        return {
+            name: variable
+            for name, variable in self.environment.items()
+            if own.get(variable.source.rpartition(":")[0], self.paths[-1]) == path
+        }

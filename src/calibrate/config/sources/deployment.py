@@ -1,21 +1,23 @@
 """What is really deployed: files layered left to right, once for each container."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from calibrate.config.files import TomlFile, read_text
+from calibrate.config.files import TomlFile
 from calibrate.config.keys import DEFAULTS, key_named
 from calibrate.config.loader import Config
 from calibrate.config.plan import Plan
 from calibrate.config.settings import Settings
-from calibrate.config.sources.container import Container, fields_of
+from calibrate.config.sources import doubts
+from calibrate.config.sources.container import Container
 from calibrate.config.sources.env_files import is_env_file, read_env_file
-from calibrate.config.sources.manifests import is_manifest, read_containers
+from calibrate.config.sources.manifests import Manifests, is_manifest, read_manifests
+from calibrate.config.sources.referred import Files
 from calibrate.config.sources.unread import Unread, unread_fields, unread_variables
-from calibrate.config.sources.variables import Environment, Variable
+from calibrate.config.sources.untaken import refuse_untaken
+from calibrate.config.sources.variables import Environment
 from calibrate.config.timers.resolve import fields_read
 from calibrate.errors import InputError, did_you_mean
 from calibrate.text import quoted
@@ -50,6 +52,7 @@ class Sources:
     barren: Sequence[Path]
     unread: Sequence[Unread]
     in_toml: Config  # What the TOML files alone say.
+    caveats: Sequence[doubts.Caveat]
 
     @property
     def plan(self) -> Plan:
@@ -102,68 +105,86 @@ def load_sources(given: Sequence[Path], baseline_of: Sources | None = None) -> S
     return sources
 
 
-def read_sources(paths: Sequence[Path], baseline_of: Sources | None = None) -> Sources:
-    """Just these files."""
+def read_sources(paths: Sequence[Path], baseline_of: Sources | None = None, files: Files | None = None) -> Sources:
+    """Just these files, and those that their manifests refer to."""
+    files = files or Files()
     tomls = {path: TomlFile(path) for path in paths if is_toml(path)}
     env_files = {path: read_env_file(path) for path in paths if is_env_file(path)}
-    containers = read_containers([path for path in paths if is_manifest(path)])
-    base = _inherited(baseline_of.in_toml, _laid(Config(), tomls.values())) if baseline_of else Config()
-    if (
-        baseline_of and base.timer_places and not tomls
-    ):  # It has nothing but variables, so it is judged as the new one is.
-        base = replace(base, plan=baseline_of.in_toml.plan)
-        base = replace(base, settings=replace(base.settings, objectives=baseline_of.in_toml.settings.objectives))
-    in_toml = _laid(base, tomls.values())
-    base = replace(base if tomls else base.without_toml(), bindings=in_toml.bindings)
-
-    _refuse_untaken(paths, containers, base)
+    manifests = read_manifests([path for path in paths if is_manifest(path)], files, env_files)
+    containers = manifests.containers
+    base, in_toml = _beneath(tomls.values(), baseline_of)
+    numeric = {name for name, each in base.bindings.items() if key_named(each.key).about.kind not in ("text", "secret")}
+    refuse_untaken(files, containers, numeric)
 
     def has_timers(parts: Sequence[Container]) -> bool:
         """The tree applies to the containers that set one of its variables, or to all if none does."""
         return _sets_a_timer(parts, base) or not _sets_a_timer(containers, base)
 
     def layered(name: str, parts: Sequence[Container]) -> Deployment:
-        config = replace(base, fields=fields_of(parts)) if name else base
-        environment: dict[str, Variable] = {}
-        layers: dict[Path, dict[str, Variable]] = {path: dict(env_files.get(path, {})) for path in paths}
+        layers = {path: dict(env_files.get(path, {})) for path in paths}
         for part in parts:
-            layers[part.path] |= part.environment
-        for number, path in enumerate(paths):
-            later_paths = [later for later in paths[number + 1 :] if later != path]
-            overridden = {variable for later in later_paths for variable in layers[later]}
-            if path in tomls:
-                config = config.with_toml(tomls[path])
-            in_force = {variable: value for variable, value in layers[path].items() if variable not in overridden}
-            config = config.with_environment(in_force)
-            environment |= layers[path]
+            for path, layer in layers.items():
+                if path in env_files and path.resolve() in files.referred:  # Compose has given it its true place.
+                    layers[path] = {key: each for key, each in layer.items() if key not in part.environment}
+                layers[path] |= part.variables_of(path)
+        config = _layered(replace(base, fields=parts[0].fields) if name else base, tomls, layers)
         if not has_timers(parts):
             config = config.without_timers()
-        secrets = [secret for part in parts for secret in part.unseen]
+        environment = {key: each for layer in layers.values() for key, each in layer.items()}
+        secrets = [each.name for part in parts for each in part.unseen if each.kind == "Secret"]
         return Deployment(name, config.validated(), environment if env_files or parts else None, secrets)
 
-    by_name: dict[str, list[Container]] = {}
-    for container in containers:
-        by_name.setdefault(container.name, []).append(container)
-    ours = {
-        name: parts
-        for name, parts in by_name.items()
-        if any(_is_ours(part.environment, base) for part in parts) or (in_toml.timer_places and has_timers(parts))
-    }
-    deployments = [layered(name, parts) for name, parts in ours.items()] or [layered("", containers)]
+    with_ours = [each for each in containers if _is_ours(each.environment, base)]
+    judged = [each for each in containers if each in with_ours or (in_toml.timer_places and has_timers([each]))]
+    caveats = [
+        caveat
+        for each in containers
+        for caveat in doubts.of_what_is_unseen(
+            each, numeric, may_be_passed_over=bool(with_ours) and each not in with_ours
+        )
+    ]
+    deployments = [layered(each.name, [each]) for each in judged] or [layered("", containers)]
+    read = {*base.bindings, *(name for each in deployments for name in fields_read(each.config))}
+    caveats += doubts.of_manifests(manifests.doubts, read)
+    caveats += [caveat for each in deployments for caveat in doubts.of_defaults(each.environment or {}, numeric)]
 
-    unread = [each for variables in env_files.values() for each in unread_variables("", variables, base.bindings)]
-    unread += [each for part in containers for each in unread_variables(part.name, part.environment, base.bindings)]
-    unread += [each for path in paths if is_manifest(path) for each in unread_fields(path)]
     taken = {
         (each.config.fields[name].source, _last_word(name)) for each in deployments for name in fields_read(each.config)
     }
-    in_force = {(each.owner, each.name): each for each in unread}
-    unread = [each for each in in_force.values() if (each.source, _last_word(each.name)) not in taken]
+    unread = [each for each in _unread(env_files, manifests, base) if (each.source, _last_word(each.name)) not in taken]
     with_a_field = {source.rpartition(":")[0] for source, _ in taken}
     others = [path for path in paths if path not in tomls and str(path) not in with_a_field]
     barren = [path for path in others if not _gave_something(path, env_files, containers, base)]
-    passed_over = [name for name in by_name if name not in ours]
-    return Sources(paths, deployments, passed_over, barren, unread, in_toml)
+    passed_over = [each.name for each in containers if each not in judged]
+    return Sources(paths, deployments, passed_over, barren, unread, in_toml, list(dict.fromkeys(caveats)))
+
+
+def _beneath(tomls: Collection[TomlFile], baseline_of: Sources | None) -> tuple[Config, Config]:
+    """The config that the files are laid over, and what the TOML files alone say."""
+    base = _inherited(baseline_of.in_toml, _laid(Config(), tomls)) if baseline_of else Config()
+    if baseline_of and base.timer_places and not tomls:  # With nothing but variables, it is judged as the new one is.
+        settings = replace(base.settings, objectives=baseline_of.in_toml.settings.objectives)
+        base = replace(base, plan=baseline_of.in_toml.plan, settings=settings)
+    in_toml = _laid(base, tomls)
+    return replace(base if tomls else base.without_toml(), bindings=in_toml.bindings), in_toml
+
+
+def _layered(config: Config, tomls: Mapping[Path, TomlFile], layers: Mapping[Path, Environment]) -> Config:
+    """A value that a later file overrides is never parsed."""
+    last = {name: path for path, layer in layers.items() for name in layer}
+    for path, layer in layers.items():
+        if path in tomls:
+            config = config.with_toml(tomls[path])
+        config = config.with_environment({name: each for name, each in layer.items() if last[name] == path})
+    return config
+
+
+def _unread(env_files: Mapping[Path, Environment], manifests: Manifests, config: Config) -> list[Unread]:
+    owned = [("", variables) for variables in env_files.values()]
+    owned += [(each.name, each.environment) for each in manifests.containers]
+    unread = [each for owner, variables in owned for each in unread_variables(owner, variables, config.bindings)]
+    unread += [each for owner, tree in manifests.trees for each in unread_fields(owner, tree)]
+    return list({(each.owner, each.name): each for each in unread}.values())
 
 
 def _laid(config: Config, files: Iterable[TomlFile]) -> Config:
@@ -194,11 +215,16 @@ def _last_word(field_name: str) -> str:
 def _gave_something(
     path: Path, env_files: Mapping[Path, Environment], containers: Sequence[Container], config: Config
 ) -> bool:
+    filled_in = {name for part in containers for each in part.environment.values() for name in each.filled_from}
     if path in env_files:
-        return _is_ours(env_files[path], config) or _has_password(env_files[path])
+        return (
+            _is_ours(env_files[path], config)
+            or _has_password(env_files[path])
+            or bool(filled_in & env_files[path].keys())
+        )
     ours = [part for part in containers if _is_ours(part.environment, config)]
     places = {variable.source.rpartition(":")[0] for part in ours for variable in part.environment.values()}
-    return str(path) in places or any(part.path == path for part in ours)
+    return str(path) in places or any(path in part.paths for part in ours)
 
 
 def _refuse_empty(sources: Sources) -> None:
@@ -219,18 +245,6 @@ def _refuse_empty(sources: Sources) -> None:
 
 def _has_password(environment: Environment) -> bool:
     return any("PASS" in name.upper() for name in environment)
-
-
-def _refuse_untaken(paths: Sequence[Path], containers: Sequence[Container], config: Config) -> None:
-    """A variable in a shape that we do not know, as in Helm values, must not pass for one that is not set."""
-    taken = {name for container in containers for name in container.environment}
-    for path in filter(is_manifest, paths):
-        for number, line in enumerate(read_text(path).splitlines(), 1):
-            for name in re.findall(r"\w+", line.partition("#")[0]):
-                binding = config.bindings.get(name)
-                if binding and name not in taken and key_named(binding.key).about.kind not in ("text", "secret"):
-                    fix = "give the rendered workloads, or an env file"
-                    raise InputError(f"{path}:{number}: {name} reaches no container in the files given; {fix}")
 
 
 def _is_ours(environment: Environment, config: Config) -> bool:

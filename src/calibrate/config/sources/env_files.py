@@ -1,4 +1,4 @@
-"""Files of NAME=value lines."""
+"""Files of NAME=value lines that are given by themselves. Compose reads its own by other rules."""
 
 import io
 import re
@@ -7,7 +7,8 @@ from pathlib import Path
 from dotenv.parser import Original, parse_stream
 
 from calibrate.config.files import read_text
-from calibrate.config.sources.variables import Variable, expanded
+from calibrate.config.sources.interpolation import interpolated
+from calibrate.config.sources.variables import Variable
 from calibrate.errors import InputError
 
 _SHELL_OPTION = re.compile(r"\s*set [+-][\w ]+\s*")  # As in a file that a shell sources.
@@ -27,10 +28,10 @@ def read_env_file(path: Path) -> dict[str, Variable]:
         if not entry.key:
             continue
         single_quoted = text.partition("=")[2].lstrip().startswith("'")
-        if single_quoted:
+        if single_quoted or entry.value is None:
             variables[entry.key] = Variable(entry.value, source)
         else:
-            variables[entry.key] = expanded(entry.value, source, variables)
+            variables[entry.key] = interpolated(entry.value, source, variables)
     return variables
 
 

@@ -1,6 +1,5 @@
 """The sources of a config as they were at a git commit."""
 
-import re
 import shutil
 import subprocess
 import tempfile
@@ -8,14 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from calibrate.config.files import TomlFile, read_text
+from calibrate.config.files import TomlFile
 from calibrate.config.plan import Plan
 from calibrate.config.sources.deployment import is_toml, with_listed_sources
-from calibrate.config.sources.manifests import is_manifest
 from calibrate.errors import InputError
 from calibrate.text import quoted
-
-_PATH_LIKE = re.compile(r"[\w./@+-]{1,200}")
 
 
 class Commit:
@@ -41,6 +37,17 @@ class Commit:
         paths = with_listed_sources(given, lambda path: self._listed_by(path, then=path in listed_then))
         return [self._mirrored(path) for path in paths if self._take_source(path)]
 
+    def fetch(self, copy: Path) -> None:
+        """Bring out a file that a manifest refers to. One that git has never had, such as `.env`, is as it is now."""
+        if copy.exists() or not copy.is_relative_to(self._mirror):
+            return
+        path = Path(copy.anchor, copy.relative_to(self._mirror))
+        if not self._extract(path) and path.is_file() and not self._is_tracked(path):
+            self._copy(path)
+        if (real := self._mirrored(path)).exists() and real != copy:  # It is reached through a link.
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(real, copy)
+
     def unmirrored(self, message: str) -> str:
         return message.replace(f"{self._mirrored(self._root)}/", f"{self._ref}:").replace(str(self._mirror), "")
 
@@ -62,20 +69,7 @@ class Commit:
                 return False
             self._copy(path)
             self.notes.append(f"{self._ref} has no {path}, so the baseline takes it as it is now")
-        if is_manifest(path):
-            mentioned = {".env", *_PATH_LIKE.findall(read_text(self._mirrored(path)))}
-            for name in mentioned:
-                self._take_if_there(path.parent / name)
         return True
-
-    def _take_if_there(self, path: Path) -> None:
-        """What a manifest may refer to, such as an env file."""
-        may_be_a_file = path.is_file() or "env" in path.name
-        if may_be_a_file and not self._extract(path) and path.is_file() and self._is_small(path):
-            self._copy(path)
-
-    def _is_small(self, path: Path) -> bool:
-        return path.stat().st_size < 2**20 and (path.resolve().is_relative_to(self._root) or "env" in path.name)
 
     def _mirrored(self, path: Path) -> Path:
         return self._mirror.joinpath(*path.resolve().parts[1:])

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-import yaml
-
-from calibrate.config.files import read_text, replace_text
+from calibrate.config.files import read_text, rewrite_text
 from calibrate.config.keys import key_named
 from calibrate.config.loader import Config
+from calibrate.config.sources.yaml_documents import Scalar, Tagged, read_documents
 from calibrate.config.timers.names import Names
 
 _PLAIN_VALUE = re.compile(r"""(["']?)[\w.-]*\1""")
@@ -17,9 +17,7 @@ _PLAIN_VALUE = re.compile(r"""(["']?)[\w.-]*\1""")
 def write_into_manifest(path: Path, values: Mapping[str, object], config: Config) -> list[str]:
     """Returns the keys that were written: those whose value stands in this file as a plain number or word."""
     text, names = read_text(path), Names(config)
-    nodes = [
-        node for document in yaml.compose_all(text, yaml.SafeLoader) if document for node in _assignments(document)
-    ]
+    assignments = list(_assignments(read_documents(path)))
     edits: dict[tuple[int, int], str] = {}
     written = []
     for key, value in values.items():
@@ -28,20 +26,16 @@ def write_into_manifest(path: Path, values: Mapping[str, object], config: Config
         if not file or Path(file).resolve() != path.resolve() or key_named(key).about.kind == "secret":
             continue
         word = name if name in config.bindings else name.rpartition(".")[2]
-        for its_name, lines, node in nodes:
-            span = node.start_mark.index, node.end_mark.index
-            if (
-                its_name == word
-                and int(line) in lines
-                and (new := _edited(text[span[0] : span[1]], word, names.written(key, value)))
-            ):
-                edits[span] = new
+        for its_name, places, scalar in assignments:
+            is_the_one = its_name == word and f"{path}:{line}" in places
+            if is_the_one and (new := _edited(text[slice(*scalar.span)], word, names.written(key, value))):
+                edits[scalar.span] = new
                 written.append(key)
                 break
     for (start, end), new in sorted(edits.items(), reverse=True):
         text = text[:start] + new + text[end:]
     if edits:
-        replace_text(path, text)
+        rewrite_text(path, text)
     return written
 
 
@@ -54,29 +48,19 @@ def _edited(old: str, name: str, value: str) -> str | None:
     return None
 
 
-def _assignments(document: yaml.Node) -> Iterator[tuple[str, set[int], yaml.ScalarNode]]:
-    """Each name with the lines that it spans and its value: `NAME: x`, `{name: NAME, value: x}` or `- NAME=x`."""
-    left, seen = [document], set()
-    while left:
-        node = left.pop()
-        if id(node) in seen:
-            continue
-        seen.add(id(node))
-        if isinstance(node, yaml.SequenceNode):
-            left += node.value
-            for item in node.value:
-                if isinstance(item, yaml.ScalarNode):
-                    yield item.value.partition("=")[0], _lines(item), item
-        elif isinstance(node, yaml.MappingNode):
-            scalars = [(key, value) for key, value in node.value if isinstance(value, yaml.ScalarNode)]
-            by_key = {str(key.value): (key, value) for key, value in scalars}
-            if by_key.get("kind") and by_key["kind"][1].value == "Secret":  # Its values are encoded.
-                continue
-            left += [value for _, value in node.value]
-            yield from ((str(key.value), _lines(key, value), value) for key, value in scalars)
-            if by_key.keys() >= {"name", "value"}:
-                yield by_key["name"][1].value, _lines(by_key["name"][1]), by_key["value"][1]
-
-
-def _lines(*nodes: yaml.Node) -> set[int]:
-    return {node.start_mark.line + 1 for node in nodes}
+def _assignments(node: Any) -> Iterator[tuple[str, set[str], Scalar]]:
+    """Each name with the places that it spans and its value: `NAME: x`, `{name: NAME, value: x}` or `- NAME=x`."""
+    if isinstance(node, Tagged):
+        yield from _assignments(node.value)
+    elif isinstance(node, list):
+        for item in node:
+            if isinstance(item, Scalar):
+                yield item.partition("=")[0], {item.source}, item
+            yield from _assignments(item)
+    elif isinstance(node, dict) and node.get("kind") != "Secret":  # Its values are encoded.
+        for key, value in node.items():
+            if isinstance(value, Scalar):
+                yield key, {key.source, value.source}, value
+            yield from _assignments(value)
+        if isinstance(node.get("name"), Scalar) and isinstance(node.get("value"), Scalar):
+            yield node["name"], {node["name"].source}, node["value"]

@@ -1,51 +1,65 @@
-"""The environment of each container in Kubernetes manifests and Compose files."""
+"""The containers of Kubernetes manifests and Compose files, once each tool has merged its own."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from calibrate.config.sources.compose import service_containers
-from calibrate.config.sources.container import Container
-from calibrate.config.sources.kubernetes import namespace_of, pod_containers, store_variables
-from calibrate.config.sources.variables import Variable
-from calibrate.config.sources.yaml_documents import Scalar, read_documents
-from calibrate.errors import InputError
+from calibrate.config.sources.compose.project import belongs_to_a_project, is_compose
+from calibrate.config.sources.compose.services import read_services
+from calibrate.config.sources.container import Container, Doubt
+from calibrate.config.sources.kubernetes.patches import identity_of, patched
+from calibrate.config.sources.kubernetes.pods import pod_containers
+from calibrate.config.sources.kubernetes.stores import KINDS, Stores
+from calibrate.config.sources.referred import Files, expecting_shape
+from calibrate.config.sources.variables import Environment
+
+
+@dataclass(frozen=True)
+class Manifests:
+    """`trees` has all that each service, workload or other document says, with its name."""
+
+    containers: Sequence[Container]
+    trees: Sequence[tuple[str, Mapping[str, Any]]]
+    doubts: Sequence[Doubt]
 
 
 def is_manifest(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml", ".json")
 
 
-def read_containers(paths: Sequence[Path]) -> list[Container]:
+def read_manifests(paths: Sequence[Path], files: Files, env_files: Mapping[Path, Environment]) -> Manifests:
     """A ConfigMap or a Secret in any of the files serves containers in all of them."""
-    documents = [(path, document) for path in paths for document in read_documents(path)]
-    stores: dict[tuple[str, str, str], dict[str, Variable]] = {}
+    documents = [(path, document) for path in paths for document in files.documents(path)]
+    stores = Stores()
+    workloads: dict[object, tuple[list[Path], dict[str, Any]]] = {}
+    trees: list[tuple[str, Mapping[str, Any]]] = []
     for path, document in documents:
-        if document.get("kind") in ("ConfigMap", "Secret"):
-            with _expecting_shape(path, document):
-                variables = store_variables(document)
-                stores[document["kind"], namespace_of(document), document["metadata"]["name"]] = variables
+        with expecting_shape(path, document):
+            if document.get("kind") in KINDS:
+                stores.add(document)
+            elif "kind" in document:
+                # One with no name, as under `generateName`, is never a patch.
+                identity = identity_of(document) if identity_of(document)[2] else (id(document),)
+                earlier_paths, earlier = workloads.get(identity, ([], None))
+                workloads[identity] = [*earlier_paths, path], patched(earlier, document)
+            elif not is_compose(document):
+                trees.append(("", document))
+
     containers: list[Container] = []
-    for path, document in documents:
-        with _expecting_shape(path, document):
-            if "kind" in document:
-                containers += pod_containers(path, document, stores)
-            else:
-                containers += service_containers(path, document)
+    for its_paths, document in workloads.values():
+        with expecting_shape(its_paths[-1], document):
+            containers += pod_containers(its_paths, document, stores)
+            trees.append(("/".join(filter(None, identity_of(document)[1:])), document))
+    of_compose = dict.fromkeys(path for path, document in documents if belongs_to_a_project(document))
+    services = read_services(list(of_compose), files, env_files)
+    containers += services.containers
+
     # A ConfigMap that none of them refers to is taken for the environment of a container that was not given.
     used = {name for container in containers for name in container.config_maps}
-    for (kind, _, name), variables in stores.items():
+    for (kind, namespace, name), variables in stores.all.items():
         if kind == "ConfigMap" and name not in used:
-            containers.append(Container(f"{kind}/{name}", paths[0], variables))
-    return containers
-
-
-@contextmanager
-def _expecting_shape(path: Path, document: Mapping[str, Any]) -> Iterator[None]:
-    try:
-        yield
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        place = next((key.source for key in document if isinstance(key, Scalar)), path)
-        lacks = f": {error} is missing" if isinstance(error, KeyError) else ""
-        raise InputError(f"{place}: not in the shape that Kubernetes or Compose expects{lacks}") from None
+            has_a_namesake = sum(key[::2] == (kind, name) for key in stores.all) > 1
+            label = f"{namespace}/{kind}/{name}" if namespace and has_a_namesake else f"{kind}/{name}"
+            containers.append(Container(label, [paths[0]], variables))
+    return Manifests(containers, [*trees, *services.trees.items()], services.doubts)

@@ -4,11 +4,10 @@ import re
 from collections.abc import Container as Names
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from calibrate.config.sources.variables import Environment
-from calibrate.config.sources.yaml_documents import Scalar, read_documents
+from calibrate.config.sources.yaml_documents import Scalar
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TIMER_WORD = re.compile(
@@ -26,7 +25,6 @@ _OPTION = re.compile(r"""(--[A-Za-z][\w.-]*)[= ]+["']?([^\s"';&|]+)""")
 # Variables are read as such, and the rest holds no timers.
 _ELSEWHERE = {"env", "environment", "data", "stringData", "binaryData", "resources", "labels", "status"}
 _STRUCTURE = {"spec", "template", "jobTemplate", "metadata", "annotations", "containers", "initContainers"}
-_DEEPEST, _MOST_NODES = 20, 200_000
 
 
 @dataclass(frozen=True)
@@ -68,31 +66,16 @@ def unread_variables(owner: str, environment: Environment, mapped: Names[str]) -
             yield Unread(owner, name, variable.value.strip(), variable.source, secret)
 
 
-def unread_fields(path: Path) -> Iterator[Unread]:
-    for document in read_documents(path):
-        if "kind" not in document and isinstance(document.get("services"), dict):
-            owners = document["services"]
-        else:
-            metadata = document.get("metadata")
-            name = metadata.get("name") if isinstance(metadata, dict) else None
-            owners = {"/".join(str(word) for word in (document.get("kind"), name) if word): document}
-        for owner, tree in owners.items():
-            yield from _fields_in(str(owner), tree)
-
-
-def _fields_in(owner: str, tree: Any) -> Iterator[Unread]:
-    """With a list of its own and a bound, since YAML aliases can make a small file into a huge tree."""
-    left: list[tuple[str, tuple[str, ...], Any]] = [(owner, (), tree)]
-    for _ in range(_MOST_NODES):
-        if not left:
-            return
+def unread_fields(owner: str, tree: Any) -> Iterator[Unread]:
+    left: list[tuple[str, tuple[str, ...], Any]] = [(str(owner), (), tree)]
+    while left:
         owner, path, node = left.pop()
         if path[-1:] in (("args",), ("command",), ("entrypoint",)):
             yield from _options_in(owner, node)
         elif isinstance(node, Scalar) and path and _is_a_timer(path[-1], node):
             name = ".".join(word for word in path if word not in _STRUCTURE)
             yield Unread(owner, name, str(node), node.source, bool(_SECRET_WORD.search(name)))
-        elif isinstance(node, Mapping) and len(path) < _DEEPEST:
+        elif isinstance(node, Mapping):
             inner = [(owner, (*path, str(key)), each) for key, each in node.items() if key not in _ELSEWHERE]
             left += reversed(inner)
         elif isinstance(node, list):

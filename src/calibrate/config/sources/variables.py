@@ -1,7 +1,6 @@
 """Environment variables that stand for settings, and their references to one another."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from calibrate.config.keys import FIXED_KEYS
@@ -30,22 +29,14 @@ class Variable:
     value: str | None = field(repr=False)
     source: str
     secret: bool = False
-    unresolved: bool = False  # Its value still refers to a variable that no file gave.
+    unresolved: bool = False  # Its value needs a variable that no file gave.
+    if_unset: tuple[str, ...] = ()  # Its value holds as long as the shell sets none of these.
+    filled_from: tuple[str, ...] = ()  # The variables that its own text refers to.
 
 
 Environment = Mapping[str, Variable]
 
 MAX_VALUE = 10_000
-_REFERENCE = re.compile(
-    r"""\$(?:
-          \$                                                              # a dollar sign
-        | \{(?P<braced>\w+)(?:(?P<operator>:?[-?])(?P<default>[^}$]*))?\}
-        | \((?P<bracketed>\w+)\)
-        | (?P<bare>[A-Za-z_]\w*)
-        | \{                                                              # a form that we cannot fill in
-    )""",
-    re.VERBOSE,
-)
 
 
 def _bindings() -> dict[str, Binding]:
@@ -59,27 +50,8 @@ BINDINGS = _bindings()
 """Where two variables set one key, the later one wins, and is the one that gets written."""
 
 
-def expanded(text: str | None, source: str, known: Environment) -> Variable:
-    """The variable, with references to others filled in. One that cannot be stays, and leaves it `unresolved`."""
-    if text is None:
-        return Variable(None, source)
-    used: list[Variable] = []
-    unfilled: list[str] = []
-
-    def fill(reference: re.Match[str]) -> str:
-        if reference[0] == "$$":
-            return "$"
-        other = known.get(reference["braced"] or reference["bracketed"] or reference["bare"])
-        unset = other is None or (reference["operator"] == ":-" and other.value == "")
-        if unset and reference["operator"] in ("-", ":-"):
-            return reference["default"]
-        if other:
-            used.append(other)
-        if other is None or other.value is None:
-            unfilled.append(reference[0])
-            return reference[0]
-        return other.value
-
-    value = _REFERENCE.sub(fill, text)[:MAX_VALUE]
-    unresolved = bool(unfilled) or any(other.unresolved for other in used)
-    return Variable(value, source, any(other.secret for other in used), unresolved)
+def made_from(value: str, source: str, used: Sequence[Variable]) -> Variable:
+    """A variable whose value took in these others, and with them their secrets and doubts."""
+    unresolved = len(value) > MAX_VALUE or any(other.unresolved for other in used)
+    if_unset = tuple(dict.fromkeys(name for other in used for name in other.if_unset))
+    return Variable(value[:MAX_VALUE], source, any(other.secret for other in used), unresolved, if_unset)

@@ -1,0 +1,1 @@
+"""Kubernetes manifests: their containers, and the ConfigMaps and Secrets that those take."""

@@ -1,0 +1,49 @@
+"""The variables in ConfigMaps and Secrets."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+from calibrate.config.sources.variables import Variable
+
+KINDS = ("ConfigMap", "Secret")
+
+
+def namespace_of(document: Mapping[str, Any]) -> str:
+    return str((document.get("metadata") or {}).get("namespace") or "")
+
+
+class Stores:
+    """By kind, namespace and name. A later document of the same name is a patch."""
+
+    def __init__(self) -> None:
+        self.all: dict[tuple[str, str, str], dict[str, Variable]] = {}
+
+    def add(self, document: Mapping[str, Any]) -> None:
+        secret = document["kind"] == "Secret"
+        variables = self.all.setdefault((document["kind"], namespace_of(document), document["metadata"]["name"]), {})
+        for section in ("data", "stringData"):
+            for name, value in (document.get(section) or {}).items():
+                text = "" if value is None else value + ""  # Anything but text is refused.
+                if value is None and name in variables:
+                    del variables[name]
+                else:
+                    variables[name] = Variable(
+                        _decoded(text) if secret and section == "data" else text, name.source, secret
+                    )
+
+    def find(self, kind: str, namespace: str, name: str) -> dict[str, Variable] | None:
+        """A document with no namespace is applied to whichever the others name."""
+        by_namespace = {key[1]: variables for key, variables in self.all.items() if (key[0], key[2]) == (kind, name)}
+        if namespace in by_namespace:
+            return by_namespace[namespace]
+        if not namespace and len(by_namespace) == 1:
+            return next(iter(by_namespace.values()))
+        return by_namespace.get("")
+
+
+def _decoded(value: str) -> str | None:
+    try:
+        return base64.b64decode("".join(value.split()), validate=True).decode()
+    except ValueError:  # Encrypted, or binary: it is set, to something that we cannot see.
+        return None
