@@ -112,3 +112,10 @@ def test_a_rule_of_the_workload_is_waived_by_its_settings_key(check):
     config = OWN + "session.deadline = 60\nworkload.run = 100\n"
     assert check(a_toml=config).code == 1
     assert check(a_toml=config + '[waive]\nsession.deadline = "we want them short"').code == 0
+
+
+def test_a_new_container_is_not_excused_by_an_old_one(check, write):
+    compose = "services:\n  a: {environment: [CONVERSATION_TIMEOUT=900]}\n"
+    options = "--baseline", write("old.yml", compose), "--new-only", "--seeds", 2
+    result = check(*options, c_yml=compose + "  b: {environment: [CONVERSATION_TIMEOUT=900]}\n")
+    assert [each["verdict"] for each in result.json["containers"]] == ["pass", "fail"]

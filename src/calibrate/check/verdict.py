@@ -45,7 +45,7 @@ def verdict_on(checker: Checker, sources: Sources, baseline: Sources | str | Non
         verdict = verdict_on(checker, sources)
         message = f"Nothing was compared, as the baseline cannot be read: {baseline}."
         return replace(verdict, general=[Finding("warning", "baseline", "supervisor", message), *verdict.general])
-    pairs = [(each, _counterpart(each, baseline)) for each in sources.deployments]
+    pairs = [(each, _counterpart(each, sources, baseline)) for each in sources.deployments]
     judgements = [checker.judge(*pair) for pair in pairs]
     if not any(judgement.trials or judgement.timers for judgement in judgements):
         raise InputError(
@@ -78,9 +78,9 @@ def _caveats(sources: Sources) -> Iterator[Finding]:
         yield Finding("warning" if each.serious and not waiver else "note", each.source, "sources", message, "unseen")
 
 
-def _counterpart(deployment: Deployment, baseline: Sources | None) -> Deployment | None:
+def _counterpart(deployment: Deployment, sources: Sources, baseline: Sources | None) -> Deployment | None:
     olds = baseline.deployments if baseline else ()
-    if len(olds) == 1:
+    if len(olds) == 1 and all(each.name != olds[0].name for each in sources.deployments):  # It was renamed, or split.
         return olds[0]
     return next((each for each in olds if each.name == deployment.name), None)
 

@@ -6,22 +6,24 @@ import tomllib
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Any
 
 from calibrate.errors import InputError
 
 MAX_FILE_BYTES = 8 * 2**20
+_ENCODINGS = ("utf_8", "utf_16", "cp1252")
 _MOST_MENTIONS, _MOST_LINES_OF_A_VALUE = 100, 30
 
 
 def encoding_of(content: bytes) -> str:
-    """UTF-8, UTF-16 with its mark, or Windows-1252."""
+    """The first that fits of UTF-8, UTF-16 with its mark, and Windows-1252."""
     from charset_normalizer import from_bytes
 
-    found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False)
-    best = found.best()
-    return "utf_8_sig" if best is None or (best.bom and best.encoding == "utf_8") else best.encoding
+    found = from_bytes(content, cp_isolation=list(_ENCODINGS), threshold=inf, preemptive_behaviour=False)
+    first = min(found, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
+    return "utf_8_sig" if first is None or (first.bom and first.encoding == "utf_8") else first.encoding
 
 
 def read_text(path: Path) -> str:

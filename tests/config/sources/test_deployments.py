@@ -145,6 +145,8 @@ MERGE_BOMB = "x-0: &x0 {a: 1}\n" + "".join(f"x-{n + 1}: &x{n + 1} {{<<: [*x{n}, 
         ({"c.yml": service(f"environment: [{V}]")}, "cannot be resolved"),
         ({"k.yml": workload(env(G=120)), "p.yml": workload(env(**{V: "$(G)"}))}, "cannot be resolved"),
         ({"c.yml": service("env_file: ${STAGE}.env")}, "this path needs a variable"),
+        ({"k.yml": workload(env(**{V: 120})), "p.yml": "- {op: replace, path: /env/0/value, value: x}"}, "JSON patch"),
+        ({"a.toml": "store.retention = 90"}, "a.toml:1: store.retention: 90s is under a day"),
         ({"c.yml": "include: [c.yml]"}, "in a circle"),
         ({"c.yml": service("extends: a")}, "in a circle"),
         ({"c.yml": "include: ['https://user:hunter2@example.org/a.git']"}, "c.yml:1: a remote include is not fetched"),
@@ -185,6 +187,36 @@ def test_a_file_that_compose_would_add_is_a_warning_if_it_changes_a_setting(read
     assert not warnings(read(main, files("PORT")))
     name = next(iter(beside))
     assert not read(main | {name: files(V)[name]}).caveats
+
+
+WHOLE = workload(env(**{V: "%s"})).replace('"template"', '"selector": {}, "template"')
+
+
+@pytest.mark.parametrize(
+    ("given", "beside", "words"),
+    [
+        ({"c.yml": service(f"environment: [{V}=900]"), "a.env": f"{V}=120"}, {}, "No env file overrides"),
+        ({"c.yml": service(f"environment: ['{V}=${{G:-900}}']"), "a.env": "TAG=1"}, {".env": "G=120"}, "--env-file"),
+        ({"c.yml": service(f"environment: ['{V}=${{G:-120}}']\n    env_file: e"), "e": "G=900"}, {}, "--env-file"),
+        ({"x/c.yml": service(f"environment: [{V}=900]"), "y/c.yml": service(f"environment: [{V}=120]")}, {}, "merged"),
+        ({name: service(f"environment: [{V}=120]") for name in ("compose.yml", "y/compose.yml")}, {}, "project apart"),
+        ({"prod/k.yml": WHOLE % 900, "test/k.yml": WHOLE % 120}, {}, "check each alone"),
+        ({"k.yml": WHOLE % 120, "z.yml": "kind: Kustomization\npatches: [{path: p.yml}]"}, {}, "not applied"),
+    ],
+)
+def test_files_that_could_be_deployed_in_another_way_are_a_warning(read, given, beside, words):
+    assert words in warnings(read(given, beside))
+
+
+def test_a_dump_of_a_cluster(read):
+    old = workload(env(**{V: 900}), "ReplicaSet").replace('"template"', '"replicas": 0, "template"')
+    maps = {"kind": "ConfigMapList", "items": [{"metadata": {"name": "m", "namespace": "n"}, "data": {V: "120"}}]}
+    given = {
+        "k.yml": old + workload(takes("m")).replace('"name": "w"', '"name": "w", "namespace": "n"'),
+        "m.json": json.dumps(maps),
+    }
+    assert gates(read(given)) == [120]
+    assert gates(read(given | {"p.yml": config_map("m", **{V: "900"})})) == [900]
 
 
 def test_a_sidecar_whose_config_map_is_missing_is_a_warning(read):

@@ -144,6 +144,8 @@ def read_sources(paths: Sequence[Path], baseline_of: Sources | None = None, file
         )
     ]
     deployments = [layered(each.name, [each]) for each in judged] or [layered("", containers)]
+    for container, deployment in zip(judged, deployments, strict=False):
+        caveats += doubts.of_overrides(container, deployment.environment or {}, numeric)
     read = {*base.bindings, *(name for each in deployments for name in fields_read(each.config))}
     caveats += doubts.of_manifests(manifests.doubts, read)
     caveats += [caveat for each in deployments for caveat in doubts.of_defaults(each.environment or {}, numeric)]

@@ -45,8 +45,20 @@ def of_what_is_unseen(container: Container, ours: Collection[str], may_be_passed
             yield Caveat(each.source, f"{what}, so whatever it sets was not judged.", serious=False)
 
 
+def of_overrides(container: Container, environment: Environment, ours: Collection[str]) -> Iterator[Caveat]:
+    """`environment` has the env files laid over the container's own variables."""
+    for name, own in container.environment.items():
+        if name in ours and environment[name].value != own.value and own.value is not None and not own.unresolved:
+            message = f"This {name} was judged, as it comes later among the sources than the one at {own.source}."
+            yield Caveat(environment[name].source, f"{message} No env file overrides that in {container.name}.", True)
+
+
 def of_defaults(environment: Environment, ours: Collection[str]) -> Iterator[Caveat]:
     for name, variable in environment.items():
         if name in ours and variable.if_unset:
-            message = f"{name} was judged with {listed(variable.if_unset)} unset, as no file given sets it."
-            yield Caveat(variable.source, f"{message} If your shell does, give that value in an env file.", False)
+            message = f"{name} was judged with {listed(variable.if_unset)} unset."
+            yield Caveat(
+                variable.source,
+                f"{message} If your shell or --env-file sets it, list an env file with that value.",
+                False,
+            )

@@ -44,6 +44,7 @@ class Commit:
         path = Path(copy.anchor, copy.relative_to(self._mirror))
         if not self._extract(path) and path.is_file() and not self._is_tracked(path):
             self._copy(path)
+            self.notes.append(f"git does not track {path}, so the baseline takes it as it is now")
         if (real := self._mirrored(path)).exists() and real != copy:  # It is reached through a link.
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(real, copy)

@@ -8,7 +8,7 @@ from typing import Any
 from calibrate.config.sources.compose.project import belongs_to_a_project, is_compose
 from calibrate.config.sources.compose.services import read_services
 from calibrate.config.sources.container import Container, Doubt
-from calibrate.config.sources.kubernetes.patches import identity_of, patched
+from calibrate.config.sources.kubernetes.patches import Workloads, identity_of, refuse_if_by_position
 from calibrate.config.sources.kubernetes.pods import pod_containers
 from calibrate.config.sources.kubernetes.stores import KINDS, Stores
 from calibrate.config.sources.referred import Files, expecting_shape
@@ -31,23 +31,20 @@ def is_manifest(path: Path) -> bool:
 def read_manifests(paths: Sequence[Path], files: Files, env_files: Mapping[Path, Environment]) -> Manifests:
     """A ConfigMap or a Secret in any of the files serves containers in all of them."""
     documents = [(path, document) for path in paths for document in files.documents(path)]
-    stores = Stores()
-    workloads: dict[object, tuple[list[Path], dict[str, Any]]] = {}
+    stores, workloads = Stores(), Workloads()
     trees: list[tuple[str, Mapping[str, Any]]] = []
     for path, document in documents:
         with expecting_shape(path, document):
             if document.get("kind") in KINDS:
                 stores.add(document)
             elif "kind" in document:
-                # One with no name, as under `generateName`, is never a patch.
-                identity = identity_of(document) if identity_of(document)[2] else (id(document),)
-                earlier_paths, earlier = workloads.get(identity, ([], None))
-                workloads[identity] = [*earlier_paths, path], patched(earlier, document)
+                workloads.add(path, document)
             elif not is_compose(document):
+                refuse_if_by_position(document)
                 trees.append(("", document))
 
     containers: list[Container] = []
-    for its_paths, document in workloads.values():
+    for its_paths, document in workloads.merged.values():
         with expecting_shape(its_paths[-1], document):
             containers += pod_containers(its_paths, document, stores)
             trees.append(("/".join(filter(None, identity_of(document)[1:])), document))
@@ -62,4 +59,4 @@ def read_manifests(paths: Sequence[Path], files: Files, env_files: Mapping[Path,
             has_a_namesake = sum(key[::2] == (kind, name) for key in stores.all) > 1
             label = f"{namespace}/{kind}/{name}" if namespace and has_a_namesake else f"{kind}/{name}"
             containers.append(Container(label, [paths[0]], variables))
-    return Manifests(containers, [*trees, *services.trees.items()], services.doubts)
+    return Manifests(containers, [*trees, *services.trees.items()], [*workloads.doubts, *services.doubts])

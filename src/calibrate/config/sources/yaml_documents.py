@@ -57,8 +57,15 @@ def read_documents(path: Path) -> list[dict[str, Any]]:
 
 def _flattened(values: list[Any]) -> Iterator[dict[str, Any]]:
     for value in values:
-        if isinstance(value, dict) and str(value.get("kind")).endswith("List") and "items" in value:
-            value = value["items"]
+        if (
+            isinstance(value, dict)
+            and isinstance(value.get("kind"), str)
+            and value["kind"].endswith("List")
+            and "items" in value
+        ):
+            kind, items = value["kind"].removesuffix("List"), value["items"]
+            is_typed = kind and isinstance(items, list)  # The API leaves the kind out of the items of a ConfigMapList.
+            value = [{**item, Scalar("kind"): kind} for item in items if isinstance(item, dict)] if is_typed else items
         if isinstance(value, list):
             yield from _flattened(value)
         elif isinstance(value, dict):

@@ -53,13 +53,13 @@ def belongs_to_a_project(document: Tree) -> bool:
 
 
 class Project:
-    """`variables` are those of its `.env`, with `env_files` over them as from `--env-file`."""
+    """`variables` are those of its `.env`, with `env_files` over them."""
 
-    def __init__(self, paths: Sequence[Path], files: Files, env_files: Environment) -> None:
+    def __init__(self, paths: Sequence[Path], files: Files, env_files: Environment, has_dot_env: bool = True) -> None:
         self.doubts: list[Doubt] = []
         self._files, self._budget = files, Budget(paths[0])
         folder = paths[0].parent
-        self.variables = {**self._dot_env(folder, {}), **env_files}
+        self.variables = {**(self._dot_env(folder, {}) if has_dot_env else {}), **env_files}
         self.services = self._load(paths, Scope(folder, self.variables))
 
     def _dot_env(self, folder: Path, outer: Environment) -> dict[str, Variable]:

@@ -1,7 +1,9 @@
 """The containers of the Compose files that were given, and what a plain `docker compose up` would add to them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import combinations
 from pathlib import Path
 from typing import cast
 
@@ -35,27 +37,55 @@ class Services:
 
 
 def read_services(paths: Sequence[Path], files: Files, env_files: Mapping[Path, Environment]) -> Services:
-    """An env file that was given beside a project, and that the project does not read, serves as its `--env-file`."""
+    """An env file that was given beside a project, and that the project does not read, fills its references too."""
     services = Services()
-    for group in _projects(paths, files):
+    groups = _projects(paths, files)
+    services.doubts += _guessed_grouping(groups, files)
+    for group in groups:
         project = Project(group, files, {})
         containers = _containers(project, group, files)
-        given = {
-            name: each
-            for path in env_files
-            if path.resolve() not in files.referred
-            for name, each in env_files[path].items()
-        }
-        if given:
+        if given := _joined(variables for path, variables in env_files.items() if path.resolve() not in files.referred):
             project = Project(group, files, given)
             containers = _containers(project, group, files)
-        services.doubts += [*project.doubts, *_left_out(project, group, containers, files.apart(), given)]
+        services.doubts += project.doubts
+        services.doubts += _left_out(project, group, containers, files.apart(), given)
+        services.doubts += _as_env_file_option(group, containers, files.apart(), env_files)
         for container, tree in zip(containers, project.services.values(), strict=True):
             if container.name in services.trees:
                 container.name = f"{group[0].parent.resolve().name}/{container.name}"
             services.containers.append(container)
             services.trees[container.name] = tree
     return services
+
+
+def _joined(environments: Iterable[Environment]) -> Environment:
+    return {name: each for variables in environments for name, each in variables.items()}
+
+
+def _guessed_grouping(groups: Sequence[Sequence[Path]], files: Files) -> Iterator[Doubt]:
+    """A complete file in another folder, with a service of the same name, may be an override or a project."""
+    for first, later in combinations([path for group in groups for path in group], 2):
+        shared = _services_in(first, files).keys() & _services_in(later, files).keys()
+        if shared and first.parent.resolve() != later.parent.resolve() and _is_complete(later, files):
+            is_merged = any(first in group and later in group for group in groups)
+            how = f"is merged over {first}, as with -f" if is_merged else f"is taken for a project apart from {first}"
+            fix = "If that is wrong, give the output of `docker compose config` for each project."
+            yield Doubt(str(later), f"This file {how}. {fix}", None)
+
+
+def _as_env_file_option(
+    paths: Sequence[Path], containers: Sequence[Container], files: Files, env_files: Mapping[Path, Environment]
+) -> Iterator[Doubt]:
+    """`--env-file` takes the place of `.env`."""
+    given = [path for path in env_files if path.resolve() != (paths[0].parent / ".env").resolve()]
+    with suppress(InputError):  # Then Compose is not run so.
+        if given:
+            project = Project(paths, files, _joined(env_files[path] for path in given), has_dot_env=False)
+            if changed := _changed(containers, _containers(project, paths, files)):
+                message = (
+                    "If you give this file to Compose as --env-file, the values differ from those that were judged."
+                )
+                yield Doubt(str(given[-1]), f"{message} Then check the output of `docker compose config`.", changed)
 
 
 def _projects(paths: Sequence[Path], files: Files) -> list[list[Path]]:

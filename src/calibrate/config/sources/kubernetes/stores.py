@@ -35,11 +35,9 @@ class Stores:
     def find(self, kind: str, namespace: str, name: str) -> dict[str, Variable] | None:
         """A document with no namespace is applied to whichever the others name."""
         by_namespace = {key[1]: variables for key, variables in self.all.items() if (key[0], key[2]) == (kind, name)}
-        if namespace in by_namespace:
-            return by_namespace[namespace]
-        if not namespace and len(by_namespace) == 1:
-            return next(iter(by_namespace.values()))
-        return by_namespace.get("")
+        fitting = [namespace, ""] if namespace or len(by_namespace.keys() - {""}) > 1 else list(by_namespace)
+        layers = [variables for its_namespace, variables in by_namespace.items() if its_namespace in fitting]
+        return {key: each for layer in layers for key, each in layer.items()} if layers else None
 
 
 def _decoded(value: str) -> str | None:
