@@ -15,6 +15,7 @@ Flags = NDArray[np.bool_]
 MERGE_S = 1.0
 _BURST_S = 5.0
 ABSENCE_S = 2 * HOUR
+PLENTY, PLENTY_FOR_EACH = 250_000, 5_000
 GLANCES = ("glance", "view", "attach", "scroll", "focus")
 
 
@@ -53,6 +54,20 @@ class Checkins:
 
     def __getitem__(self, which: Flags) -> "Checkins":
         return Checkins(self.time[which], self.agent[which], self.glance[which], self.names)
+
+    def latest(self, count_glances: bool = True) -> "Checkins":
+        """Of a huge log, each agent's latest. They are enough to show its habits."""
+        if len(self) <= PLENTY:
+            return self
+        most = max(PLENTY_FOR_EACH, PLENTY // len(self.names))
+        counting = self if count_glances else self[~self.glance]
+        order = np.argsort(counting.agent.astype(np.min_scalar_type(len(self.names))), kind="stable")
+        counts = np.bincount(counting.agent, minlength=len(self.names))
+        ends, earliest = np.cumsum(counts), np.zeros(len(counts))
+        for agent in np.flatnonzero(counts > most):
+            times = counting.time[order[ends[agent] - counts[agent] : ends[agent]]]
+            earliest[agent] = np.partition(times, -most)[-most]
+        return self[self.time >= earliest[self.agent]] if earliest.any() else self
 
     def attended(self, count_glances: bool = True) -> Attended:
         """Nights flatter every setting, so a gap over `ABSENCE_S` ends a stretch and is left out."""

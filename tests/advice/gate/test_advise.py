@@ -4,7 +4,10 @@ from random import Random
 
 import pytest
 
-from tests.support import EXAMPLES, checkins_csv, iso, times, uniform_gaps
+from calibrate.advice.gate.advise import advise_gate, values_advised
+from calibrate.logs import checkins
+from calibrate.logs.reader import read_logs
+from tests.support import EXAMPLES, checkins_csv, iso, settings_with, times, uniform_gaps
 
 
 @pytest.fixture
@@ -171,3 +174,21 @@ def test_a_change_of_habit_at_one_agent_among_many_is_seen(advise):
     calm = [checkins_csv(uniform_gaps(480, 720, 400), f"calm-{number}").partition("\n")[2] for number in range(8)]
     changed = checkins_csv(uniform_gaps(480, 720, 600) + uniform_gaps(75, 105, 150), "changed")
     assert advise(changed + "".join(calm))["settings"]["gate.timeout"]["value"] <= 75
+
+
+def test_a_huge_log_is_judged_by_the_latest_of_each_agent(advise, monkeypatch):
+    monkeypatch.setattr(checkins, "PLENTY", 300)
+    monkeypatch.setattr(checkins, "PLENTY_FOR_EACH", 200)
+    watched_long_ago = checkins_csv(uniform_gaps(75, 105, 150), "early").partition("\n")[2]
+    result = advise(checkins_csv(uniform_gaps(480, 720, 900)) + watched_long_ago)
+    gate = result["settings"]["gate.timeout"]
+    assert (result["inputs"]["checkins"], gate["samples"], gate["value"] < 90) == (1052, 199 + 150, True)
+    assert "latest check-ins, 351 of 1,052" in gate["reason"]
+
+
+@pytest.mark.parametrize("gate", [120.0, 900.0])
+@pytest.mark.parametrize("max_hold", [None, 1800.0])
+def test_the_proof_fits_the_values_that_would_be_written(log, gate, max_hold):
+    read, settings = read_logs([log]).checkins, settings_with(gate__timeout=gate, gate__max_hold=max_hold)
+    written = {advice.key: advice.value for advice in advise_gate(read, settings).advice if advice.to_write}
+    assert values_advised(read, settings) == written

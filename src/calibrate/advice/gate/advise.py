@@ -1,6 +1,7 @@
 """Advice on the gate and the reminder, from check-ins."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class GateEvidence:
 def advise_gate(checkins: Checkins, settings: Settings) -> Section:
     if not len(checkins):
         return Section()
+    in_all, checkins = len(checkins), checkins.latest(settings.gate.count_glances)
     attended = checkins.attended(settings.gate.count_glances)
     if len(attended) < MIN_SAMPLES:
         return _too_little(checkins, attended, settings)
@@ -43,19 +45,41 @@ def advise_gate(checkins: Checkins, settings: Settings) -> Section:
     timers, max_wait = Timers(recent, settings), settings.objectives.max_wait
     choice = timers.advised()
     gate = choice.gate if choice else settings.gate.timeout
-    worst = worst_group(timers.judged, max(timers.safe.top + 1, gate), max_wait)
+    worst = _held_longest(timers, gate, settings)
     evidence = GateEvidence(recent, timers.safe, settings.gate.timeout, gate, max_wait, _group_name(worst, checkins))
     if choice is None:
         return Section(_none_passes(timers, len(recent)), looks, evidence)
 
     busier = doubled(worst)
     reason = _reason(timers.safe, gate, max_wait) + _ways_to_cover_more(checkins, busier, timers.safe, gate, settings)
+    if len(checkins) < in_all:
+        reason += f" It goes by each agent's latest check-ins, {len(checkins):,} of {in_all:,}."
     advice = [_gate(timers, choice, reason, len(recent), settings)]
     if settings.objectives.max_backup_wait is not None:
         advice.append(_reminder(timers, choice, len(recent), settings))
     advice += advise_safeguards(Holds(worst, gate), Holds(busier, gate), len(recent), settings)
     advice += advise_glances(checkins, settings)
     return Section(advice, looks, evidence)
+
+
+def values_advised(checkins: Checkins, settings: Settings) -> dict[str, Any] | None:
+    """Just what `advise_gate` would have written, or None if it would give no value. This takes fewer replays."""
+    attended = checkins.attended(settings.gate.count_glances)
+    if len(attended) < MIN_SAMPLES:
+        return None
+    recent, _ = _recent_part(attended)
+    timers = Timers(recent, settings)
+    if (choice := timers.advised()) is None:
+        return None
+    worst = _held_longest(timers, choice.gate, settings)
+    safeguards = advise_safeguards(Holds(worst, choice.gate), Holds(doubled(worst), choice.gate), len(recent), settings)
+    chosen = {GATE: choice.gate, REMINDER: choice.reminder}
+    changed = {key: value for key, value in chosen.items() if value != value_of(settings, key)}
+    return changed | {advice.key: advice.value for advice in safeguards if advice.to_write}
+
+
+def _held_longest(timers: Timers, gate: float, settings: Settings) -> Attended:
+    return worst_group(timers.judged, max(timers.safe.top + 1, gate), settings.objectives.max_wait)
 
 
 def _recent_part(attended: Attended) -> tuple[Attended, list[Look]]:

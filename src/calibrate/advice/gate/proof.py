@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibrate.advice.gate.advise import advise_gate
+from calibrate.advice.gate.advise import values_advised
 from calibrate.advice.gate.hold import Holds, grouped, worst_group
 from calibrate.advice.gate.safe_range import Pauses
 from calibrate.advice.gate.scenarios import observed_scenarios
@@ -11,27 +11,26 @@ from calibrate.config import Settings
 from calibrate.config.durations import DAY, spoken
 from calibrate.config.keys import with_values
 from calibrate.logs.checkins import Checkins
+from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.trial import Trial, run_trial
 
 _BY_CHANCE = 1.5  # The later part is small, so its p95 may be this many times the true one.
 
 
 def prove_gate(checkins: Checkins, settings: Settings, seed: int = 0) -> Proof:
+    checkins = checkins.latest(settings.gate.count_glances)
     attended = checkins.attended(settings.gate.count_glances)
     if len(attended) < MIN_SAMPLES:
         return Proof()
     split = np.quantile(attended.at, EARLIER_SHARE)
-    section = advise_gate(checkins[checkins.time <= split], settings)
-    if all(advice.value is None for advice in section.advice):
+    if (values := values_advised(checkins[checkins.time <= split], settings)) is None:
         return Proof()
-    values = {advice.key: advice.value for advice in section.advice if advice.to_write}
     later, pauses = attended[attended.at >= split], Pauses.of(attended)
     configs = (settings, with_values(settings, values))
     max_wait = settings.objectives.max_wait
 
     healthy, dead = observed_scenarios(later, configs[-1], pauses.valley)
-    healthy_trials = [run_trial(healthy, each, [seed]) for each in configs]
-    dead_trials = [run_trial(dead, each, [seed]) for each in configs]
+    healthy_trials, dead_trials = (_trials(scenario, *configs, seed) for scenario in (healthy, dead))
     worst = worst_group(grouped(later), configs[-1].gate.timeout, max_wait)
     now, then = (Holds(worst, each.gate.timeout) for each in configs)
     nudges_a_day = [round((count or 0) * (DAY / healthy.duration)) for count in _measured(healthy_trials, "nudges")]
@@ -48,6 +47,11 @@ def prove_gate(checkins: Checkins, settings: Settings, seed: int = 0) -> Proof:
         Comparison("nudges a day for each agent", "nudges", *nudges_a_day),
     ]
     return Proof(values, lines)
+
+
+def _trials(scenario: Scenario, current: Settings, proposed: Settings, seed: int) -> list[Trial]:
+    trial = run_trial(scenario, current, [seed])
+    return [trial, trial if proposed == current else run_trial(scenario, proposed, [seed])]
 
 
 def _measured(trials: list[Trial], metric: str) -> list[float | None]:

@@ -1,17 +1,19 @@
 """Choosing the gate and the reminder together. Each choice is replayed through the watchdog before it is made."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from math import inf
+from statistics import fmean
 
 from calibrate.advice.gate.hold import LEVEL, Holds, grouped, worst_hold
 from calibrate.advice.gate.safe_range import ASSUMED_PAUSE_S, CAUTION, HEADROOM, TO_STAY, gate_range, trusted_share
-from calibrate.advice.gate.scenarios import observed_scenarios
+from calibrate.advice.gate.scenarios import SEEDS, SHORTEST_S, observed_scenarios
 from calibrate.advice.result import Objection, round_down
 from calibrate.config import Settings
 from calibrate.config.durations import spoken
 from calibrate.config.keys import with_values
 from calibrate.logs.checkins import Attended
+from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.trial import run_trial
 from calibrate.text import percent
 
@@ -20,6 +22,8 @@ REPLAY_MARGIN = 0.85  # A new value must bring the wait within this share of its
 SHORTEST_REMINDER_S = 20.0
 _SHORTER = (1, 0.8, 0.6, 0.4, 0.2)
 _MANY_OPEN = 0.1
+# A replay is not finished once it is this many times over or under its limit: after a short first look, or one seed.
+_PLAIN_AT_A_GLANCE, _PLAIN_AFTER_A_SEED = 4.0, 1.5
 
 
 @dataclass(frozen=True)
@@ -29,19 +33,21 @@ class Choice:
 
 
 class Timers:
-    """`best` is None if no gate meets the objectives in replay, as when another setting is to blame."""
-
     def __init__(self, attended: Attended, settings: Settings) -> None:
         self._attended, self._settings = attended, settings
         self._max_wait = settings.objectives.max_wait
         self._max_backup_wait = settings.objectives.max_backup_wait
         self.judged = grouped(attended)
         self.safe = gate_range(attended, self._max_wait)
-        self.wait = cache(self._wait)
-        gates = [self.safe.best, *(round_down(share * self.safe.best) for share in _SHORTER[1:])]
-        self.best = next(filter(None, (self._with_a_reminder(gate, REPLAY_MARGIN) for gate in gates)), None)
+        self.hold, self._scenarios, self._replay = cache(self._hold), cache(self._observed), cache(self._replayed)
 
-    def hold(self, gate: float) -> float:
+    @cached_property
+    def best(self) -> Choice | None:
+        """None if no gate meets the objectives in replay, as when another setting is to blame."""
+        gates = [self.safe.best, *(round_down(share * self.safe.best) for share in _SHORTER[1:])]
+        return next(filter(None, (self._with_a_reminder(gate, REPLAY_MARGIN) for gate in gates)), None)
+
+    def _hold(self, gate: float) -> float:
         """The p95 of whoever is held longest."""
         return worst_hold(self.judged, gate, self._max_wait)
 
@@ -52,10 +58,12 @@ class Timers:
             relation = "over" if hold > self._max_wait else "too near, for a log of this size, to"
             text = f"holds a nudge for {spoken(hold)} at p95, {relation} objectives.max_wait ({spoken(self._max_wait)})"
             return Objection(text, hold, "too high")
-        if self.best is None:
-            return None
-        pauses, best = self.safe.pauses, self.best.gate
+        pauses = self.safe.pauses
         left_open = pauses.left_open(gate)
+        may_be_short = left_open > _MANY_OPEN if pauses.valley else gate < ASSUMED_PAUSE_S / 2
+        if not may_be_short or self.best is None:
+            return None
+        best = self.best.gate
         if pauses.valley and left_open > max(_MANY_OPEN, 2 * pauses.left_open(best) + 0.02):
             return Objection(f"leaves {percent(left_open)} of the pauses in conversations open to a nudge", left_open)
         if not pauses.valley and gate < min(best, ASSUMED_PAUSE_S) / 2:
@@ -86,20 +94,36 @@ class Timers:
             first = HEADROOM * self.longest_reminder(gate)
             reminders = [max(round_down(share * first), SHORTEST_REMINDER_S) for share in _SHORTER]
         for choice in (Choice(gate, reminder) for reminder in reminders):
-            if self.wait(choice, False) > margin * self._max_wait:
+            if not self._is_within(margin * self._max_wait, choice, wakeups_dead=False):
                 return None
             if self._backup_meets(choice, REPLAY_MARGIN):
                 return choice
         return None
 
     def _meets(self, choice: Choice, margin: float) -> bool:
-        return self.wait(choice, False) <= margin * self._max_wait and self._backup_meets(choice, margin)
+        return self._is_within(margin * self._max_wait, choice, False) and self._backup_meets(choice, margin)
 
     def _backup_meets(self, choice: Choice, margin: float) -> bool:
-        return self._max_backup_wait is None or self.wait(choice, True) <= margin * self._max_backup_wait
+        return self._max_backup_wait is None or self._is_within(margin * self._max_backup_wait, choice, True)
 
-    def _wait(self, choice: Choice, wakeups_dead: bool) -> float:
+    def _is_within(self, limit: float, choice: Choice, wakeups_dead: bool) -> bool:
+        first_looks = [(SHORTEST_S, _PLAIN_AT_A_GLANCE)] * (not wakeups_dead) + [(inf, _PLAIN_AFTER_A_SEED)]
+        for at_most_s, plain in first_looks:
+            wait = self._replay(choice, wakeups_dead, 0, min(at_most_s, self._scenarios(choice.gate)[0].duration))
+            if wait is not None and not limit / plain <= wait <= limit * plain:
+                return wait < limit
+        return self.wait(choice, wakeups_dead) <= limit
+
+    def wait(self, choice: Choice, wakeups_dead: bool) -> float:
         """The p95 wait of a task."""
+        duration = self._scenarios(choice.gate)[0].duration
+        waits = [self._replay(choice, wakeups_dead, seed, duration) for seed in range(SEEDS)]
+        return fmean([each for each in waits if each is not None] or [0.0])
+
+    def _observed(self, gate: float) -> tuple[Scenario, Scenario]:
+        return observed_scenarios(self._attended, with_values(self._settings, {GATE: gate}))
+
+    def _replayed(self, choice: Choice, wakeups_dead: bool, seed: int, duration: float) -> float | None:
         settings = with_values(self._settings, {GATE: choice.gate, REMINDER: choice.reminder})
-        healthy, dead = observed_scenarios(self._attended, settings)
-        return run_trial(dead if wakeups_dead else healthy, settings).metrics["task_wait_p95_s"] or 0.0
+        scenario = self._scenarios(choice.gate)[wakeups_dead].model_copy(update={"duration": duration})
+        return run_trial(scenario, settings, [scenario.first_seed + seed]).metrics["task_wait_p95_s"]

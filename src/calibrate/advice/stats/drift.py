@@ -1,6 +1,7 @@
 """Whether the later part of a log still looks like the earlier."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from math import sqrt
 
 import numpy as np
 
@@ -39,29 +40,34 @@ def _change_in(values: Floats) -> int:
     """The split at which the two sides differ most, if they differ beyond chance and by enough to matter."""
     splits = [round(tenths * len(values) / 10) for tenths in range(1, 10)]
     splits = [split for split in splits if MIN_SAMPLES <= split <= len(values) - MIN_SAMPLES]
-    for difference in (_difference_in_bulk, _growth_of_tail):
-        scores = {split: difference(values[:split], values[split:]) for split in splits}
-        if max(scores.values(), default=0) > 1:
+    if not splits:
+        return 0
+    for difference in (_differences_in_bulk, _growths_of_tail):
+        scores = dict(zip(splits, difference(values, splits), strict=True))
+        if max(scores.values()) > 1:
             return max(scores, key=scores.__getitem__)
     return 0
 
 
-def _difference_in_bulk(earlier: Floats, later: Floats) -> float:
-    """In multiples of what chance can give."""
-    before, after = np.sort(earlier), np.sort(later)
-    points = np.concatenate([before, after])
-    below = [np.searchsorted(part, points, "right") / len(part) for part in (before, after)]
-    distance = float(np.abs(below[0] - below[1]).max())
-    by_chance = _CRITICAL * float(np.sqrt(1 / len(before) + 1 / len(after)))
-    return distance / by_chance if distance > _NOTICEABLE else 0.0
+def _differences_in_bulk(values: Floats, splits: Sequence[int]) -> Iterator[float]:
+    """At each split, in multiples of what chance can give."""
+    distinct, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
+    below_in_all = np.cumsum(counts)
+    for split in splits:
+        later = len(values) - split
+        below = np.cumsum(np.bincount(ranks[:split], minlength=len(distinct)))
+        distance = float(np.abs(below / split - (below_in_all - below) / later).max())
+        yield distance / (_CRITICAL * sqrt(1 / split + 1 / later)) if distance > _NOTICEABLE else 0.0
 
 
-def _growth_of_tail(earlier: Floats, later: Floats) -> float:
+def _growths_of_tail(values: Floats, splits: Sequence[int]) -> Iterator[float]:
     """A limit is decided by the longest few, which can change while the bulk does not."""
-    edge = np.quantile(np.concatenate([earlier, later]), 1 - _TAIL)
-    before, after = float((earlier > edge).mean()), float((later > edge).mean())
-    by_chance = _TAIL_CRITICAL * float(np.sqrt(_TAIL * (1 - _TAIL) * (1 / len(earlier) + 1 / len(later))))
-    return (after - before) / by_chance if after > _TAIL_NOTICEABLE * before else 0.0
+    places = np.flatnonzero(values > np.quantile(values, 1 - _TAIL))
+    for split in splits:
+        later, long_before = len(values) - split, int(np.searchsorted(places, split))
+        before, after = long_before / split, (len(places) - long_before) / later
+        by_chance = _TAIL_CRITICAL * sqrt(_TAIL * (1 - _TAIL) * (1 / split + 1 / later))
+        yield (after - before) / by_chance if after > _TAIL_NOTICEABLE * before else 0.0
 
 
 def drift_message(what: str, recent: int, before: str, after: str) -> str:
