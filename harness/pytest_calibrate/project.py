@@ -35,8 +35,9 @@ class Deployed:
         if not self.config.plan.logs:
             return None
         from calibrate.logs.reader import read_logs
+        from calibrate.logs.tables import ReadOptions
 
-        return read_logs(self.config.plan.logs)
+        return read_logs(self.config.plan.logs, ReadOptions(nudges=self.config.settings.watch))
 
     @cached_property
     def workload(self) -> Workload:

@@ -27,6 +27,11 @@ def listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
+def some_of(words: Sequence[str], most: int) -> str:
+    """As in "a, b and 7 more"."""
+    return listed(words if len(words) <= most + 1 else [*words[:most], f"{len(words) - most:,} more"])
+
+
 def percent(share: float) -> str:
     """A share that never rounds to none or all unless it is."""
     if 0 < share < 0.001:

@@ -85,6 +85,7 @@ def test_a_setting_cannot_be_added_without_saying_what_judges_it():
 # For each setting with another judge: what makes `check` object to it.
 OBJECTIONS = {
     "nats.url": ({"a.env": "NATS_URL=nats://bus\n", "a.toml": "supervisor = 'calibrate'"}, []),
+    "store.retention": ({"a.toml": "store.retention = '2d'"}, []),
     "progress.poll_budget": ({"a.toml": "progress = { polling_tools = ['ci'], poll_budget = 5 }"}, ["--logs", "polls"]),
 }
 

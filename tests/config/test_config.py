@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calibrate.config import Settings, load
+from calibrate.config import Settings, StoreSettings, load
 from calibrate.config.durations import exact, parse_duration
 from calibrate.config.keys import FIXED_KEYS
 from calibrate.config.template import template
@@ -36,8 +36,12 @@ def test_variables_in_milliseconds(write):
     assert load(write(".env", "AGENTIS_CHAT_STREAM_TIMEOUT_MS=45000")).turn.stream_timeout == 45
 
 
+STARTER = Settings(store=StoreSettings(retention=90 * 86400))
+
+
 def test_the_bundled_config_and_the_template_hold_the_defaults(write):
-    assert load(ROOT / "scenarios/fleet.toml") == load(write("fleet.toml", template())) == Settings()
+    assert load(ROOT / "scenarios/fleet.toml") == Settings()
+    assert load(write("fleet.toml", template())) == STARTER
 
 
 def test_every_commented_line_of_the_template_is_a_valid_default(write):
@@ -46,7 +50,7 @@ def test_every_commented_line_of_the_template_is_a_valid_default(write):
         for line in template().split("\n")
     ]
     text = "\n".join(lines)
-    assert load(write("all.toml", text)) == Settings()
+    assert load(write("all.toml", text)) == STARTER
     assert tomllib.loads(text)["progress"].keys() == {
         key.split(".")[1] for key in FIXED_KEYS if key.startswith("progress")
     }

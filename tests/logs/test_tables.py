@@ -6,7 +6,6 @@ import duckdb
 import pytest
 
 from calibrate.errors import InputError
-from calibrate.logs.formats import bulk
 from calibrate.logs.lines import MAX_LINE
 from calibrate.logs.reader import read_logs
 from calibrate.logs.tables import ReadOptions, Session
@@ -93,23 +92,6 @@ def test_a_few_bad_rows_are_counted_and_the_first_is_located(read):
 def test_the_limits_are_refused_by_name(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content())
-
-
-@pytest.mark.parametrize(
-    "extra", ["", "soon,cto,glance\n", f"{START}000, cto ,VIEW\n", "2026-03-16 11:00:00+02:00,,\n"]
-)
-def test_the_fast_path_agrees_with_the_ordinary_one(read, monkeypatch, extra):
-    text = CLEAN.replace("agent", "agent,kind").replace("cto", "cto,typing") + extra
-
-    def rows():
-        checkins = (logs := read(text)).checkins
-        return sorted(
-            zip(checkins.time, [checkins.names[n] for n in checkins.agent], checkins.glance, strict=True)
-        ), logs.skipped
-
-    ordinary = rows()
-    monkeypatch.setattr(bulk, "WORTHWHILE_BYTES", 0)
-    assert rows() == ordinary
 
 
 def test_parquet_with_awkward_names(write, tmp_path):

@@ -1,16 +1,14 @@
 """The timeout dashboard."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from calibrate.config import HealthSettings, Settings
-from calibrate.config.durations import DAY, HOUR, exact
+from calibrate.config.durations import HOUR, WEEK, exact
 from calibrate.errors import InputError
-from calibrate.logs.tables import UNRECOGNISED, Logs
-from calibrate.supervision.rates import LEVELS, Rate, SessionEnded, guidance, rates
-
-WEEK = 7 * DAY
+from calibrate.logs.tables import UNRECOGNISED, Logs, Session
+from calibrate.supervision.rates import LEVELS, Rate, guidance, rates_of_kinds
 
 
 @dataclass(frozen=True)
@@ -50,14 +48,18 @@ def _alerting(rows: Sequence[Rate]) -> dict[tuple[str, str], str]:
     return {(row.group, row.name): row.level for row in rows if row.alerts}
 
 
+def edges_of_windows(settings: Settings, now: float) -> tuple[float, ...]:
+    return now - WEEK, now - settings.health.window, now
+
+
 def dashboard(logs: Logs, settings: Settings, now: float) -> Dashboard:
-    ended = [SessionEnded(s.timestamp, s.outcome, s.backend, s.run_type, s.task) for s in logs.sessions if s.timestamp]
+    ended = [(session.timestamp, session) for session in logs.sessions if session.timestamp]
     if not ended:
         raise InputError("the logs hold no sessions with a timestamp and an outcome, which health needs")
     alerting_window = _window_name(settings.health.window)
     spans = {alerting_window: settings.health.window, "7d": WEEK}
-    within = {name: [session for session in ended if now - span < session.at <= now] for name, span in spans.items()}
-    windows = {name: rates(sessions, settings.health) for name, sessions in within.items()}
+    within = {name: [session for at, session in ended if now - span < at <= now] for name, span in spans.items()}
+    windows = {name: _rates(sessions, settings.health) for name, sessions in within.items()}
     recent = windows[alerting_window]
     avoided = [row.name for row in recent if row.group == "backend" and row.level == "critical"]
     loops = [loop for loop in logs.loops if now - WEEK < loop.timestamp <= now]
@@ -67,7 +69,7 @@ def dashboard(logs: Logs, settings: Settings, now: float) -> Dashboard:
     )
     return Dashboard(
         now=now,
-        latest=max(session.at for session in ended),
+        latest=max(at for at, _ in ended),
         windows=windows,
         guidance=guidance(recent, avoided),
         loops=Counter(loop.severity for loop in loops),
@@ -77,15 +79,22 @@ def dashboard(logs: Logs, settings: Settings, now: float) -> Dashboard:
     )
 
 
+def _rates(sessions: Iterable[Session], health: HealthSettings) -> list[Rate]:
+    kinds: Counter[tuple[str, str, str, str]] = Counter()
+    for each in sessions:
+        kinds[each.backend, each.run_type, each.task, each.outcome] += each.count
+    return rates_of_kinds(kinds, health)
+
+
 def _window_name(window: float) -> str:
     if window == WEEK:
         return "7d"
     return exact(window) if window % HOUR == 0 else f"{window:g}s"
 
 
-def _unrecognised_that_matter(sessions: Sequence[SessionEnded], rows: Sequence[Rate], health: HealthSettings) -> int:
+def _unrecognised_that_matter(sessions: Sequence[Session], rows: Sequence[Rate], health: HealthSettings) -> int:
     """How many outcomes are unrecognised, or 0 if the same rows would alert were they all timeouts."""
     at_worst = (replace(each, outcome="timeout") if each.outcome == UNRECOGNISED else each for each in sessions)
-    if _alerting(rates(at_worst, health)).keys() == _alerting(rows).keys():
+    if _alerting(_rates(at_worst, health)).keys() == _alerting(rows).keys():
         return 0
-    return sum(session.outcome == UNRECOGNISED for session in sessions)
+    return sum(session.count for session in sessions if session.outcome == UNRECOGNISED)

@@ -108,6 +108,7 @@ class Checker:
         for finding, meant in variables.wrong_units(deployment):
             findings.append(replace(finding, rule="units"))
             config = config.with_value(finding.setting, meant, config.sources[finding.setting])
+        findings += variables.short_retention(config)
         for key in self.terms.required:
             if key not in config.sources:
                 message = f"{key} is required, and none of the files sets it."

@@ -41,7 +41,7 @@ def unjudged_settings(config: Config, judged: Collection[str], baseline: Config 
 
 def _why_not(key: Key, config: Config) -> str | None:
     about = key.about
-    if not about.is_number or about.judge in (Judge.YARDSTICK, Judge.TIMERS):
+    if not about.is_number or about.judge in (Judge.YARDSTICK, Judge.TIMERS, Judge.VARIABLES):
         return None
     if isinstance(about.judge, Unjudged):
         return about.judge.reason

@@ -6,8 +6,9 @@ from difflib import SequenceMatcher
 
 from calibrate.check.coverage import parts_in_use
 from calibrate.check.findings import Finding
-from calibrate.config.durations import UNITS, spoken
+from calibrate.config.durations import UNITS, WEEK, spoken
 from calibrate.config.keys import key_named
+from calibrate.config.loader import Config
 from calibrate.config.sources.deployment import Deployment, near_misses
 from calibrate.config.sources.variables import BINDINGS
 from calibrate.sim.parts.fleet.part import FLEET
@@ -60,6 +61,13 @@ def wrong_units(deployment: Deployment) -> Iterator[tuple[Finding, float]]:
         if not variable.secret:
             message += f": it gives {spoken(number * unit_s)}. For {spoken(meant_s)}, write {to_write}"
         yield Finding("error", variable.source, binding.key, f"{message}."), meant_s
+
+
+def short_retention(config: Config) -> Iterator[Finding]:
+    retention, key = config.settings.store.retention, "store.retention"
+    if retention is not None and retention < WEEK:
+        message = f"History would be deleted after {spoken(retention)}, and `calibrate health` reports on 7 days."
+        yield Finding("error", config.source_of(key), key, f"{message} It passes with {key} = 7d.", key)
 
 
 def password(deployment: Deployment) -> Iterator[Finding]:

@@ -57,6 +57,7 @@ def check(
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the result as JUnit XML.")] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the whole report as one page.")] = None,
     whole: options.All = False,
+    since: options.Since = None,
     column: options.Columns = None,
     timezone: options.Zone = None,
     date_order: options.DateOrder = None,
@@ -71,6 +72,7 @@ def check(
     from calibrate.config.files import replace_text
     from calibrate.config.sources.deployment import load_sources
     from calibrate.report.check import check_report
+    from calibrate.report.files import with_files
     from calibrate.report.junit import junit as as_junit
     from calibrate.sim.scenario.file import built_in_files, load_scenario
     from calibrate.sim.sweep import Sweep, executor_for
@@ -88,23 +90,26 @@ def check(
     sources = load_sources(given)
     old = _baseline_in(baseline, sources) if baseline_ref is None else _baseline_at(baseline_ref, given, sources)
     log_paths = logs or list(sources.plan.logs)
+    reading = {"since": options.since_from(since, timezone, date_order), "nudges": sources.in_toml.settings.watch}
     terms = Terms(
         required=[_key(name, sources.deployments[0]) for name in require or ()],
         extra=[scenario for path in scenarios or () for scenario in _scenarios(path)],
-        logs=options.logs_from(log_paths, column, timezone, date_order) if log_paths else None,
+        logs=options.logs_from(log_paths, column, timezone, date_order, **reading) if log_paths else None,
         new_only=new_only,
         strict=strict,
     )
     with executor_for(scheduler) as executor, progress("Replaying") as advance:
         built_in = [load_scenario(path) for path in built_in_files().values()]
         verdict = verdict_on(Checker(Sweep(executor, seed, seeds, advance), built_in, terms), sources, old)
-    print(as_junit(verdict) if form == Form.junit else check_report(verdict, whole=whole).render(form), flush=True)
+    read = terms.logs.files if terms.logs else ()
+    report = with_files(check_report(verdict, whole=whole), read, whole)
+    print(as_junit(verdict) if form == Form.junit else report.render(form), flush=True)
     if junit:
         replace_text(junit, as_junit(verdict))
     if html:
         from calibrate.report.html import page
 
-        replace_text(html, page(check_report(verdict, whole=True), []))
+        replace_text(html, page(with_files(check_report(verdict, whole=True), read, whole=True), []))
         say(f"Wrote {html}")
     raise typer.Exit(0 if verdict.passed else 1)
 

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from calibrate.cli import options
-from calibrate.errors import InputError
 
 
 class Level(StrEnum):
@@ -31,18 +30,14 @@ def health(
     seed: options.Seed = 0,
 ) -> None:
     """Show timeout rates by backend, run type and task, with guidance."""
-    from calibrate.advice.dashboard import dashboard
-    from calibrate.logs.times import Times
+    from calibrate.advice.dashboard import dashboard, edges_of_windows
+    from calibrate.report.files import with_files
     from calibrate.report.health import health_report
 
     settings = options.config_from(config).settings
-    try:
-        order = date_order.value if date_order else None
-        times = Times(options.zone_from(timezone), order, lambda: [("--now", now)])
-        moment = time.time() if now is None else times.parse(now)
-    except ValueError as error:
-        raise InputError(f"--now: {error}") from None
-    board = dashboard(options.logs_from(logs, column, timezone, date_order), settings, moment)
-    print(health_report(board).render(form))
+    moment = time.time() if now is None else options.moment_from("--now", now, timezone, date_order)
+    read = options.logs_from(logs, column, timezone, date_order, tally_between=edges_of_windows(settings, moment))
+    board = dashboard(read, settings, moment)
+    print(with_files(health_report(board), read.files).render(form))
     failed = fail_on is not None and board.level in ("stale", "unknown", "critical", fail_on)
     raise typer.Exit(1 if failed else 0)

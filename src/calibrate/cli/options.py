@@ -1,8 +1,10 @@
 """The options that several commands share, and turning them into what the commands need."""
 
+import time
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -48,6 +50,9 @@ Zone = Annotated[
 ]
 DateOrder = Annotated[
     Order | None, typer.Option(case_sensitive=False, help="Whether 03/04 has the day or the month first.")
+]
+Since = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Leave out what is older: a date, or a duration such as 30d.")
 ]
 All = Annotated[bool, typer.Option("--all", help="Show all that the summary rests on.")]
 Container = Annotated[
@@ -109,8 +114,34 @@ def zone_from(name: str | None) -> "tzinfo | None":
         ) from None
 
 
-def logs_from(paths: list[Path], columns: list[str] | None, zone: str | None, order: Order | None) -> "Logs":
-    """The logs, after telling the user what there is to know about them."""
+def moment_from(option: str, text: str, zone: str | None, order: Order | None) -> float:
+    from calibrate.logs.times import Times
+
+    try:
+        return Times(zone_from(zone), order.value if order else None, lambda: [(option, text)]).parse(text)
+    except ValueError as error:
+        raise InputError(f"{option}: {error}") from None
+
+
+def since_from(text: str | None, zone: str | None, order: Order | None) -> float | None:
+    """A duration with its unit counts back from the present."""
+    from calibrate.config.durations import parse_duration
+
+    if text is None:
+        return None
+    if text.strip()[-1:].isalpha():
+        with suppress(ValueError):
+            return time.time() - parse_duration(text)
+    try:
+        return moment_from("--since", text, zone, order)
+    except InputError as error:
+        raise InputError(f"{error}; give a date, or a duration such as 30d, in s, m, h or d") from None
+
+
+def logs_from(
+    paths: list[Path], columns: list[str] | None, zone: str | None, order: Order | None, **more: Any
+) -> "Logs":
+    """The logs, after telling the user what there is to know about them. `more` are further `ReadOptions`."""
     from calibrate.logs.columns import SYNONYMS
     from calibrate.logs.reader import read_logs
     from calibrate.logs.tables import ReadOptions
@@ -124,7 +155,7 @@ def logs_from(paths: list[Path], columns: list[str] | None, zone: str | None, or
             raise InputError(f"--column: {quoted(ours)} is not one of our columns{did_you_mean(ours, SYNONYMS)}")
         mapping[ours.lower()] = theirs
     with progress("Reading") as advance:
-        logs = read_logs(paths, ReadOptions(mapping, zone_from(zone), order.value if order else None, advance))
+        logs = read_logs(paths, ReadOptions(mapping, zone_from(zone), order.value if order else None, advance, **more))
     for note in logs.notes:
         warn(note)
     return logs

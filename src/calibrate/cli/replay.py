@@ -100,7 +100,8 @@ def _on_their_workload(scenario: "Scenario", config: "Config") -> tuple["Scenari
         return scenario, replace(config.credited, timers=incident.timers)
     if not is_built_in(scenario) or not (config.plan.logs or config.plan.workload):
         return scenario, config.credited
-    logs = options.logs_from(list(config.plan.logs), None, None, None) if config.plan.logs else None
+    paths = list(config.plan.logs)
+    logs = options.logs_from(paths, None, None, None, nudges=config.settings.watch) if paths else None
     workload = workload_of(config, logs)
     if workload.replaces(scenario):
         warn("this scenario is about its own check-ins, so `calibrate check` leaves it out where yours are known")

@@ -1,5 +1,6 @@
 """`calibrate status`."""
 
+import os
 from contextlib import closing
 
 import typer
@@ -18,7 +19,8 @@ def status(
     settings = live_options.settings_from(config)
     path = live_options.store_path(store)
     if path.exists():
-        with closing(Store(path)) as opened:
+        is_writable = os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)
+        with closing(Store(path) if is_writable else Store.to_read(path)) as opened:
             found = status_of(opened, settings)
     else:
         problem = f"there is no store at {path}, so nothing has run with it"

@@ -32,6 +32,7 @@ def suggest(
     whole: options.All = False,
     html: options.Html = None,
     container: options.Container = None,
+    since: options.Since = None,
     column: options.Columns = None,
     timezone: options.Zone = None,
     date_order: options.DateOrder = None,
@@ -42,6 +43,7 @@ def suggest(
     from calibrate.advice.suggest import suggest_for
     from calibrate.config.files import replace_text
     from calibrate.config.sources.manifests import is_manifest
+    from calibrate.report.files import with_files
     from calibrate.report.suggestion import suggestion_report
 
     base = options.deployed_config(config, container)
@@ -52,19 +54,22 @@ def suggest(
     for output in (write, html):
         if output and output.resolve() in [path.resolve() for path in logs]:
             raise InputError(f"{output}: is one of the logs, and would be overwritten")
-    read = options.logs_from(logs, column, timezone, date_order)
+    start = options.since_from(since, timezone, date_order)
+    read = options.logs_from(logs, column, timezone, date_order, since=start, nudges=current.settings.watch)
     with progress("Fitting and replaying"):
         suggestion = suggest_for(current, read, seed)
         targets = _where_to_write(suggestion, current, options.config_path(config) or options.DEFAULT_CONFIG)
         how_to_apply = "" if write else ", and then ".join(f"--write {target}" for target in targets)
         report_of = partial(suggestion_report, suggestion, list(read.notes), how_to_apply=how_to_apply)
-        report = report_of(whole=whole)
+        report = with_files(report_of(whole=whole), read.files, whole)
     print(report.render(form), flush=True)
     if html:
         from calibrate.report.advice_figures import suggestion_pictures
         from calibrate.report.html import page
 
-        replace_text(html, page(report_of(whole=True), suggestion_pictures(suggestion)))
+        replace_text(
+            html, page(with_files(report_of(whole=True), read.files, whole=True), suggestion_pictures(suggestion))
+        )
         say(f"Wrote {html}")
     if write and is_manifest(write):
         _write_manifest(write, suggestion, current, changes_only)

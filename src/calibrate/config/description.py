@@ -38,7 +38,7 @@ class Judge(Enum):
     SCENARIOS = auto()
     OUR_SCENARIOS = auto()  # Scenarios that apply only where our supervisor runs.
     LOGS = auto()  # Only the user's own logs.
-    VARIABLES = auto()  # A look at the deployment's variables.
+    VARIABLES = auto()  # A look at the deployment's values, with no replay.
     TIMERS = auto()  # The rules and replays that are made from the user's tree of timers.
     YARDSTICK = auto()  # Nothing needs to: the other settings are judged by this one.
 
@@ -98,6 +98,7 @@ class Description:
     implausible_from: float = inf  # So many seconds were probably meant as milliseconds.
     in_seconds: bool = False  # People say "600s" of it, and not "10m".
     essential: bool = False  # `init` and `suggest --write` spell it out, even at its default.
+    starter: str | None = None  # What `init` writes, where that is not the default.
     example: str | None = None  # For a setting with no default.
     entry: "Description | type | None" = None  # Of a table: each entry is one such value, or a section of this class.
     fallback: str | None = None  # Of an entry: the key that applies to a name that the table lacks.

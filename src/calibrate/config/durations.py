@@ -5,6 +5,7 @@ import re
 from calibrate.text import quoted
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+WEEK = 7 * DAY
 LONGEST_S = 3650 * DAY
 # The limits that people choose.
 ROUND_DURATIONS = (
@@ -45,7 +46,7 @@ def parse_duration(value: object, unit_s: float = 1.0) -> float:
     elif _has_units(text):
         seconds = sum(float(number) * UNITS[unit] for number, unit in _PART.findall(text))
     else:
-        raise ValueError(f'{quoted(value)} is not a duration; write seconds, or text such as "90s", "5m" or "1h30m"')
+        raise ValueError(f'{quoted(value)} is not a duration; write seconds, or text such as "90s", "1h30m" or "30d"')
     if not 0 <= seconds <= LONGEST_S:
         raise ValueError(f"{quoted(value)} is out of range; a duration is from 0 to 10 years")
     return float(seconds)

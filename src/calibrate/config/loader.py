@@ -8,7 +8,7 @@ from typing import Any
 
 from calibrate.config.description import Description
 from calibrate.config.distributions import Observed
-from calibrate.config.durations import UNITS
+from calibrate.config.durations import DAY, UNITS
 from calibrate.config.files import TomlFile
 from calibrate.config.keys import (
     DEFAULTS,
@@ -83,7 +83,7 @@ class Config:
     @property
     def has_only_timers(self) -> bool:
         """Then none of our own mechanisms is judged or advised on."""
-        sections = {key.section for key in self.declared} - {"supervisor", "objectives"}
+        sections = {key.section for key in self.declared} - {"supervisor", "objectives", "store"}
         return self.settings.supervisor == "own" and sections == {"timers"}
 
     def without_timers(self) -> "Config":
@@ -154,6 +154,9 @@ class Config:
     def validated(self) -> "Config":
         """This config with its timers completed, unless two of its values contradict each other."""
         self._refuse_undeclared_timers()
+        if (retention := self.settings.store.retention) is not None and retention < DAY:  # It would cost the history.
+            cause = f'{shown("store.retention", retention)} is under a day; write days, as in "90d"'
+            raise InputError(f"{self.source_of('store.retention')}: store.retention: {cause}")
         for key in self.keys:
             lower, upper = key.name, key.about.at_most
             if upper is None:

@@ -311,6 +311,13 @@ class AlertSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class StoreSettings:
+    retention: float | None = setting(
+        None, "limit", "delete recorded history that is older than this", judge=Judge.VARIABLES, starter="90d"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     supervisor: str = setting(
         "calibrate",
@@ -332,6 +339,7 @@ class Settings:
     objectives: Objectives = Objectives()
     watch: WatchSettings = field(default_factory=WatchSettings)
     alerts: AlertSettings = AlertSettings()
+    store: StoreSettings = StoreSettings()
     timers: Mapping[str, Timer] = setting(
         {}, "table", "your own timers: requests, retries, queues and pods", judge=Judge.TIMERS, entry=Timer
     )

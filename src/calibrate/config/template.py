@@ -51,10 +51,12 @@ def _line(key: Key) -> str:
     about = key.about
     if about.example:
         value, comment = about.example, f"an example: {about.meaning}"
+    elif about.starter:
+        value, comment = about.starter, about.meaning
     else:
         value, comment = stored(key.name, value_of(DEFAULTS, key.name)), about.meaning
     assignment = f"{key.path[-1]} = {_as_toml(value, is_pattern=about.kind == 'pattern')}"
-    if not about.essential:
+    if not about.essential and not about.starter:
         assignment = f"# {assignment}"
     return f"{assignment:<36}  # {comment}\n"
 

@@ -8,16 +8,16 @@ from datetime import datetime
 
 from calibrate.config import Settings
 from calibrate.live.alerts.outbox import Alerts
-from calibrate.live.store.database import event, stamp
+from calibrate.live.store.database import INDEX_BY_BACKEND, StoreError, event, stamp
 from calibrate.live.store.journal import Journal
 from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import TICK, Alert, Record
 from calibrate.supervision.health import SAVED_KEYS, Health, LoopRated, LoopSeen, Recall, Route, SessionWanted
 from calibrate.supervision.rates import SessionEnded
 
-_ENDS = "SELECT rowid, timestamp, data FROM events INDEXED BY events_by_type WHERE event_type = 'session_end'"
-_SINCE = f"{_ENDS} AND timestamp > ? AND rowid > ?"
-_LATEST = f"{_ENDS} AND json_extract(data, '$.backend') = ? AND rowid > ? ORDER BY timestamp DESC LIMIT ?"
+_ENDS = "SELECT rowid, timestamp, data FROM events INDEXED BY {index} WHERE event_type = 'session_end' AND rowid > ?"
+_SINCE = _ENDS.format(index="events_by_type") + " AND timestamp > ?"
+_LATEST = f"{_ENDS} AND json_extract(data, '$.backend') = ? ORDER BY timestamp DESC LIMIT ?"
 
 
 class StoredHealth:
@@ -72,12 +72,23 @@ class StoredHealth:
             case LoopRated():
                 self._journal.add(event("loop_detected", **vars(decision)))
 
+    def _index_of_backends(self) -> str:
+        """Without its own index, a backend with few sessions costs a search of the whole history."""
+        store = self._journal.store
+        try:
+            if not store.read("SELECT 1 FROM sqlite_master WHERE name = 'sessions_by_backend'"):
+                store.write((INDEX_BY_BACKEND, ()))
+        except StoreError:
+            return "events_by_type"
+        return "sessions_by_backend"
+
     def _sessions(self, recall: Recall) -> Iterator[SessionEnded]:
         store = self._journal.store
         ahead = self._now - time.time()  # Of the wall clock, by which rows are stamped.
-        rows = set(store.read(_SINCE, stamp(max(recall.since - ahead, 0)), self._read_up_to))
+        rows = set(store.read(_SINCE, self._read_up_to, stamp(max(recall.since - ahead, 0))))
+        latest = _LATEST.format(index=self._index_of_backends()) if recall.backends else ""
         for backend in recall.backends:
-            rows.update(store.read(_LATEST, backend, self._read_up_to, recall.latest))
+            rows.update(store.read(latest, self._read_up_to, backend, recall.latest))
         for number, at, data in sorted(rows):
             self._read_up_to = number
             session = json.loads(data)

@@ -1,6 +1,7 @@
 """What one cell of a table says, in the many ways in which people and programs write it."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +12,7 @@ from calibrate.text import quoted
 
 Cells = Sequence[object]
 
+DECIMAL_COMMAS = "; with decimal commas"  # The separator of a table that has shown such numbers.
 _BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 _FALSE = _BLANKS | {"false", "f", "no", "n", "0", "0.0", "off"}
 _OUTCOMES = {
@@ -25,6 +27,10 @@ _OUTCOMES = {
     }.items()
     for word in words.split()
 }
+
+
+class Ambiguous(ValueError):
+    """A cell can be read in two ways. To skip its row would bend the rest, so the file is refused."""
 
 
 @dataclass(slots=True)
@@ -63,7 +69,7 @@ def duration_in(value: object, unit_s: float, separator: str) -> float | None:
     if is_blank(value):
         return None
     if isinstance(value, str):
-        value = _respelled_duration(value.strip(), separator)
+        value = _respelled_duration(unicodedata.normalize("NFKC", value).strip(), separator)
     return parse_duration(value, unit_s) or None
 
 
@@ -71,13 +77,18 @@ def _respelled_duration(text: str, separator: str) -> str | float:
     text = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3}\b)", "", text)  # Spaces and apostrophes mark only thousands.
     if clock := re.fullmatch(r"(\d+):(\d\d):(\d\d(?:\.\d+)?)", text):
         return f"{clock[1]}h{clock[2]}m{clock[3]}s"
+    if re.fullmatch(r"\d+:\d\d(\.\d+)?", text):
+        if "." not in text:
+            doubt = f"the duration {quoted(text)} could be minutes and seconds, or hours and minutes"
+            raise Ambiguous(f"{doubt}; save the durations as h:mm:ss, or in seconds")
+        return text.replace(":", "m") + "s"
     if re.fullmatch(r"\d+(\.\d+)?[eE][+-]?\d+", text):
         return float(text)
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) and separator not in ",;":
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) and separator not in (",", ";", DECIMAL_COMMAS):
         raise ValueError(f"the comma in {quoted(text)} could mark decimals or thousands")
     # A table with semicolons comes from where the comma marks decimals, unless a point follows it.
-    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text) and (separator != ";" or "." in text):
+    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text) and (separator not in (";", DECIMAL_COMMAS) or "." in text):
         return text.replace(",", "")
-    if "," in text:
+    if "," in text or (separator == DECIMAL_COMMAS and re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", text)):
         return text.replace(".", "").replace(",", ".")
     return text

@@ -1,6 +1,7 @@
 """Recognising a table from the names of its columns."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -59,7 +60,7 @@ class Layout:
 
 
 def normal(name: object) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", str(name)))
     return re.sub(r"[\W_]+", "_", spaced.lower()).strip("_")
 
 
@@ -83,6 +84,8 @@ def layout_of(header: Sequence[object], overrides: Mapping[str, str]) -> Layout:
         return Layout({"timestamp": 0}, None, "this looks like an application's log, not like a human's check-ins")
     if kind == "checkins" and "agent" not in columns and "session" in columns:
         columns["agent"] = columns["session"]
+    if not columns:
+        return Layout(columns, None, "nothing in it is named as a timestamp, an outcome or a tool; see --column")
     if missing:
         problem = f"no {missing} column; name it with --column {missing}=YOURS"
         return Layout(columns, None, f"this looks like {kind.replace('_', ' ')}, but has {problem}")

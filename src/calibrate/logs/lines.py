@@ -5,56 +5,113 @@ import io
 import json
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO, cast
 
+from calibrate.config.files import encoding_of
 from calibrate.errors import InputError, NotALog
 
 MAX_LINE = 32 * 2**20  # A transcript line can hold several screenshots.
 MAX_DEPTH = 100
+ALWAYS_UNPACKED, MAX_INFLATION = 32 * 2**20, 250  # Logs pack by 5 to 50 times, and gzip can reach 1,000.
 GZIP = b"\x1f\x8b"
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
-def _as_text(raw: io.BufferedReader) -> TextIO:
-    stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == GZIP else raw
-    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape", newline="")
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[io.BufferedReader, io.BufferedIOBase]]:
+    """The file, and its content, which is what gzip gives if it is gzipped."""
+    with path.open("rb") as raw:
+        try:
+            yield raw, gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == GZIP else raw
+        except _DAMAGE as error:
+            raise InputError(f"{path}: the gzip data is damaged: {error}") from None
+
+
+def read_blocks(path: Path, size: int = 2**20) -> Iterator[bytes]:
+    with _opened(path) as (_, content):
+        while block := content.read(size):
+            yield block
+
+
+def is_gzipped(path: Path) -> bool:
+    with _opened(path) as (raw, content):
+        return content is not raw
+
+
+def refuse_if_inflated(path: Path) -> None:
+    """Before any line is parsed, since unpacking alone is a hundred times as quick."""
+    if is_gzipped(path):
+        left = max(ALWAYS_UNPACKED, MAX_INFLATION * path.stat().st_size)
+        for block in read_blocks(path):
+            if (left := left - len(block)) < 0:
+                limit = f"{ALWAYS_UNPACKED // 2**20} MB and {MAX_INFLATION} times its size"
+                raise InputError(f"{path}: unpacks to over the limit of {limit}; if it is a log, give it unpacked")
+
+
+def encoding_of_log(path: Path) -> str:
+    status = path.stat()
+    return _encoding(path.resolve(), status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=1)  # A file is opened several times in a row.
+def _encoding(path: Path, size: int, modified: int) -> str:
+    head = next(read_blocks(path), b"")
+    end = len(head) & ~1
+    while end and head[end - 1] >= 0x80:  # The sample must not end inside a character.
+        end -= 2
+    return encoding_of(head[:end])
+
+
+@contextmanager
+def _opened_as_text(path: Path) -> Iterator[tuple[io.BufferedReader, TextIO]]:
+    encoding = encoding_of_log(path)
+    with _opened(path) as (raw, content):
+        yield raw, io.TextIOWrapper(cast(BinaryIO, content), encoding, errors="backslashreplace", newline="")
 
 
 def read_start(path: Path, characters: int) -> str:
-    with path.open("rb") as raw, _as_text(raw) as text:
-        try:
-            return text.read(characters)
-        except _DAMAGE as error:
-            raise InputError(f"{path}:1: the gzip data is damaged: {error}") from None
+    with _opened_as_text(path) as (_, text):
+        return text.read(characters)
 
 
 def read_lines(path: Path, report_position: Callable[[int], None] = lambda offset: None) -> Iterator[str]:
     number = 0
-    with path.open("rb") as raw, _as_text(raw) as text:
-        try:
-            while line := text.readline(MAX_LINE + 1):
-                number += 1
-                if len(line) > MAX_LINE:
-                    raise InputError(f"{path}:{number}: the line is over the limit of {MAX_LINE // 2**20} MB")
-                if number == 1 and "\0" in line:
-                    raise NotALog(f"{path}:1: is not UTF-8 text; if it is a table, save it as CSV in UTF-8")
-                if not number % 10_000:
-                    report_position(raw.tell())
-                yield line
-        except _DAMAGE as error:
-            raise InputError(f"{path}:{number + 1}: the gzip data is damaged: {error}") from None
+    with _opened_as_text(path) as (raw, text):
+        while line := text.readline(MAX_LINE + 1):
+            number += 1
+            if number == 1 and "\0" in line:
+                raise NotALog(f"{path}:1: is not text; if it is a table, save it as CSV in UTF-8")
+            if len(line) > MAX_LINE:
+                raise InputError(f"{path}:{number}: the line is over the limit of {MAX_LINE // 2**20} MB")
+            if not number % 10_000:
+                report_position(raw.tell())
+            yield line
+
+
+def read_whole_lines(path: Path, report_position: Callable[[int], None]) -> Iterator[str]:
+    """Many at a time."""
+    with _opened_as_text(path) as (raw, text):
+        while block := text.read(2**22):
+            if len(rest := text.readline(MAX_LINE + 1)) > MAX_LINE:
+                raise InputError(f"{path}: a line is over the limit of {MAX_LINE // 2**20} MB")
+            report_position(raw.tell())
+            yield block + rest
 
 
 def parse_object(text: str | bytes, place: str) -> dict[str, Any]:
     """A JSON object. Raises ValueError for a bad row, and `InputError` past the limit on nesting."""
-    too_deep = InputError(f"{place}: the JSON is nested over the limit of {MAX_DEPTH} levels")
     try:
-        value = json.loads(text)
+        return checked_object(json.loads(text), place)
     except RecursionError:
-        raise too_deep from None
+        raise too_deep(place) from None
     except json.JSONDecodeError as error:
         raise ValueError(f"not valid JSON at column {error.colno}") from None
+
+
+def checked_object(value: object, place: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError("not a JSON object")
     level: list[Any] = [value]
@@ -62,14 +119,18 @@ def parse_object(text: str | bytes, place: str) -> dict[str, Any]:
         inner = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
         if not (level := [item for item in inner if isinstance(item, dict | list)]):
             return value
-    raise too_deep
+    raise too_deep(place)
+
+
+def too_deep(place: str) -> InputError:
+    return InputError(f"{place}: the JSON is nested over the limit of {MAX_DEPTH} levels")
 
 
 def read_objects(
     path: Path, skip: Callable[[str, object], None], report_position: Callable[[int], None] = lambda offset: None
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(read_lines(path, report_position), 1):
-        if (text := line.strip().lstrip("\ufeff")) and not text.startswith(("#", "//")):
+        if (text := line.strip().lstrip("\ufeff")) and not text.startswith(("#", "//", "```")):
             try:
                 yield number, parse_object(text, f"{path}:{number}")
             except ValueError as error:

@@ -1,25 +1,27 @@
 """Reading files and folders of logs. The kind of each file is recognised from its content."""
 
 import gc
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 
 from calibrate.errors import InputError, NotALog
+from calibrate.logs.copies import find_copies, original_by_name
 from calibrate.logs.formats.delimited import read_delimited
-from calibrate.logs.formats.jsonl import read_jsonl
+from calibrate.logs.formats.json_rows import read_if_json
 from calibrate.logs.formats.parquet import read_parquet
 from calibrate.logs.formats.sqlite import read_events
-from calibrate.logs.lines import read_lines
+from calibrate.logs.lines import refuse_if_inflated
+from calibrate.logs.since import logs_since
 from calibrate.logs.tables import Collector, Logs, ReadOptions
 from calibrate.logs.traces.files import read_if_traces
 from calibrate.logs.traces.join import join_traces
-from calibrate.text import counted
 
 # Claude Code keeps the output of tools, and notes, beside its transcripts. `dumps` and `tasks` are beside our store.
 _OTHER_FOLDERS = {"tool-results", "memory", "dumps", "tasks", ".git", ".venv", "node_modules"}
-_OTHER_SUFFIXES = (".md", ".toml", ".yaml", ".yml", ".html", ".py", ".png", ".jpg", ".pdf", "-wal", "-shm", ".lock")
+_OTHER_SUFFIXES = (".md", ".toml", ".yaml", ".yml", ".html", ".py", ".png", ".jpg", ".pdf")
+_PARTS_OF_A_STORE = ("-wal", "-shm", ".lock")
 
 
 @contextmanager
@@ -38,44 +40,70 @@ def _without_collecting_garbage() -> Iterator[None]:
 def read_logs(paths: Sequence[Path], options: ReadOptions | None = None) -> Logs:
     """Everything in these files and folders. Raises `InputError`, also when they hold nothing."""
     into = Collector(options or ReadOptions())
-    passed_over: list[NotALog] = []
     try:
-        files = {file.resolve(): (file, file.stat().st_size) for path in paths for file in _files(path)}
-        total = sum(size for _, size in files.values())
-        done = 0
-        for file, size in files.values():
-            into.report_position = lambda offset, done=done: into.options.advance(done + offset, total)  # type: ignore[misc]
-            into.report_position(0)
-            into.begin_file()
-            try:
-                _read_file(file, into)
-            except NotALog as error:
-                # A shell's wildcard names the empty transcripts along with the others.
-                if file in paths and (size or len(files) == 1):
-                    raise
-                passed_over.append(error)
-            done += size
+        _read_all(paths, into)
         join_traces(into)
     except OSError as error:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
     for ours, theirs in into.options.columns.items():
         if ours not in into.named:
             raise InputError(f"--column {ours}={theirs}: no log has a column {theirs}")
-    if passed_over:
-        into.note(f"passed over {counted(len(passed_over), 'file')} with no log in it; the first is {passed_over[0]}")
-    logs = into.logs()
-    if not into.rows:
-        why = "".join(f"; {note}" for note in logs.notes if note.startswith(("skipped", "passed over")))
-        raise InputError(f"{', '.join(map(str, paths))}: holds no check-ins, sessions, tool calls or calls{why}")
+    logs, since = into.logs(), into.options.since
+    if since is not None:
+        logs = logs_since(logs, since)
+    if not (logs.checkins or logs.sessions or logs.tool_calls or logs.loops or logs.calls):
+        why = "".join(f"; {note}" for note in logs.notes)
+        when = "" if since is None else " as late as --since"
+        raise InputError(f"{', '.join(map(str, paths))}: holds no check-ins, sessions, tool calls or calls{when}{why}")
     return logs
 
 
+def _read_all(paths: Sequence[Path], into: Collector) -> None:
+    named = {path.resolve() for path in paths}
+    found = {file.resolve(): file for path in paths for file in _files(path)}
+    in_folders = {file for real, file in found.items() if real not in named}
+    others = {file for file in in_folders if file.name.lower().endswith(_OTHER_SUFFIXES)}
+    others |= {file for file in found.values() if file.is_dir()}
+    sizes = {file: file.stat().st_size for file in found.values() if file not in others}
+    for file in sizes:
+        refuse_if_inflated(file)
+    copies = find_copies(list(sizes))
+    done, total = 0, sum(sizes.values())
+    for file in found.values():
+        into.report_position = lambda offset, done=done: into.options.advance(done + offset, total)  # type: ignore[misc]
+        into.report_position(0)
+        into.begin_file(file, is_in_a_folder=file in in_folders)
+        if file in others:
+            into.pass_over(
+                "such a folder is not searched" if file.is_dir() else "by its name, it is no log", quietly=True
+            )
+        elif file in copies:
+            into.pass_over(f"it repeats {copies[file]}")
+        else:
+            try:
+                _read_file(file, into)
+            except NotALog as error:
+                # A shell's wildcard names the empty transcripts along with the others.
+                if file not in in_folders and (sizes[file] or len(sizes) == 1):
+                    raise
+                into.pass_over(re.sub(rf"^{re.escape(str(file))}(:\d+)?: ", "", str(error)))
+            else:
+                if (original := original_by_name(file)) != file and original in sizes and original not in copies:
+                    into.warn(f"is named as a backup of {original}, so rows that both have count twice")
+                into.end_file()
+        done += sizes.get(file, 0)
+
+
 def _files(path: Path) -> Iterator[Path]:
+    """A folder that is not searched is given itself, so that it can be reported."""
     if path.is_dir():
-        for file in sorted(path.rglob("*")):
-            elsewhere = _OTHER_FOLDERS.intersection(file.relative_to(path).parts[:-1])
-            if file.is_file() and not elsewhere and not file.name.lower().endswith(_OTHER_SUFFIXES):
-                yield file
+        for entry in sorted(path.iterdir()):
+            if entry.is_dir() and (entry.name in _OTHER_FOLDERS or entry.is_symlink()):
+                yield entry
+            elif entry.is_dir():
+                yield from _files(entry)
+            elif entry.is_file() and not entry.name.endswith(_PARTS_OF_A_STORE):
+                yield entry
     elif path.exists() and not path.is_file():
         raise InputError(f"{path}: is a pipe or a device, and a log is read more than once; save it to a file")
     else:
@@ -91,9 +119,5 @@ def _read_file(path: Path, into: Collector) -> None:
         read_parquet(path, into)
     elif magic.startswith(b"PK\3\4"):
         raise NotALog(f"{path}: is a spreadsheet or a zip file; save it as CSV")
-    elif read_if_traces(path, into):
-        pass
-    elif any(line.lstrip().startswith(("{", "[{")) for line in islice(filter(str.strip, read_lines(path)), 3)):
-        read_jsonl(path, into)
-    else:
+    elif not read_if_traces(path, into) and not read_if_json(path, into):
         read_delimited(path, into)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from calibrate.errors import InputError
-from calibrate.logs.cells import Cells, NamedCells, duration_in, is_blank, outcome_of
+from calibrate.logs.cells import DECIMAL_COMMAS, Ambiguous, Cells, NamedCells, duration_in, is_blank, outcome_of
 from calibrate.logs.checkins import GLANCES
 from calibrate.logs.columns import Layout
 from calibrate.logs.formats.call_rows import call_outcome
@@ -27,7 +27,7 @@ def read_rows(path: Path, layout: Layout, rows: Rows, into: Collector, separator
         return ((place, reader.stamp(cells)) for place, cells in rows() if not isinstance(cells, ValueError))
 
     if separator == ";" and layout.kind in ("sessions", "calls") and "duration_s" in layout.columns:
-        _refuse_doubtful_marks(rows, layout.columns["duration_s"])
+        separator = DECIMAL_COMMAS if _has_decimal_commas(rows, layout.columns["duration_s"]) else separator
     reader = RowReader(layout, Times(into.options.zone, into.options.date_order, column), into, separator)
     readers = {"checkins": reader.checkin, "sessions": reader.session, "tool_calls": reader.tool_call}
     read = readers.get(layout.kind or "") or partial(reader.call, path.name.partition(".")[0])
@@ -36,15 +36,17 @@ def read_rows(path: Path, layout: Layout, rows: Rows, into: Collector, separator
             if isinstance(cells, ValueError):
                 raise cells
             read(cells)
+        except Ambiguous as error:
+            raise InputError(f"{place}: {error}") from None
         except ValueError as error:
             into.skip(place, error)
     reader.join_calls()
     into.require_mostly_good(path)
 
 
-def _refuse_doubtful_marks(rows: Rows, position: int) -> None:
+def _has_decimal_commas(rows: Rows, position: int) -> bool:
     """Semicolons go with either style of number. Among whole numbers under 1000, "1.800" could be in both."""
-    doubt, whole = None, False
+    doubt, whole, has_no_marks = None, False, False
     for place, cells in rows():
         text = "" if isinstance(cells, ValueError) or position >= len(cells) else str(cells[position]).strip()
         if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
@@ -52,21 +54,12 @@ def _refuse_doubtful_marks(rows: Rows, position: int) -> None:
         elif re.fullmatch(r"\d{1,3}", text):
             whole = True
         elif re.fullmatch(r"\d{4,}|\d+[.,]\d+", text):
-            return
-    if doubt and whole:
+            if not text.isdigit():
+                return "," in text
+            has_no_marks = True
+    if doubt and whole and not has_no_marks:
         raise InputError(f"{doubt}; save the durations without thousands separators, or all with their decimals")
-
-
-def note_missing_columns(path: Path, layout: Layout, into: Collector) -> None:
-    into.named |= layout.named
-    if layout.kind == "checkins" and "outcome" in layout.columns:
-        into.note(f"{path} is read as a human's check-ins; if its rows are sessions, add --column outcome=status")
-    if layout.kind == "checkins" and "agent" not in layout.columns:
-        into.note(f"{path} has no agent column: if it merges several terminals, they look like one busy one")
-    if layout.kind == "calls" and not layout.columns.keys() & {"outcome", "error_code", "error", "success"}:
-        into.note(f"{path} is read as calls that all succeeded; if it has outcomes, add --column outcome=YOURS")
-    if layout.kind == "tool_calls" and "result" not in layout.columns:
-        into.note(f"{path} has no result column: a repeated call counts as a repeat even if its result changed")
+    return False
 
 
 def _is_within(inner: TimedCall | None, call: TimedCall) -> bool:
@@ -102,7 +95,7 @@ class RowReader:
         row = NamedCells(self._columns, cells)
         self._into.checkin(self._times.parse(stamp), row.text("agent"), row.text("kind").lower() in GLANCES)
 
-    def session(self, cells: Cells) -> None:
+    def session(self, cells: Cells, count: int = 1) -> None:
         row = NamedCells(self._columns, cells)
         backend = ":".join(filter(None, (row.text("harness"), row.text("backend"))))
         time = self._time(self.stamp(cells))
@@ -110,8 +103,10 @@ class RowReader:
         if duration is None and time:
             end = self._time(row.value("end"))
             duration = end - time if end and end > time else None
-        outcome, name = self._outcome(row), row.text("name")
-        session = Session(outcome, time, backend, row.text("run_type"), row.text("task"), duration, bool(name))
+        outcome, name = self._outcome(row, count), row.text("name")
+        session = Session(
+            outcome, time, backend, row.text("run_type"), row.text("task"), duration, bool(name), count=count
+        )
         self._into.sessions.append(session)
         if name:
             self._into.calls.append(TimedCall(name, duration, time, call_outcome(row) or "success"))
@@ -155,7 +150,7 @@ class RowReader:
     def _time(self, value: object) -> float | None:
         return None if is_blank(value) else self._times.parse(value)
 
-    def _outcome(self, row: NamedCells) -> str:
+    def _outcome(self, row: NamedCells, count: int) -> str:
         word = row.text("outcome")
         code = row.text("exit_code").removesuffix(".0")
         if code in map(str, TIMEOUT_CODES) and outcome_of(word) != "stopped":
@@ -169,5 +164,5 @@ class RowReader:
         if not word and code:
             return "success" if code == "0" else "failure"
         if (outcome := outcome_of(word)) is None:
-            self._into.unknown_outcomes[word] += 1
+            self._into.unknown_outcomes[word] += count
         return outcome or UNRECOGNISED

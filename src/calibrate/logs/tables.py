@@ -9,15 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
+from calibrate.config import WatchSettings
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.calls import ToolCall
-from calibrate.logs.checkins import Checkins, Flags, Floats
+from calibrate.logs.checkins import Checkins, Floats
 from calibrate.logs.timed_calls import TimedCall, gaps_between
 from calibrate.logs.traces.span import Span
-from calibrate.text import counted
+from calibrate.text import counted, some_of
 
 MAX_BAD_SHARE = 0.2
 ALWAYS_FEW = 2
+MOST_REMARKS = 5
 UNRECOGNISED = "unrecognised"  # An outcome that may be a timeout under another name.
 
 
@@ -31,6 +33,7 @@ class Session:
     duration_s: float | None = None
     is_also_a_call: bool = False  # The table of calls has it too.
     name: str = ""  # The `session` of its tool calls, if it has any.
+    count: int = 1  # More only under `ReadOptions.tally_between`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,15 @@ class Loop:
     timestamp: float
     severity: str
     cooldown_s: float | None
+
+
+@dataclass(frozen=True)
+class LogFile:
+    """`read_as` is None if it was passed over. `remark` says why, or else what is in doubt about it."""
+
+    path: Path
+    read_as: str | None
+    remark: str | None
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,7 @@ class Logs:
     skipped: int
     notes: Sequence[str]
     calls: Sequence[TimedCall] = ()
+    files: Sequence[LogFile] = ()
 
     def calls_for_timers(self) -> list[TimedCall]:
         """Sessions and timed tool calls serve as calls too, under the name of their backend or tool."""
@@ -83,12 +96,19 @@ class Logs:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """`columns` maps our names to theirs, and `advance` hears how many bytes are read, and of how many."""
+    """`columns` maps our names to theirs, and `advance` hears how many bytes are read, and of how many.
+
+    `nudges` has the texts of our own nudges, which a transcript shows as typed. A caller that needs only the sessions
+    and loops from the first time in `tally_between` to the last, and only their numbers between those times, says so.
+    """
 
     columns: Mapping[str, str] = field(default_factory=dict)
     zone: tzinfo | None = None
     date_order: str | None = None
     advance: Callable[[int, int], None] = lambda done, total: None
+    since: float | None = None
+    nudges: WatchSettings = field(default_factory=WatchSettings)
+    tally_between: Sequence[float] = ()
 
 
 class Collector:
@@ -107,9 +127,12 @@ class Collector:
         self._agents: dict[str, int] = {}
         self._time, self._agent, self._glance = array("d"), array("i"), array("b")
         self._skipped = 0
-        self._first_skip = self._first_skip_here = ""
-        self.skipped_here = self._rows_before = 0
+        self._first_skip = ""
         self._notes: dict[str, None] = {}
+        self._files: list[LogFile] = []
+        self._unexpected: list[LogFile] = []  # Of those that were passed over, the ones that might have been logs.
+        self._sessions_seen: set[Session] = set()
+        self.begin_file(Path(), is_in_a_folder=False)
 
     @property
     def rows(self) -> int:
@@ -121,19 +144,36 @@ class Collector:
         self._agent.append(self._agents.setdefault(agent, len(self._agents)))
         self._glance.append(glance)
 
-    def many_checkins(self, time: Floats, agent: np.ndarray, names: Sequence[str], glance: Flags) -> None:
-        codes = np.array([self._agents.setdefault(name, len(self._agents)) for name in names], np.intc)
+    def many_checkins(self, time: Floats, agent: str, glance: bool) -> None:
         self._time.frombytes(time.tobytes())
-        self._agent.frombytes(codes[agent].tobytes())
-        self._glance.frombytes(glance.tobytes())
+        self._agent.extend(array("i", [self._agents.setdefault(agent, len(self._agents))]) * len(time))
+        self._glance.extend(array("b", [glance]) * len(time))
 
     def note(self, note: str) -> None:
         self._notes[note] = None
 
-    def begin_file(self) -> None:
-        self._first_skip_here = ""
+    def begin_file(self, path: Path, is_in_a_folder: bool) -> None:
+        """A reader sets `read_as` once it knows."""
+        self._path, self.is_in_a_folder = path, is_in_a_folder
+        self.read_as = self._doubt = self._first_skip_here = ""
         self.skipped_here = 0
-        self._rows_before = self.rows
+        self._rows_before, self._sessions_before = self.rows, len(self.sessions)
+
+    def warn(self, doubt: str) -> None:
+        """About the present file, whose name goes before it."""
+        self._doubt = self._doubt or doubt
+
+    def pass_over(self, reason: str, quietly: bool = False) -> None:
+        self._files.append(file := LogFile(self._path, None, reason))
+        if not quietly:
+            self._unexpected.append(file)
+
+    def end_file(self) -> None:
+        timed = {each for each in self.sessions[self._sessions_before :] if each.timestamp and each.duration_s}
+        if (repeats := len(timed & self._sessions_seen)) > ALWAYS_FEW:
+            self.warn(f"repeats {counted(repeats, 'session')} of an earlier file, which count twice")
+        self._sessions_seen |= timed
+        self._files.append(LogFile(self._path, self.read_as, self._doubt or None))
 
     def skip(self, place: str, cause: object) -> None:
         self._skipped += 1
@@ -153,10 +193,28 @@ class Collector:
         notes = list(self._notes)
         if self._skipped:
             notes.insert(0, f"skipped {counted(self._skipped, 'bad row')}; the first is {self._first_skip}")
+        in_doubt = [f"{each.path} {each.remark}" for each in self._files if each.read_as and each.remark]
+        notes += _first_few(in_doubt, "more files are in doubt")
+        if self._unexpected:
+            notes.append(_passed_over(self._unexpected))
         if self.unknown_outcomes:
             examples = ", ".join(repr(name[:30]) for name, _ in self.unknown_outcomes.most_common(3))
             unknown = counted(self.unknown_outcomes.total(), "session")
             notes.append(f"{unknown} with an outcome that we do not know ({examples}) count as sessions, not timeouts")
         time, agent = np.frombuffer(self._time, np.float64), np.frombuffer(self._agent, np.int32)
         checkins = Checkins(time, agent, np.frombuffer(self._glance, np.bool_), list(self._agents))
-        return Logs(checkins, self.sessions, self.tool_calls, self.loops, self._skipped, notes, self.calls)
+        return Logs(checkins, self.sessions, self.tool_calls, self.loops, self._skipped, notes, self.calls, self._files)
+
+
+def _passed_over(files: Sequence[LogFile]) -> str:
+    by_reason: dict[str | None, list[str]] = {}
+    for file in files:
+        by_reason.setdefault(file.remark, []).append(str(file.path))
+    groups = [f"{some_of(names, 2)} ({reason})" for reason, names in by_reason.items()]
+    return f"passed over {counted(len(files), 'file')}: {'; '.join(_first_few(groups, 'more kinds'))}"
+
+
+def _first_few(notes: list[str], others: str) -> list[str]:
+    if len(notes) <= MOST_REMARKS + 1:
+        return notes
+    return [*notes[:MOST_REMARKS], f"{len(notes) - MOST_REMARKS:,} {others}, which --format json lists"]

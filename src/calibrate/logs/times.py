@@ -125,3 +125,12 @@ class Times:
             return "dmy"
         example = next(iter(evidence.values()), "a date")
         raise InputError(f"{example} is ambiguous: no date in the file shows whether day or month is first; {way_out}")
+
+
+def is_time(text: str) -> bool:
+    for order in ("dmy", "mdy"):
+        try:
+            return bool(Times(date_order=order).parse(text.strip().strip('"')))
+        except ValueError:
+            continue
+    return False

@@ -13,8 +13,8 @@ from calibrate.config.durations import spoken
 from calibrate.supervision.events import LONG_AGO, Alert, Ignored, Paused, Record, Restored, Tick, unexpected
 from calibrate.supervision.rates import Rate, SessionEnded, best_backends, guidance, level_of, loop_severity, rates
 
-_COOLING, _AVOIDING = "cooling:", "avoiding"
-SAVED_KEYS = (_COOLING, _AVOIDING)
+_COOLING, AVOIDING = "cooling:", "avoiding"
+SAVED_KEYS = (_COOLING, AVOIDING)
 """How each key that it saves begins."""
 
 
@@ -85,7 +85,7 @@ class Health:
 
     def saved(self) -> dict[str, Any]:
         cooling = {_COOLING + key: until for key, until in self._quiet_until.items()}
-        return cooling | {_AVOIDING: dict(self._avoided) or None}
+        return cooling | {AVOIDING: dict(self._avoided) or None}
 
     def handle(self, event: Record, now: float) -> list[Record]:
         match event:
@@ -114,7 +114,7 @@ class Health:
             if key.startswith(_COOLING):
                 alert = key.removeprefix(_COOLING)
                 self._quiet_until[alert] = max(until, self._quiet_until.get(alert, LONG_AGO))
-        self._avoided = dict(saved.get(_AVOIDING) or self._avoided)
+        self._avoided = dict(saved.get(AVOIDING) or self._avoided)
         return Recall(now - self._settings.window, tuple(self._avoided), self._settings.min_sessions)
 
     def _check(self, now: float) -> list[Record]:

@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from calibrate.config import WatchSettings
+from calibrate.config.keys import DEFAULTS
+from calibrate.config.values import NAME
 from calibrate.text import printable
 
 # Agents fold a longer paste into a placeholder, which would hide whether it arrived.
@@ -34,6 +37,22 @@ def inline_wakeup(template: str, task: str, text: str) -> str:
     if starts_with_their_text and not line[:1].isalnum():
         return f"Task: {line}"
     return line
+
+
+def is_a_nudge(text: str, watch: WatchSettings) -> bool:
+    """By these settings or by the defaults, which an older transcript may hold."""
+    templates = (
+        text for each in (watch, DEFAULTS.watch) for text in (each.idle_text, each.reminder_text, each.wakeup_text)
+    )
+    return any(pattern.fullmatch(text.strip()) for pattern in _patterns(*templates))
+
+
+@lru_cache(maxsize=8)
+def _patterns(*templates: str) -> list[re.Pattern[str]]:
+    """A template with no word of its own would fit anything that a human types."""
+    worded = [each for each in templates if re.search(r"\w", re.sub(r"\{id\}|\{text\}", "", each))]
+    escaped = [re.escape(each.strip()).replace(r"\{id\}", NAME).replace(r"\{text\}", ".+") for each in worded]
+    return [re.compile(f"(?:Task: )?{each}") for each in escaped]
 
 
 def wakeup_by_file(template: str, task: str, file: str) -> str:

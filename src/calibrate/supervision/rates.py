@@ -1,7 +1,7 @@
 """Timeout rates, their levels, and the guidance that follows from them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import exp, lgamma, log
 
@@ -73,7 +73,13 @@ def _chance(least: int, trials: int, rate: float) -> float:
 def rates(sessions: Iterable[SessionEnded], settings: HealthSettings) -> list[Rate]:
     """A row for each backend, run type and task among these sessions, and one for all of them."""
     # A window holds many sessions and few kinds of them.
-    kinds = Counter((each.backend, each.run_type, each.task, each.outcome) for each in sessions)
+    return rates_of_kinds(
+        Counter((each.backend, each.run_type, each.task, each.outcome) for each in sessions), settings
+    )
+
+
+def rates_of_kinds(kinds: Mapping[tuple[str, str, str, str], int], settings: HealthSettings) -> list[Rate]:
+    """The same, from the number of sessions with each backend, run type, task and outcome."""
     outcomes: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for (backend, run_type, task, outcome), count in kinds.items():
         for group, name in zip(GROUPS, (backend, run_type, task, "all"), strict=True):

@@ -13,11 +13,11 @@ _VOLATILE = re.compile(
     | \b\d\d?:\d\d:\d\d(?:[.,]\d+)?\b                                                    # a time of day
     | \b1[5-9]\d{8}(?:\d{3}|\.\d+)?\b                                                    # epoch seconds or ms
     | \b(?:p?pid|process[ _]id)["']?[ :=#]{0,3}\d+\b | \bprocess\ \d{3,}\b | \[\d{3,7}\]:\s
-    | \b(?:duration|elapsed|latency|took|(?:wall|run|execution)[ _]?time|time_m?s)\w{0,12}["']?[ :=]{1,3}
-      \d+(?:\.\d+)?(?:\ ?[mnu]?s\b)?
+    | \b(?:duration|elapsed|latency|took|(?:wall|run|execution)[ _]?time|time_m?s)\w{0,12}\\?["']?[ :=]{1,3}
+      \d+(?:\.\d+)?(?:e-\d+)?(?:\ ?[mnu]?s\b)?
     | \b(?:\d{1,4}m\ ?)?\d{1,9}(?:\.\d{1,9})?\ ?(?:[mnuµ]?s|secs?|(?:milli)?seconds?)\b  # a duration
     | \bat\ 0x[0-9a-f]{6,16}\b | /pytest-\d+/ | /tmp/tmp\w+                              # made-up places
-    | \b(?:request[ _-]?id|trace[ _-]?id)["']?[ :=]{1,3}["']?[\w-]{8,} | \bchunk\ id:\ \w+
+    | \b(?:request[ _-]?id|trace[ _-]?id)["']?[ :=]{1,3}["']?[\w-]{8,} | \bchunk[ _]id\\?["']?:\ ?\\?["']?\w+
     """,
     re.VERBOSE | re.IGNORECASE,
 )

@@ -24,6 +24,7 @@ from calibrate.live.run.output import Output
 from calibrate.live.run.stream import News, WholeRound
 from calibrate.live.store.database import Store, StoreError, event, stamp
 from calibrate.live.store.journal import Journal
+from calibrate.live.store.pruning import prune_if_due
 from calibrate.supervision.clock import pause
 from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import Alert, Record
@@ -40,6 +41,7 @@ from calibrate.supervision.session import (
 )
 
 NAP_S = 0.05
+PRUNING_S = 0.25
 FLUSH_S = 0.5
 LAST_WRITE_S = 10.0
 
@@ -87,6 +89,8 @@ class Supervisor:
         self._tell(Exited(code, stopped=self._run.noted_outcome == "stopped"))
         assert self._outcome
         self._finish(self._outcome, code, duration)
+        with suppress(StoreError):
+            prune_if_due(self._store, self._settings, for_s=PRUNING_S)
         if self._killed and self._outcome.outcome == "timeout":
             return 124  # As timeout(1) does.
         return code if code >= 0 else 128 - code  # A signal, as a shell reports it.

@@ -14,9 +14,13 @@ from calibrate.errors import InputError
 
 FORMAT = 1
 Statement = tuple[str, Sequence[object]]
+# A store of the first release lacks this index, and gets it when it is first needed.
+INDEX_BY_BACKEND = """CREATE INDEX IF NOT EXISTS sessions_by_backend
+    ON events (json_extract(data, '$.backend'), timestamp) WHERE event_type = 'session_end'"""
 _SCHEMA = (
     "CREATE TABLE events (timestamp TEXT NOT NULL, event_type TEXT NOT NULL, data TEXT NOT NULL)",
     "CREATE INDEX events_by_type ON events (event_type, timestamp)",
+    INDEX_BY_BACKEND,
     "CREATE TABLE tasks (agent TEXT NOT NULL, id TEXT NOT NULL, text TEXT, stored REAL NOT NULL, UNIQUE (agent, id))",
     "CREATE INDEX pending_tasks ON tasks (agent) WHERE text IS NOT NULL",
     "CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -41,6 +45,18 @@ class Store:
                 self._create()
             self._database.execute(f"PRAGMA busy_timeout = {wait_s * 1000:.0f}")
 
+    @classmethod
+    def to_read(cls, path: Path) -> "Store":
+        """For one that cannot be opened to write, as on a read-only mount."""
+        from calibrate.logs.formats.sqlite_file import open_to_read
+
+        store = cls.__new__(cls)
+        store.path = path.absolute()
+        with store._reporting():
+            store._database = open_to_read(path)
+            store._format()
+        return store
+
     def close(self) -> None:
         self._database.close()
 
@@ -49,12 +65,11 @@ class Store:
         (folder := self.path.parent / name).mkdir(mode=0o700, exist_ok=True)
         return folder
 
-    def write(self, *statements: Statement) -> None:
-        """All of them, on disk, or none."""
+    def write(self, *statements: Statement) -> int:
+        """All of them, on disk, or none. Returns the number of rows that they changed."""
         with self._reporting(), self._database:
             self._database.execute("BEGIN IMMEDIATE")
-            for statement in statements:
-                self._database.execute(*statement)
+            return sum(self._database.execute(*statement).rowcount for statement in statements)
 
     def read(self, query: str, *parameters: object) -> list[Any]:
         with self._reporting():

@@ -20,6 +20,7 @@ from calibrate.live.run import runs
 from calibrate.live.store import tasks
 from calibrate.live.store.database import Store, StoreError, put
 from calibrate.live.store.journal import Journal
+from calibrate.live.store.pruning import prune_if_due
 from calibrate.live.tmux.client import TmuxError
 from calibrate.live.tmux.panes import Panes, View
 from calibrate.live.watch.agent import Agent, Services
@@ -28,6 +29,7 @@ from calibrate.supervision.events import Alert
 from calibrate.supervision.screen import Screen
 
 HEARTBEAT_S = 5.0
+PRUNING_S = 0.1  # At each heartbeat, while there is more to delete.
 # Between polls it naps this long, to notice a new task or the echo of a nudge.
 NAP_S = 0.04
 
@@ -120,6 +122,7 @@ class Daemon:
             self._chores_at = now + HEARTBEAT_S
             runs.close_abandoned(self._store)
             self._alerts.adopt(self._store, now)
+            prune_if_due(self._store, self._settings, for_s=PRUNING_S)
         if self._health:
             self._health.check_if_due(now)
 

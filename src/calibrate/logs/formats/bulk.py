@@ -1,9 +1,10 @@
-"""The fast path, through DuckDB, for large check-in files that are perfectly regular.
+"""The fast path, through DuckDB, for the regular rows of large check-in files.
 
-The fast path declines a file at its first irregular row, and the ordinary reader then takes all of it, so the two
-cannot disagree about what is skipped.
+A row is regular if its time has a form that cannot be read in two ways. Every other row goes to the ordinary reader,
+so the two cannot disagree about what is skipped.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,19 +13,30 @@ import numpy as np
 from calibrate.logs.checkins import GLANCES
 from calibrate.logs.columns import Layout
 from calibrate.logs.tables import Collector
-from calibrate.logs.times import EARLIEST, LATEST
 
 if TYPE_CHECKING:
     import duckdb
 
 WORTHWHILE_BYTES = 2**20
-# Times are read as text, since DuckDB would guess day against month, and the zone, in silence.
-_ISO = r"\d{4}-\d\d-\d\d[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?"
-_SECONDS = f"""CASE
-    WHEN regexp_full_match(stamp, '{_ISO}(Z|\\+00(:00)?)' || $zoneless) THEN epoch(try_cast(stamp AS TIMESTAMP))
-    WHEN regexp_full_match(stamp, '{_ISO}[+-]\\d\\d:\\d\\d') THEN epoch(try_cast(stamp AS TIMESTAMPTZ))
-    WHEN regexp_full_match(stamp, '\\d{{10}}(\\.\\d+)?') THEN stamp::DOUBLE
-    WHEN regexp_full_match(stamp, '\\d{{13}}') THEN stamp::DOUBLE / 1000 END"""
+_DAY = r"(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
+_DATE = rf"(?:(?:20\d|199)\d-{_DAY}|20(?:[02468][048]|[13579][26])-02-29)"
+_ISO = rf"{_DATE}[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{{1,6}})?"
+_EPOCH = r"[1-3]\d{9}(?:\.\d+|\d{3})?"
+
+
+def suits(layout: Layout) -> bool:
+    return layout.kind == "checkins" and "date" not in layout.columns
+
+
+def regular_time(into: Collector) -> str:
+    """A pattern for Python and for DuckDB, which would otherwise guess day against month, and the zone, in silence."""
+    zone = r"(?:Z|\+00|[+-](?:0\d|1[0-4]):[0-5]\d)" + ("" if into.options.zone else "?")
+    return f"(?:{_ISO}{zone}|{_EPOCH})"
+
+
+def is_regular(layout: Layout, into: Collector) -> str:
+    """As a condition on the columns c0, c1 and so on."""
+    return f"coalesce(regexp_full_match(c{layout.columns['timestamp']}, '{regular_time(into)}'), false)"
 
 
 def connect() -> "duckdb.DuckDBPyConnection":
@@ -40,45 +52,33 @@ def literal_path(path: Path) -> str:
     return "".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(path.resolve()))
 
 
-def read_csv_checkins(path: Path, layout: Layout, skip: int, separator: str, width: int, into: Collector) -> bool:
-    if path.stat().st_size < WORTHWHILE_BYTES:
-        return False
-    columns = ", ".join(f"'c{position}': 'VARCHAR'" for position in range(width))
-    source = f"""read_csv($path, auto_detect = false, header = false, skip = $skip, delim = $separator,
-        quote = '"', escape = '"', columns = {{{columns}}}, hive_partitioning = false)"""
-    return read_checkins(source, {"path": literal_path(path), "skip": skip, "separator": separator}, layout, into)
-
-
-def read_checkins(source: str, parameters: dict[str, object], layout: Layout, into: Collector) -> bool:
-    if layout.kind != "checkins" or "date" in layout.columns:
-        return False
+def load_csv(path: Path, layout: Layout, skip: int, separator: str, width: int, into: Collector) -> bool:
+    """Of UTF-8 text. False, with nothing taken, unless every row is regular."""
     import duckdb
 
-    stamp, agent, kind = (
-        f"c{layout.columns[name]}" if name in layout.columns else "''" for name in ("timestamp", "agent", "kind")
-    )
-    load = f"""CREATE TABLE checkins AS SELECT coalesce({_SECONDS}, 0) AS time, agent, kind FROM (
-        SELECT {stamp} AS stamp, coalesce({agent}, '') AS agent, coalesce({kind}, '') AS kind FROM {source})"""
+    columns = ", ".join(f"'c{position}': 'VARCHAR'" for position in range(width))
+    source = f"""read_csv($path, auto_detect = false, header = false, skip = $skip, delim = $separator,
+        quote = '"', escape = '"', columns = {{{columns}}}, hive_partitioning = false, buffer_size = {2**23})"""
     try:
-        with connect() as connection:
-            connection.execute(load, parameters | {"zoneless": "" if into.options.zone else "?"})
-            names = _distinct(connection, "agent")
-            glances = [each for each in _distinct(connection, "kind") if each.strip().lower() in GLANCES]
-            table = connection.execute(
-                """SELECT time, code, list_contains($glances, kind) AS glance FROM checkins
-                JOIN (SELECT unnest($names) AS agent, unnest(range(len($names)))::INTEGER AS code) USING (agent)""",
-                {"names": names, "glances": ["glance", *glances]},
-            ).fetchnumpy()
+        load(source, {"path": literal_path(path), "skip": skip, "separator": separator}, layout, into)
     except duckdb.Error:
         return False
-    time = np.asarray(table["time"], np.float64)
-    if not len(time) or time.min() < EARLIEST or time.max() >= LATEST:
-        return False
-    agents = [name.strip() for name in names]
-    into.many_checkins(time, np.asarray(table["code"]), agents, np.asarray(table["glance"], bool))
     return True
 
 
-def _distinct(connection: "duckdb.DuckDBPyConnection", column: str) -> list[str]:
-    rows = connection.execute(f"SELECT DISTINCT {column} FROM checkins ORDER BY 1").fetchall()
-    return [value for (value,) in rows]
+def load(source: str, parameters: Mapping[str, object], layout: Layout, into: Collector) -> None:
+    """Raises `duckdb.Error` at a row that is not regular, and has then taken nothing."""
+    stamp, agent, kind = (
+        f"c{layout.columns[name]}" if name in layout.columns else "''" for name in ("timestamp", "agent", "kind")
+    )
+    # A cast to TIMESTAMP drops an offset, and one to TIMESTAMPTZ is slow.
+    query = f"""SELECT coalesce({agent}, '') AS agent, coalesce({kind}, '') AS kind, list(CASE
+        WHEN NOT {is_regular(layout, into)} THEN error('an irregular row')
+        WHEN suffix({stamp}, 'Z') OR suffix({stamp}, '+00:00') THEN epoch({stamp}::TIMESTAMP)
+        WHEN contains({stamp}, ':') THEN epoch({stamp}::TIMESTAMPTZ)
+        WHEN {stamp}::DOUBLE > 1e11 THEN {stamp}::DOUBLE / 1000 ELSE {stamp}::DOUBLE END) AS times
+        FROM {source} GROUP BY 1, 2"""
+    with connect() as connection:
+        groups = connection.execute(query, parameters).fetchnumpy()
+    for name, word, times in sorted(zip(*groups.values(), strict=True), key=lambda group: group[:2]):
+        into.many_checkins(np.sort(np.asarray(times, np.float64)), name.strip(), word.strip().lower() in GLANCES)

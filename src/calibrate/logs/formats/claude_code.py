@@ -3,17 +3,38 @@
 from collections.abc import Iterator
 
 from calibrate.logs.calls import fingerprint
-from calibrate.logs.formats.transcript import CallEnded, Entry, HumanActed, Ledger, Row, TurnEnded
+from calibrate.logs.formats.transcript import MOST_OPEN, CallEnded, Entry, HumanActed, Ledger, Row, TurnEnded
 
-_NOT_HUMAN = ("<local-command-", "<bash-stdout>", "<bash-stderr>", "<task-notification>", "<system-reminder>")
+_NOT_HUMAN = (
+    *("<local-command-", "<bash-stdout>", "<bash-stderr>", "<task-notification>", "<system-reminder>"),
+    *("<teammate-message", "<scheduled-task", "<channel "),
+)
 _REJECTED = "The user doesn't want to"
 _ANSWERED_BY_HUMAN = ("AskUserQuestion", "ExitPlanMode")
 _OWN_TYPES = ("summary", "file-history-snapshot", "permission-mode", "last-prompt", "queue-operation")
+_CONVERSATION = ("user", "assistant", "system", "progress")
+_BOOKKEEPING = (
+    *("attachment", "result", "stream_event", "mode", "custom-title", "ai-title", "agent-name", "tag", "pr-link"),
+    *("api-request", "api-request-route", "api-request-shape", "api-request-blob"),
+    *("atis-latch", "tools-used", "cost-state"),
+)
 
 
 def is_claude_code(row: Row) -> bool:
-    conversational = row.get("type") in ("user", "assistant", "system", "progress")
-    return row.get("type") in _OWN_TYPES or (conversational and bool(row.keys() & {"uuid", "sessionId", "message"}))
+    conversational = row.get("type") in _CONVERSATION
+    has_its_marks = bool(row.keys() & {"uuid", "sessionId"}) or isinstance(row.get("message"), dict)
+    return row.get("type") in _OWN_TYPES or (conversational and has_its_marks)
+
+
+def _is_from_a_program(row: Row) -> bool:
+    """As from `claude -p`, a schedule or another agent. Older versions mark only the first, by `entrypoint`."""
+    origin = row.get("origin")
+    return (
+        row.get("promptSource") in ("sdk", "system")
+        or row.get("turnOrigin") in ("sdk", "scheduled")
+        or (isinstance(origin, dict) and origin.get("kind", "human") != "human")
+        or row.get("entrypoint") == "sdk-cli"
+    )
 
 
 class ClaudeCode:
@@ -21,16 +42,22 @@ class ClaudeCode:
 
     def __init__(self, name: str, ledger: Ledger) -> None:
         self._name, self._ledger = name, ledger
-        self._queued: set[str] = set()
+        self._queued: list[tuple[str, HumanActed]] = []  # With the fingerprint of each text.
+        self._just_queued = False
+
+    def knows(self, row: Row) -> bool:
+        return row.get("type") in (*_OWN_TYPES, *_CONVERSATION, *_BOOKKEEPING)
 
     def read(self, row: Row) -> Iterator[Entry]:
         kind = row.get("type")
+        if kind == "attachment" and (attached := row.get("attachment") or {}).get("type") == "queued_command":
+            self._take_from_queue(_text_of(attached.get("prompt")), _is_from_a_program({**row, **attached}))
         if kind not in ("user", "assistant", "queue-operation", "result"):
             return
         time = self._ledger.time_of(row)
         main = str(row.get("sessionId") or row.get("session_id") or self._name)
         identity = f"{main} {time} {row.get('operation')}" if kind == "queue-operation" else row.get("uuid")
-        if self._ledger.is_repeat(identity):
+        if self._ledger.is_repeat(identity, (row.get("forkedFrom") or {}).get("messageUuid")):
             return
         sub_agent = row.get("agentId", "sub-agent") if row.get("isSidechain") else row.get("parent_tool_use_id")
         session = f"{main}/{sub_agent}" if sub_agent else main
@@ -38,6 +65,7 @@ class ClaudeCode:
         if kind == "queue-operation":
             entries = self._queue_operation(row, session, time)
         elif kind == "assistant":
+            self._just_queued = False
             entries = self._assistant(row["message"], session, time)
         elif kind == "user":
             entries = self._user(row, session, time)
@@ -49,9 +77,27 @@ class ClaudeCode:
 
     def _queue_operation(self, row: Row, session: str, time: float | None) -> Iterator[Entry]:
         text = _text_of(row.get("content"))
-        if row.get("operation") == "enqueue" and not text.lstrip().startswith(_NOT_HUMAN):
-            self._queued.add(fingerprint(text))
-            yield HumanActed(time, session)
+        if row.get("operation") == "enqueue":
+            self._just_queued = self._is_human(row, text)
+            if self._just_queued:
+                self._queued = [*self._queued[-MOST_OPEN:], (fingerprint(text), act := HumanActed(time, session))]
+                yield act
+
+    def _is_human(self, row: Row, text: str) -> bool:
+        return not text.lstrip().startswith(_NOT_HUMAN) and self._ledger.is_by_a_human(
+            text, not _is_from_a_program(row)
+        )
+
+    def _take_from_queue(self, text: str, is_from_a_program: bool) -> bool:
+        """Whether it was counted when it joined the queue. Only the row that delivers a prompt says who sent it."""
+        texts, mark = [each for each, _ in self._queued], fingerprint(text)
+        was_the_last = self._just_queued and (is_from_a_program or texts[-1] == "")
+        self._just_queued = False
+        if mark not in texts and not was_the_last:
+            return False
+        _, act = self._queued.pop(texts.index(mark) if mark in texts else -1)
+        act.withdrawn = is_from_a_program
+        return True
 
     def _assistant(self, message: Row, session: str, time: float | None) -> Iterator[Entry]:
         """The rows that share a message's id are one round."""
@@ -67,15 +113,16 @@ class ClaudeCode:
     def _user(self, row: Row, session: str, time: float | None) -> Iterator[Entry]:
         content = row["message"]["content"]
         if results := [block for block in _blocks(content) if block["type"] == "tool_result"]:
-            yield from self._results(results, session, time)
+            entries = self._results(results, session, time)
+            yield from (each for each in entries if not (isinstance(each, HumanActed) and _is_from_a_program(row)))
             return
-        if row.get("isMeta") or row.get("isCompactSummary"):
+        text = _text_of(content)
+        is_aside = row.get("isMeta") or row.get("isCompactSummary")
+        was_queued = (_is_from_a_program(row) or not is_aside) and self._take_from_queue(text, _is_from_a_program(row))
+        if is_aside:
             return
         self._ledger.begin_turn(session, time)  # A notification starts one as well, after any amount of waiting.
-        text = _text_of(content)
-        if fingerprint(text) in self._queued:  # It was typed, and counted, when it joined the queue.
-            self._queued.remove(fingerprint(text))
-        elif not text.lstrip().startswith(_NOT_HUMAN):
+        if self._is_human(row, text) and not was_queued:
             yield HumanActed(time, session)
 
     def _results(self, results: list[Row], session: str, time: float | None) -> Iterator[Entry]:

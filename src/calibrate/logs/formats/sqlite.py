@@ -12,6 +12,8 @@ from calibrate.config.durations import HOUR, parse_duration
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.calls import ToolCall
 from calibrate.logs.columns import layout_of
+from calibrate.logs.formats.sqlite_file import open_to_read
+from calibrate.logs.formats.store_events import Event, events_since, is_our_store, tallied_events, unended_runs
 from calibrate.logs.lines import MAX_LINE, parse_object
 from calibrate.logs.rows import RowReader
 from calibrate.logs.tables import Collector, Loop
@@ -19,12 +21,13 @@ from calibrate.logs.times import Times
 from calibrate.text import counted
 
 _TYPES = ("session_start", "session_end", "loop_detected", "checkin", "tool_call")
-_QUERY = f"SELECT timestamp, lower(event_type), data FROM events WHERE lower(event_type) IN {_TYPES}"
+_LONGEST_TURN_S = 6 * HOUR  # So much more is read, to know the turns and sessions that began before the period.
+_QUERY = f"SELECT timestamp, lower(event_type), data, 1 FROM events WHERE lower(event_type) IN {_TYPES}"
 
 
 def read_events(path: Path, into: Collector) -> None:
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+        with closing(open_to_read(path)) as database:
             database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_LINE)
             columns = {row[1].lower() for row in database.execute("PRAGMA table_info(events)")}
             if not columns >= {"timestamp", "event_type", "data"}:
@@ -32,7 +35,9 @@ def read_events(path: Path, into: Collector) -> None:
             _Events(path, database, into).read()
     except sqlite3.Error as error:
         raise InputError(f"{path}: SQLite cannot read it: {error}") from None
-    into.require_mostly_good(path)
+    if into.skipped_here or (into.options.since is None and not into.options.tally_between):
+        into.require_mostly_good(path)
+    into.read_as = "events"
 
 
 class _Events:
@@ -40,6 +45,7 @@ class _Events:
         self._path = path
         self._database = database
         self._into = into
+        self._is_tallied = bool(into.options.tally_between) and is_our_store(database)
         self._times = Times(into.options.zone, into.options.date_order, lambda: (row[:2] for row in self._rows()))
         self._reader = cache(self._new_reader)
         self._calls: list[ToolCall] = []
@@ -47,28 +53,41 @@ class _Events:
         self._edges: list[tuple[float, int | None, object]] = []
 
     def read(self) -> None:
-        for place, stamp, kind, data in self._rows():
+        for place, stamp, kind, data, count in self._rows():
             try:
-                self._event(self._times.parse(stamp), kind, parse_object(data or "{}", place))
+                self._event(self._times.parse(stamp), kind, parse_object(data or "{}", place), count)
             except (ValueError, TypeError) as error:
                 self._into.skip(place, error)
-        self._pair()
+        unended = unended_runs(self._database) if self._is_tallied else self._pair()
+        if unended:
+            self._into.note(
+                f"{self._path}: {counted(unended, 'session')} started and never ended: still running, or killed "
+                "without a trace; they are in no rate"
+            )
         outcomes = {
             identity: self._into.sessions[ended].outcome for _, ended, identity in self._edges if ended is not None
         }
         for call in self._calls:
             call.outcome = call.outcome or outcomes.get(call.session, "")
 
-    def _rows(self) -> Iterator[tuple[str, Any, str, Any]]:
-        for number, (stamp, kind, data) in enumerate(self._database.execute(_QUERY), 1):
-            yield f"{self._path}: event {number} ({kind})", stamp, kind, data
+    def _rows(self) -> Iterator[tuple[str, Any, str, Any, int]]:
+        for number, (stamp, kind, data, count) in enumerate(self._wanted(), 1):
+            yield f"{self._path}: event {number} ({kind})", stamp, kind, data, count
+
+    def _wanted(self) -> Iterator[Event]:
+        options = self._into.options
+        if self._is_tallied:
+            return tallied_events(self._database, options.tally_between)
+        if options.since is not None and is_our_store(self._database):
+            return events_since(self._database, _TYPES, options.since - _LONGEST_TURN_S)
+        return self._database.execute(_QUERY)
 
     def _new_reader(self, names: tuple[str, ...]) -> RowReader:
         layout = layout_of(names, self._into.options.columns)
         self._into.named |= layout.named
         return RowReader(layout, self._times, self._into)
 
-    def _event(self, time: float, kind: str, data: dict[str, Any]) -> None:
+    def _event(self, time: float, kind: str, data: dict[str, Any], count: int) -> None:
         row = {**data, "timestamp": data.get("started_at", time) if kind == "tool_call" else time}
         reader = self._reader(tuple(row))
         cells = list(row.values())
@@ -82,13 +101,16 @@ class _Events:
             given = (parse_duration(data[key], unit) for key, unit in units.items() if data.get(key) is not None)
             self._into.loops.append(Loop(time, str(data.get("severity", "unknown")).lower(), next(given, None)))
         elif kind == "session_end":
-            reader.session(cells)
+            reader.session(cells, count)
             self._edges.append((time, len(self._into.sessions) - 1, _identity(data)))
         else:
             self._edges.append((time, None, _identity(data)))
 
-    def _pair(self) -> None:
-        """An end belongs to the start with its id. With no ids, only where one such session was running."""
+    def _pair(self) -> int:
+        """An end belongs to the start with its id. With no ids, only where one such session was running.
+
+        Returns the number of starts that have no end.
+        """
         running: dict[object, list[float]] = {}
         crowded: set[object] = set()
         for time, ended, identity in sorted(self._edges, key=lambda edge: edge[0]):
@@ -104,11 +126,7 @@ class _Events:
                     self._into.sessions[ended] = replace(session, duration_s=time - start)
                 if not starts:
                     crowded.discard(identity)
-        if unended := sum(map(len, running.values())):
-            self._into.note(
-                f"{self._path}: {counted(unended, 'session')} started and never ended: still running, or killed "
-                "without a trace; they are in no rate"
-            )
+        return sum(map(len, running.values()))
 
 
 def _identity(data: dict[str, Any]) -> str | tuple[str, str]:

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from calibrate.config import WatchSettings
 from calibrate.logs.calls import ToolCall, fingerprint
 from calibrate.logs.times import Times
+from calibrate.supervision.nudge_text import is_a_nudge
 
 MOST_OPEN = 1000  # Of calls with no result, and of sessions: a stream can go on for ever.
 UNKNOWN_SHAPE = (ValueError, LookupError, TypeError, AttributeError)
@@ -13,10 +15,13 @@ UNKNOWN_SHAPE = (ValueError, LookupError, TypeError, AttributeError)
 Row = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass
 class HumanActed:
+    """It is `withdrawn` if a later row shows that a program sent it."""
+
     time: float | None
     session: str
+    withdrawn: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,8 +63,11 @@ class Ledger:
     given neither it nor `times`: its rows come once, and they are timed as they arrive.
     """
 
-    def __init__(self, times: Times | None = None, seen: set[str] | None = None) -> None:
-        self._times, self._seen = times, seen
+    def __init__(
+        self, times: Times | None = None, seen: set[str] | None = None, nudges: WatchSettings | None = None
+    ) -> None:
+        self.prompts = self.prompts_by_machines = 0
+        self._times, self._seen, self._nudges = times, seen, nudges
         self._sessions: dict[str, _Session] = {}
         self._open: dict[str, ToolCall] = {}
         self._turns = 0
@@ -68,12 +76,21 @@ class Ledger:
         stamp = row.get("timestamp")
         return self._times.parse(stamp) if self._times and stamp is not None else None
 
-    def is_repeat(self, identity: str | None) -> bool:
-        if self._seen is None or not identity:
+    def is_repeat(self, *identities: str | None) -> bool:
+        """Whether a row under any of these names was read before."""
+        if self._seen is None:
             return False
-        repeat = identity in self._seen
-        self._seen.add(identity)
+        names = set(filter(None, identities))
+        repeat = not self._seen.isdisjoint(names)
+        self._seen |= names
         return repeat
+
+    def is_by_a_human(self, prompt: str, marked_as_human: bool) -> bool:
+        """Our own nudges are typed, so only their text tells them apart."""
+        is_human = marked_as_human and not (self._nudges and is_a_nudge(prompt, self._nudges))
+        self.prompts += 1
+        self.prompts_by_machines += not is_human
+        return is_human
 
     def begin_turn(self, session: str, time: float | None) -> None:
         """A turn is named by its time if it has one, since one session can go on in another file."""
