@@ -1,5 +1,6 @@
 """What the benchmarks share: the public logs, timing a command, and writing a page of results."""
 
+import compileall
 import os
 import platform
 import subprocess
@@ -44,6 +45,7 @@ def cost_of(command: Sequence[str | Path], repeats: int = 3, status: int = 0) ->
             raise subprocess.CalledProcessError(process.returncode, command)
         return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
+    compileall.compile_dir(ROOT / "src", quiet=1)  # As an install does.
     return min(once() for _ in range(repeats))
 
 
