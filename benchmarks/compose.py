@@ -11,7 +11,7 @@ from benchmarks.common import ROOT, publish, table
 from calibrate.text import percent
 from tests.conformance.compose_projects import Project, compare
 
-PROJECTS, FIRST_SEED = 1000, 1_000_000
+PROJECTS, FIRST_SEED = 1000, 2_000_000
 
 
 def main() -> None:

@@ -5,6 +5,8 @@ from pytest_calibrate.rig.programs import program
 
 from tests.conformance.compose_projects import Project, compare
 
+SETS_W_FROM_V = "services: {a: {image: x, environment: [W=$V]}}"
+
 
 @pytest.fixture(scope="module")
 def compose():
@@ -26,6 +28,13 @@ def test_generated_projects_agree_on_every_variable(compose, tmp_path):
         {"a.yaml": "x-a: [&a {V: 1}, &b {V: 2, W: 2}]\nservices: {a: {image: x, environment: {<<: [*a, *b]}}}"},
         {"a.yaml": "services: {a: {image: x}, b: {image: x}}", "b.yaml": "services: {a: !reset null}"},
         {"a.yaml": "services: {a: {image: x, environment: ['V=${A:-{x}}${A:-a{b}c', 'W=${A:-a}b}$']}}"},
+        {"a.yaml": "services: {a: {image: x, environment: [V=1], env_file: e}}", ".env": "V\n", "e": "W=${V:-2}"},
+        {"a.yaml": "include: [sub/i.yml]", "sub/i.yml": SETS_W_FROM_V, ".env": "V\n", "sub/.env": "V=1"},
+        {
+            "a.yaml": "services: {a: {image: x, environment: [V=1]}}",
+            "b.yaml": "services: {base: {image: x, environment: [V=2]}, a: {extends: base, environment: [V=1]}}",
+        },
+        {"a.yaml": "include: [i.yml]\nservices: {a: !override {image: x}}", "i.yml": SETS_W_FROM_V, ".env": "V=1"},
         {
             "a.yaml": "include: [{path: sub/i.yml, project_directory: other}]",
             "sub/i.yml": "services: {a: {image: x, env_file: e, environment: [W=$G]}}",
@@ -33,7 +42,7 @@ def test_generated_projects_agree_on_every_variable(compose, tmp_path):
         },
     ],
 )
-def test_forms_that_the_generator_lacks(compose, write, files):
+def test_forms_that_the_generator_lacks_or_seldom_makes(compose, write, files):
     paths = [write(name, text) for name, text in files.items()]
     result = compare(compose, [path for path in paths if path.suffix in (".yaml", ".json")])
     assert (result.verdict, result.detail) == ("agrees", "")

@@ -83,7 +83,7 @@ def read_lines(path: Path, report_position: Callable[[int], None] = lambda offse
         while line := text.readline(MAX_LINE + 1):
             number += 1
             if number == 1 and "\0" in line:
-                raise NotALog(f"{path}:1: is not text; if it is a table, save it as CSV in UTF-8")
+                raise NotALog(f"{path}:1: is not UTF-8 text; if it is a table, save it as CSV")
             if len(line) > MAX_LINE:
                 raise InputError(f"{path}:{number}: the line is over the limit of {MAX_LINE // 2**20} MB")
             if not number % 10_000:

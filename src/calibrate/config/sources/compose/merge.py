@@ -12,6 +12,7 @@ from calibrate.config.sources.yaml_documents import MAX_NODES, Scalar, Tagged
 from calibrate.errors import InputError
 
 Tree = dict[str, Any]
+Entry = tuple[str, Variable]
 Removal = tuple[tuple[str, ...], Tagged]
 """The keys that lead to a `!reset` or an `!override`, which removes what earlier files have there."""
 
@@ -95,9 +96,24 @@ def merged_service(old: Tree, new: Tree) -> Tree:
     """Of the lists that Compose appends to, only these two bear on variables or timers. Others are replaced."""
     service: Tree = _merged(old, new)
     if "environment" in old and "environment" in new:
-        service["environment"] = list((variables_in(old["environment"]) | variables_in(new["environment"])).items())
+        service["environment"] = _appended(_entries(old["environment"]), _entries(new["environment"]))
     if "env_file" in old and "env_file" in new:
         service["env_file"] = old["env_file"] + new["env_file"]
+    return service
+
+
+def _appended(old: list[Entry], new: list[Entry]) -> list[Entry]:
+    """Compose drops an entry that the list has already, even if another value stands between the two and so wins."""
+    known = {(name, each.value) for name, each in old}
+    last = dict(old + new)
+    merged = old + [(name, each) for name, each in new if (name, each.value) not in known]
+    return [(name, last[name] if last[name].value == each.value else each) for name, each in merged]
+
+
+def once_for_each_name(service: Tree) -> Tree:
+    """As after each whole document."""
+    if isinstance(service.get("environment"), list):
+        return {**service, "environment": list(variables_in(service["environment"]).items())}
     return service
 
 
@@ -109,14 +125,23 @@ def _merged(old: Any, new: Any) -> Any:
 
 def variables_in(environment: Any) -> dict[str, Variable]:
     """From a mapping, a list of NAME=value or a merged list of pairs. One that is passed through has no value."""
+    return dict(_entries(environment))
+
+
+def _entries(environment: Any) -> list[Entry]:
     if isinstance(environment, Mapping):
-        return {
-            name: Variable(None, name.source) if value is None else value.variable
+        return [
+            (name, Variable(None, name.source) if value is None else value.variable)
             for name, value in environment.items()
-        }
+        ]
     if isinstance(environment, str):
         raise TypeError
-    return dict(item if isinstance(item, tuple) else _assignment(item) for item in environment or ())
+    return [item if isinstance(item, tuple) else _assignment(item) for item in environment or ()]
+
+
+def laid_over(inner: Environment, outer: Environment) -> dict[str, Variable]:
+    """A bare name with no value hides nothing."""
+    return {**outer, **inner, **{name: each for name, each in outer.items() if each.value is not None}}
 
 
 def passed_through(variables: Environment, outer: Environment) -> dict[str, Variable]:

@@ -14,7 +14,9 @@ from calibrate.config.sources.compose.merge import (
     Removal,
     Tree,
     filled,
+    laid_over,
     merged_service,
+    once_for_each_name,
     passed_through,
     remove,
     variables_in,
@@ -72,14 +74,15 @@ class Project:
                 with expecting_shape(path, document):
                     services, removals = self._services_of(document, scope)
                     self.doubts += remove(model, removals)
-                    model["services"] = _over(model.get("services", {}), services)
+                    merged = _over(model.get("services", {}), services)
+                    model["services"] = {name: once_for_each_name(service) for name, service in merged.items()}
         return dict(model.get("services", {}))
 
     def _services_of(self, document: Tree, scope: Scope) -> tuple[Tree, list[Removal]]:
         services, includes, removals = self._interpolated(document, scope)
         for entry in includes:
             included = {"services": self._included(entry if isinstance(entry, dict) else {"path": entry}, scope)}
-            shared = [each for each in removals if len(each[0]) > 1 and each[0][1] in services]
+            shared = [each for each in removals if len(each[0]) > 2 and each[0][1] in services]
             self.doubts += remove(included, shared)
             services = _over(included["services"], services)
         return {name: self._extended(name, services, removals, scope) for name in services}, removals
@@ -103,7 +106,7 @@ class Project:
         for each in _listed(entry.get("env_file")):
             variables = read_over(variables, self._referred(each, scope.folder, "env_file"), scope.variables)
         inner = scope.following(paths[0], "", written[0].source)
-        inner = replace(inner, folder=folder, variables={**variables, **scope.variables})
+        inner = replace(inner, folder=folder, variables=laid_over(variables, scope.variables))
         services = self._load(paths, inner)
         for service in services.values():
             _pass_through(service, inner.variables)
