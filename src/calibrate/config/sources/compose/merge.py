@@ -105,8 +105,8 @@ def merged_service(old: Tree, new: Tree) -> Tree:
 def _appended(old: list[Entry], new: list[Entry]) -> list[Entry]:
     """Compose drops an entry that the list has already, even if another value stands between the two and so wins."""
     known = {(name, each.value) for name, each in old}
-    last = dict(old + new)
     merged = old + [(name, each) for name, each in new if (name, each.value) not in known]
+    last = dict(old + new)  # A value that was written again takes its source from the last place.
     return [(name, last[name] if last[name].value == each.value else each) for name, each in merged]
 
 
@@ -139,8 +139,8 @@ def _entries(environment: Any) -> list[Entry]:
     return [item if isinstance(item, tuple) else _assignment(item) for item in environment or ()]
 
 
-def laid_over(inner: Environment, outer: Environment) -> dict[str, Variable]:
-    """A bare name with no value hides nothing."""
+def outer_wins(inner: Environment, outer: Environment) -> dict[str, Variable]:
+    """Except where it has only a bare name, with no value."""
     return {**outer, **inner, **{name: each for name, each in outer.items() if each.value is not None}}
 
 

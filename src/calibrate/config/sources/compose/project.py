@@ -14,9 +14,9 @@ from calibrate.config.sources.compose.merge import (
     Removal,
     Tree,
     filled,
-    laid_over,
     merged_service,
     once_for_each_name,
+    outer_wins,
     passed_through,
     remove,
     variables_in,
@@ -82,6 +82,7 @@ class Project:
         services, includes, removals = self._interpolated(document, scope)
         for entry in includes:
             included = {"services": self._included(entry if isinstance(entry, dict) else {"path": entry}, scope)}
+            # A tag on a whole service leaves the included one as it is.
             shared = [each for each in removals if len(each[0]) > 2 and each[0][1] in services]
             self.doubts += remove(included, shared)
             services = _over(included["services"], services)
@@ -106,7 +107,7 @@ class Project:
         for each in _listed(entry.get("env_file")):
             variables = read_over(variables, self._referred(each, scope.folder, "env_file"), scope.variables)
         inner = scope.following(paths[0], "", written[0].source)
-        inner = replace(inner, folder=folder, variables=laid_over(variables, scope.variables))
+        inner = replace(inner, folder=folder, variables=outer_wins(variables, scope.variables))
         services = self._load(paths, inner)
         for service in services.values():
             _pass_through(service, inner.variables)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from calibrate.config.sources.compose.env_file import read_over
-from calibrate.config.sources.compose.merge import Tree, laid_over, passed_through, variables_in
+from calibrate.config.sources.compose.merge import Tree, outer_wins, passed_through, variables_in
 from calibrate.config.sources.compose.project import Project, is_compose, once_each
 from calibrate.config.sources.container import Container, Doubt, Unseen
 from calibrate.config.sources.referred import Files, expecting_shape
@@ -129,10 +129,11 @@ def _containers(project: Project, paths: Sequence[Path], files: Files) -> list[C
 def _add_variables(container: Container, service: Tree, outer: Environment, files: Files) -> None:
     """`environment` wins over every env file, whichever Compose file names them."""
     inline = passed_through(variables_in(service.get("environment")), outer)
+    known = outer_wins(inline, outer)
     from_files: dict[str, Variable] = {}
     for file in once_each(service.get("env_file", ())):
         if files.has(file.path):
-            from_files = read_over(from_files, file.path, laid_over(inline, outer), file.raw)
+            from_files = read_over(from_files, file.path, known, file.raw)
         elif file.required:
             problem = f"the env_file {file.path} of {container.name} is missing, and could set anything"
             raise InputError(f"{file.source}: {problem}; create it, even empty, or mark it `required: false`")
