@@ -2,13 +2,35 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCHMARKS := monitor advice logs planted-bugs mutation chaos check speed live timer-advice timer-stack timer-speed compose store
 
-.PHONY: demo test lint results $(addprefix results-,$(BENCHMARKS))
+AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+
+.PHONY: demo test agents test-newest-agents recordings lint results $(addprefix results-,$(BENCHMARKS))
 
 demo: .venv/installed
 	$(BIN)/calibrate suggest examples/synthetic-checkins.csv
 
 test: .venv/installed
 	$(BIN)/pytest -n 2
+
+# The real Claude Code and Codex, for the tests of tests/live/agents. Of all install scripts only Claude Code's own runs.
+define install_agents
+npm install --silent --ignore-scripts --no-audit --no-fund --prefix $(1) $(2)
+node $(1)/node_modules/@anthropic-ai/claude-code/install.cjs
+endef
+
+agents: .agents/installed
+
+.agents/installed: Makefile
+	$(call install_agents,.agents,$(AGENTS))
+	touch $@
+
+test-newest-agents: .venv/installed
+	$(call install_agents,.agents/newest,@anthropic-ai/claude-code@latest @openai/codex@latest)
+	npm list --prefix .agents/newest
+	CALIBRATE_AGENTS=.agents/newest CALIBRATE_REQUIRE_PROGRAMS=1 $(BIN)/pytest -n 2 tests/live/agents
+
+recordings: .venv/installed agents
+	$(BIN)/python -m tests.live.recorded.record
 
 lint: .venv/installed
 	$(BIN)/ruff check .

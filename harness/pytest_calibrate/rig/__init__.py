@@ -17,6 +17,7 @@ from pytest_calibrate.rig.chat import Chat
 from pytest_calibrate.rig.history import live_history
 from pytest_calibrate.rig.nats import PASSWORD, USER, Nats
 from pytest_calibrate.rig.programs import until
+from pytest_calibrate.rig.real_agents import PROGRAMS, RealAgent
 from pytest_calibrate.rig.tmux import Terminals
 
 __all__ = ["Rig", "until"]
@@ -25,8 +26,8 @@ __all__ = ["Rig", "until"]
 class Rig(ExitStack):
     def __init__(self) -> None:
         super().__init__()
-        # A short path, since a socket's may have only about 100 bytes.
-        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="rig")))
+        # A short path, since a socket's may have only about 100 bytes. An agent may still write as it ends.
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="rig", ignore_cleanup_errors=True)))
         self.store = self.folder / "state/events.db"
         foreign = ("NATS_", "CALIBRATE_", "CONVERSATION_", "TELEGRAM_", "TMUX")
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
@@ -50,6 +51,11 @@ class Rig(ExitStack):
     def chat(self) -> Chat:
         self.callback((chat := Chat()).close)
         return chat
+
+    def real_agent(self, name: str, trusted: bool = True) -> RealAgent:
+        """Claude Code or Codex with a scripted model of its own, not yet started."""
+        self.configure(watch={"commands": ["stand_in.py", *PROGRAMS]})
+        return RealAgent(name, Path(tempfile.mkdtemp(prefix=name, dir=self.folder)), self, trusted)
 
     def configure(self, **sections: dict[str, Any]) -> None:
         """Add these settings to the config of every later command."""

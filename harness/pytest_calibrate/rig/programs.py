@@ -4,18 +4,22 @@ import os
 import shutil
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import pytest
 
 T = TypeVar("T")
 
 
-def program(name: str, installer: str = "sudo apt-get install") -> str:
-    """Its path. Without it the test is skipped, or fails where CALIBRATE_REQUIRE_PROGRAMS is set."""
+def program(name: str, installer: str = "sudo apt-get install", package: str = "") -> str:
+    """Its path."""
     if path := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
         return path
-    reason = f"needs {name}: {installer} {name}"
+    lacking(f"needs {name}: {installer} {package or name}")
+
+
+def lacking(reason: str) -> NoReturn:
+    """The test is skipped, or fails where CALIBRATE_REQUIRE_PROGRAMS is set."""
     if os.environ.get("CALIBRATE_REQUIRE_PROGRAMS"):
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)

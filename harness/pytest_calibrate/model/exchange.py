@@ -1,0 +1,83 @@
+"""A request to a model and its reply, whatever the protocol."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    """The model asks for one call of a tool."""
+
+    name: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def arguments_json(self) -> str:
+        return json.dumps(dict(self.arguments))
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: tuple[ToolUse, ...] = ()
+
+
+@dataclass
+class Request:
+    """`prompts` are the user's texts, oldest first. `results` are those of the tools since the last of them.
+
+    `step` counts the model's own replies since that prompt, and `tools` names the tools on offer.
+    """
+
+    body: Json
+    tools: list[str]
+    prompts: list[str] = field(default_factory=list)
+    results: list[str] = field(default_factory=list)
+    step: int = 0
+
+    @property
+    def model(self) -> str:
+        return str(self.body.get("model", ""))
+
+    @property
+    def streamed(self) -> bool:
+        return bool(self.body.get("stream"))
+
+    @property
+    def prompt(self) -> str:
+        return self.prompts[-1] if self.prompts else ""
+
+    def add_prompt(self, text: str) -> None:
+        self.prompts.append(text)
+        self.results, self.step = [], 0
+
+
+class Wire(Protocol):
+    """`id` is unique to the request. A stream is `opening`, with no output of the model in it, and then `events`."""
+
+    keep_alive: bytes
+
+    def read(self, body: Json) -> Request: ...
+
+    def whole(self, request: Request, reply: Reply, id: str) -> Json: ...
+
+    def opening(self, request: Request, id: str) -> bytes: ...
+
+    def events(self, request: Request, reply: Reply, id: str) -> list[bytes]: ...
+
+    def error(self, status: int, message: str) -> Json: ...
+
+
+def server_event(kind: str, **data: object) -> bytes:
+    return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n".encode()
+
+
+def text_of(content: object) -> str:
+    """Each protocol takes either a text or a list of parts."""
+    if isinstance(content, list):
+        return "\n".join(part["text"] for part in content if "text" in part)
+    return str(content or "")

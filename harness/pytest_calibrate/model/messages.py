@@ -1,0 +1,63 @@
+"""Anthropic's Messages API."""
+
+from pytest_calibrate.model.exchange import Json, Reply, Request, server_event, text_of
+
+_ERRORS = {400: "invalid_request_error", 403: "permission_error", 429: "rate_limit_error", 529: "overloaded_error"}
+_USAGE = {"input_tokens": 10, "output_tokens": 10}
+
+
+class Messages:
+    keep_alive = server_event("ping")
+
+    def read(self, body: Json) -> Request:
+        request = Request(body, [tool.get("name", "") for tool in body.get("tools") or ()])
+        for message in body.get("messages", ()):
+            content = message["content"]
+            parts = content if isinstance(content, list) else []
+            results = [text_of(part.get("content")) for part in parts if part.get("type") == "tool_result"]
+            if message["role"] == "assistant":
+                request.step += 1
+            elif results:
+                request.results += results
+            elif message["role"] == "user":
+                request.add_prompt(text_of(content))
+        return request
+
+    def whole(self, request: Request, reply: Reply, id: str) -> Json:
+        return _message(request, id) | {"content": _blocks(reply, id), "stop_reason": _stop_reason(reply)}
+
+    def opening(self, request: Request, id: str) -> bytes:
+        return server_event("message_start", message=_message(request, id))
+
+    def events(self, request: Request, reply: Reply, id: str) -> list[bytes]:
+        deltas = [{"type": "text_delta", "text": reply.text}] if reply.text else []
+        deltas += [{"type": "input_json_delta", "partial_json": call.arguments_json} for call in reply.calls]
+        events = []
+        for index, (block, delta) in enumerate(zip(_blocks(reply, id), deltas, strict=True)):
+            empty = block | ({"text": ""} if block["type"] == "text" else {"input": {}})
+            events += [
+                server_event("content_block_start", index=index, content_block=empty),
+                server_event("content_block_delta", index=index, delta=delta),
+                server_event("content_block_stop", index=index),
+            ]
+        end = {"stop_reason": _stop_reason(reply), "stop_sequence": None}
+        return [*events, server_event("message_delta", delta=end, usage=_USAGE), server_event("message_stop")]
+
+    def error(self, status: int, message: str) -> Json:
+        return {"type": "error", "error": {"type": _ERRORS.get(status, "api_error"), "message": message}}
+
+
+def _message(request: Request, id: str) -> Json:
+    head = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": request.model}
+    return head | {"content": [], "stop_reason": None, "stop_sequence": None, "usage": _USAGE}
+
+
+def _blocks(reply: Reply, id: str) -> list[Json]:
+    blocks: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
+    for number, call in enumerate(reply.calls):
+        blocks.append({"type": "tool_use", "id": f"toolu_{id}_{number}", "name": call.name, "input": {**call.arguments}})
+    return blocks
+
+
+def _stop_reason(reply: Reply) -> str:
+    return "tool_use" if reply.calls else "end_turn"
