@@ -43,6 +43,8 @@ results: $(addprefix results-,$(BENCHMARKS))
 $(addprefix results-,$(BENCHMARKS)): results-%: .venv/installed
 	$(BIN)/python -m benchmarks.$(subst -,_,$*)
 
+results-live: agents
+
 results-mutation: .venv/mutation-installed
 
 .venv/installed: pyproject.toml constraints.txt

@@ -14,6 +14,7 @@ from calibrate.supervision.lease import Preempted
 from calibrate.supervision.nudges import Hold, Undelivered
 from calibrate.supervision.outbox import Untold
 from calibrate.supervision.session import DumpFailed, Kill
+from calibrate.supervision.transcript import ModelFailed
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ STATES = {
     "Enter never worked": State(Undelivered, "Enter had no effect", ("enter_lost",), in_watchdog=True),
     "a dialog covered a nudge": State(Undelivered, "became dialog", ("dialog_mid_nudge",), in_watchdog=True),
     "a human typed into a nudge": State(Undelivered, "text alone", ("typing_mid_nudge",), in_watchdog=True),
+    "an outage kept a task": State(Hold, "'wakeup', cause='outage'", ("model_outage",), in_watchdog=True),
+    "the screen alone showed an outage": State(
+        ModelFailed, "reason='an API error',", ("model_outage", "transcript_missing"), in_watchdog=True
+    ),
     "a stall outlived a restart": State(
         Restored, "'stalled': True", ("dialog", "supervisor_restart"), lambda s: s.watchdog.stall_after <= 600, True
     ),

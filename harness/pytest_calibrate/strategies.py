@@ -50,6 +50,7 @@ _FLEETS = _tables(
     work=_one("5s", "20m"),
     task_system=_one(False),
     screens=_one(True),
+    transcripts=_one(True),
 )
 _TRAFFIC = _tables(
     {

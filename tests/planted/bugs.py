@@ -238,8 +238,22 @@ BUGS = [
     bug(
         "Enter goes to any text in the prompt",
         "submission",
-        'screen.state == "draft" and screen.typed in self._ours',
+        'screen.state == "draft" and screen.typed == self._shown',
         'screen.state == "draft"',
+        "chaos",
+    ),
+    bug(
+        "An API error counts as an answer",
+        "receipt",
+        "self.outcome = Refused()",
+        "self.outcome = Answered()",
+        "model_outage",
+    ),
+    bug(
+        "With no transcript, an error on the screen counts as an answer",
+        "screen",
+        "if _FAILURE.match(row):",
+        "if False:",
         "chaos",
     ),
     bug("A dialog is read as a prompt", "screen", 'state = "dialog"', 'state = "idle"', "chaos"),

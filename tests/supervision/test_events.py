@@ -18,7 +18,7 @@ COMPONENTS = [
     Sender(DEFAULTS.nats, "cto", "t", 0),
     Health(DEFAULTS.health, DEFAULTS.loops, 0),
     Outbox(["chat"]),
-    Pane(DEFAULTS.gate, DEFAULTS.watchdog, DEFAULTS.watch, 0),
+    Pane(DEFAULTS, 0),
     SessionGuard(DEFAULTS.session, DEFAULTS.progress, 0),
     TurnGuard(DEFAULTS.turn, DEFAULTS.progress, 0),
     Watchdog(DEFAULTS.gate, DEFAULTS.watchdog, 0),

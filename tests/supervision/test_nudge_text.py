@@ -48,3 +48,14 @@ def test_only_the_template_can_start_a_command(template, text, line):
 
 def test_a_file_is_named_in_place_of_the_text():
     assert wakeup_by_file("Task {id}: {text}", "t", "/tasks/t.md") == "Task t: read it in /tasks/t.md"
+
+
+@pytest.mark.parametrize("text", ["ship it :rocket", "rename $id", "see /re", "look in /", "(:smile", "ask #general"])
+def test_a_last_word_that_could_open_a_completion_goes_by_file(text):
+    assert not fits_inline(text, WATCH, LARGE)
+    assert fits_inline(f"{text} today", WATCH, LARGE)
+
+
+@pytest.mark.parametrize("text", ["open https://example.org/a", "read /etc/hosts", "do this:", "at 10:30"])
+def test_an_address_or_a_path_opens_none(text):
+    assert fits_inline(text, WATCH, LARGE)

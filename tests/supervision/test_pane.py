@@ -2,8 +2,9 @@ import pytest
 
 from calibrate.config.keys import DEFAULTS
 from calibrate.supervision.events import TICK, Paused, Restored
+from calibrate.supervision.inbox import TaskArrived, WriteTask
 from calibrate.supervision.nudges import Handled, Hold, Nudge, Undelivered
-from calibrate.supervision.pane import CheckedIn, Look, Looked, NotTyped, Pane, TaskArrived, WriteTask
+from calibrate.supervision.pane import CheckedIn, Look, Looked, NotTyped, Pane
 from calibrate.supervision.screen import Screen, squeezed
 from calibrate.supervision.submission import Paste, PressEnter
 from tests.support import of
@@ -13,7 +14,7 @@ TASK, LINE = TaskArrived("t", "fix it", "/tasks/t.md"), "Task t: fix it"
 
 
 def new_pane(**options):
-    return Pane(DEFAULTS.gate, DEFAULTS.watchdog, DEFAULTS.watch, 0, **options)
+    return Pane(DEFAULTS, 0, **options)
 
 
 def look(pane, screen, now, **human):

@@ -121,3 +121,38 @@ def test_with_no_prompt_the_last_fifteen_rows_are_the_present():
         "unknown", above="old", scrolled=3, why="no line matches watch.prompt_pattern"
     )
     assert read(lines(9)).above == ""
+
+
+@pytest.mark.parametrize("mark", ["⏺", "●", "•"])
+@pytest.mark.parametrize("answer", ["Press esc to interrupt.", "It says:\n\n  esc to interrupt"])
+def test_an_answer_that_quotes_the_hint_is_no_work(mark, answer):
+    assert read(boxed("", f"{mark} {answer}")).state == "idle"
+    assert read(boxed("", f"{mark} {answer}\n\n✻ Pondering… (12s)")).state == "working"
+
+
+@pytest.mark.parametrize("cut", ["esc to interr…", "esc to …", "esc…"])
+def test_a_hint_that_a_narrow_pane_cuts_short_is_work(cut):
+    assert read(boxed("").replace("? for shortcuts", f"accept edits on · {cut}")).state == "working"
+
+
+def test_a_wrapped_row_that_starts_like_a_prompt_is_part_of_the_input():
+    assert read(boxed("run it\n > out.txt")).typed == "runit>out.txt"
+
+
+def test_a_hint_above_the_box_is_not_part_of_what_was_said():
+    plain = f"⏺ Done.\n{' ' * 20}{{}}\n{RULE}\n{CLAUDE} \n{RULE}"
+    assert read(plain.format("ctrl+y to paste")).above == read(plain.format("")).above == "⏺Done."
+
+
+@pytest.mark.parametrize(
+    ("above", "failure"),
+    [
+        ("∷ API Error: 529", "an API error"),
+        ("■ You've hit your usage limit.", "a usage limit"),
+        ("■ Conversation interrupted", ""),
+        ("⏺ The log says API Error: 529", ""),
+        (f"∷ API Error: 529\n\n{CLAUDE} again\n\n⏺ Done.", ""),
+    ],
+)
+def test_an_error_of_the_service_counts_only_in_the_last_exchange(above, failure):
+    assert read(boxed("", above)).failure == failure

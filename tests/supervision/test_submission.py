@@ -2,7 +2,7 @@ import pytest
 
 from calibrate.supervision.nudges import Delivered, Undelivered
 from calibrate.supervision.screen import Screen
-from calibrate.supervision.submission import Paste, PressEnter, Submission
+from calibrate.supervision.submission import ClearPrompt, Paste, PressEnter, Submission
 
 IDLE, OURS, WORKING = Screen("idle"), Screen("draft", "goon"), Screen("working")
 
@@ -21,11 +21,14 @@ def steps(*screens):
     [
         ([IDLE, OURS, IDLE], [Paste, PressEnter, Delivered]),
         ([IDLE, OURS, OURS, WORKING], [Paste, PressEnter, PressEnter, Delivered]),
-        ([IDLE, OURS, Screen("draft", "theirs")], [Paste, PressEnter, Delivered]),
-        ([IDLE, OURS, Screen("draft", "anew")], [Paste, PressEnter, Delivered]),
+        ([IDLE, OURS, Screen("draft", "theirs", above=">goon")], [Paste, PressEnter, Delivered]),
+        ([IDLE, OURS, Screen("draft", "go🚀")], [Paste, PressEnter, Undelivered]),
         ([OURS, IDLE], [PressEnter, Delivered]),
-        ([Screen("draft", "older"), IDLE], [PressEnter, Undelivered]),
-        ([Screen("draft", "earlier"), IDLE], [PressEnter, Undelivered]),
+        ([Screen("draft", "older"), IDLE, OURS], [ClearPrompt, Paste, PressEnter]),
+        ([Screen("draft", "older"), Screen("draft", "old"), IDLE], [ClearPrompt, ClearPrompt, Paste]),
+        ([Screen("draft", "older"), Screen("draft", "oldtheirs")], [ClearPrompt, Undelivered]),
+        ([Screen("draft", "older")] * 3, [ClearPrompt, Undelivered]),
+        ([Screen("draft", "old")], [Undelivered]),
         ([IDLE, Screen("draft", "rmgoon"), Screen("draft", "rmgoon")], [Paste, Undelivered]),
         ([IDLE, Screen("dialog", "goon"), Screen("dialog", "goon")], [Paste, Undelivered]),
         ([IDLE, Screen("working", "goon"), Screen("working", "goon")], [Paste, Undelivered]),
@@ -83,6 +86,7 @@ def test_with_a_human_there_an_empty_prompt_alone_is_no_delivery(after, outcome)
     ("screen", "is_reply"),
     [
         (Screen("idle", above="old"), False),
+        (Screen("idle", above="od"), False),
         (Screen("idle", above="old>goon"), False),
         (Screen("idle", above="old>goonnothingtodo"), True),
         (Screen("draft", "x", above="nothingtodo"), True),
@@ -94,3 +98,7 @@ def test_a_reply_is_new_text_other_than_the_echo(screen, is_reply):
     typing = submission()
     typing.see(Screen("idle", above="old"), 0)
     assert typing.is_reply(screen) == is_reply
+
+
+def test_nothing_is_cleared_while_a_human_is_at_the_keys():
+    assert isinstance(submission().see(Screen("draft", "older"), 0, attended=True), Undelivered)

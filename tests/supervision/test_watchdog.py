@@ -255,14 +255,14 @@ def test_a_restart_keeps_the_gate_the_stall_and_the_misses():
     first, restarted = watchdog(), watchdog()
     play(first, [(10, Wakeup("t")), (350, GLANCE)], 360)
     restarted.handle(Restored(first.saved()), 360)
-    assert restarted.saved() == {"human_at": 350, "stalled": True, "unanswered": 5}
+    assert restarted.saved() == {"human_at": 350, "stalled": True, "unanswered": 5, "outage": None}
     assert restarted.backing_off
 
 
 def test_a_first_start_restores_nothing():
     dog = watchdog()
     dog.handle(Restored({}), 1)
-    assert dog.saved() == watchdog().saved() == {"human_at": None, "stalled": False, "unanswered": 0}
+    assert dog.saved() == watchdog().saved() == {"human_at": None, "stalled": False, "unanswered": 0, "outage": None}
 
 
 @pytest.mark.parametrize(("at", "kept"), [(700, None), (880, None), (881, 881), (5000, 1000)])

@@ -34,7 +34,7 @@ class Messages:
         deltas += [{"type": "input_json_delta", "partial_json": call.arguments_json} for call in reply.calls]
         events = []
         for index, (block, delta) in enumerate(zip(_blocks(reply, id), deltas, strict=True)):
-            empty = block | ({"text": ""} if block["type"] == "text" else {"input": {}})
+            empty = {**block, "text": ""} if block["type"] == "text" else {**block, "input": {}}
             events += [
                 server_event("content_block_start", index=index, content_block=empty),
                 server_event("content_block_delta", index=index, delta=delta),
@@ -55,7 +55,9 @@ def _message(request: Request, id: str) -> Json:
 def _blocks(reply: Reply, id: str) -> list[Json]:
     blocks: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
     for number, call in enumerate(reply.calls):
-        blocks.append({"type": "tool_use", "id": f"toolu_{id}_{number}", "name": call.name, "input": {**call.arguments}})
+        blocks.append(
+            {"type": "tool_use", "id": f"toolu_{id}_{number}", "name": call.name, "input": {**call.arguments}}
+        )
     return blocks
 
 

@@ -25,7 +25,7 @@ class Network:
         ours, theirs = socket.socketpair()
         unshare = ["unshare", "--net", *([] if is_root else ["--map-root-user"])]
         with theirs:
-            self._holder = subprocess.Popen([*unshare, sys.executable, "-I", __file__], stdin=theirs)
+            self._holder = subprocess.Popen([*unshare, sys.executable, "-I", __file__], stdin=theirs.fileno())
         self._line = ours
         _, descriptors, _, _ = socket.recv_fds(ours, 1, 1)
         if not descriptors:

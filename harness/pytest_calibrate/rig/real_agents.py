@@ -47,7 +47,8 @@ class RealAgent:
 
         self.home, self.project = folder / "home", folder / "project"
         self.home.mkdir(parents=True)
-        self.project.mkdir()
+        (self.project / ".git").mkdir(parents=True)  # Codex asks for trust only in a repository.
+        (self.project / ".git/HEAD").write_text("ref: refs/heads/main\n")
         self.environment = {
             "HOME": str(self.home),
             "TMPDIR": str(folder),
@@ -69,8 +70,19 @@ class RealAgent:
 
     def shell(self, command: str) -> Reply:
         """A reply that has it run this command."""
-        use = ToolUse("Bash", {"command": command}) if self.name == "claude" else ToolUse("exec_command", {"cmd": command})
+        use = (
+            ToolUse("Bash", {"command": command})
+            if self.name == "claude"
+            else ToolUse("exec_command", {"cmd": command})
+        )
         return Reply(calls=(use,))
+
+    def needing_approval(self) -> Reply:
+        """A reply that opens a dialog."""
+        if self.name == "claude":
+            return self.shell("touch approved")
+        asked = {"cmd": "rm -rf nothing", "sandbox_permissions": "require_escalated", "justification": "a test"}
+        return Reply(calls=(ToolUse("exec_command", asked),))
 
     def _set_up_claude(self, trusted: bool) -> None:
         self.environment |= dict.fromkeys(_CLAUDE_SWITCHES, "1")
@@ -93,8 +105,6 @@ class RealAgent:
         config = {
             "model": "scripted",
             "model_provider": "mock",
-            "sandbox_mode": "danger-full-access",  # It runs only the commands of our script.
-            "approval_policy": "on-request",
             "check_for_update_on_startup": False,
             "model_providers": {"mock": provider | {"request_max_retries": 0, "stream_max_retries": 1}},
             "projects": {str(self.project): {"trust_level": "trusted"}} if trusted else {},
@@ -103,5 +113,7 @@ class RealAgent:
             "otel": {"metrics_exporter": "none"},
             "features": dict.fromkeys(_CODEX_FEATURES, False),
         }
+        if trusted:  # It runs only the commands of our script.
+            config |= {"sandbox_mode": "danger-full-access", "approval_policy": "on-request"}
         (self.home / ".codex").mkdir()
         (self.home / ".codex/config.toml").write_text(tomlkit.dumps(config))

@@ -24,7 +24,8 @@ def watch(
     import shutil
 
     from calibrate.live.store.database import Store
-    from calibrate.live.watch.daemon import Daemon, sole_daemon
+    from calibrate.live.watch.daemon import Daemon
+    from calibrate.live.watch.locks import sole_daemon
 
     settings = live_options.settings_from(config)
     if not settings.watch.panes:
@@ -37,7 +38,7 @@ def watch(
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    with sole_daemon(opened.path):
+    with sole_daemon(opened.path, dry_run):
         daemon = Daemon(settings, opened, _log, dry_run)
         _log(f"{'recording' if dry_run else 'watching'} {', '.join(settings.watch.panes)}; the store is {opened.path}")
         daemon.run(stop)

@@ -289,7 +289,9 @@ class WatchSettings:
     wakeup_text: str = _live_only("Task {id}: {text}", "line", "the nudge for a task")
     prompt_pattern: str = _live_only(r"^│? ?[>\u276f\u203a](\s|$)", "pattern", "what starts the agent's input line")
     working_pattern: str = _live_only(
-        r"(?i)(esc|ctrl\+c) to interrupt|^[·✢✳✶✻✽*] [\w' -]+…", "pattern", "a line that shows while the agent works"
+        r"(?i)(esc|ctrl\+c) to interrupt|[·•] e(s|sc[a-z ]*)?…|^[·✢✳✶✻✽*] [\w' -]+…",
+        "pattern",
+        "a line that shows while the agent works",
     )
     dialog_pattern: str = _live_only(
         r"(?i)[>\u276f\u203a] \d+\. |esc to cancel|enter to (confirm|select)|[(\[]y/n[)\]]\W*$",

@@ -33,6 +33,12 @@ class TaskStarted(Record):
     waited_s: float
 
 
+class ModelRefused(Record):
+    """A nudge for this task reached the agent, and met an outage of its model."""
+
+    task: str
+
+
 class TaskFinished(Record):
     task: str
 

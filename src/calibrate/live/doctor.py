@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from nats.aio.msg import Msg
@@ -15,7 +16,10 @@ from calibrate.live.alerts.channels import channels_of
 from calibrate.live.nats.bus import connected, credentials
 from calibrate.live.store.database import Store, drop, put
 from calibrate.live.tmux.client import TmuxError
-from calibrate.live.tmux.panes import Panes
+from calibrate.live.tmux.panes import Panes, View
+from calibrate.live.transcripts.about import about
+from calibrate.live.transcripts.follower import Follower
+from calibrate.live.transcripts.program import shows_prompt
 from calibrate.supervision.delivery import ATTEMPT_S, BusError
 from calibrate.supervision.events import Alert
 from calibrate.supervision.outbox import Post, PostFailed
@@ -99,7 +103,18 @@ def _tmux(settings: Settings) -> Results:
         if view.screen.why:
             yield "failed", f"{name}: {view.screen.why}"
         else:
-            yield "ok", f"{name}: its screen reads as {view.screen.state}"
+            yield "ok", f"{name}: its screen reads as {view.screen.state}; {_witnesses(view, settings)}"
+
+
+def _witnesses(view: View, settings: Settings) -> str:
+    follower = Follower()
+    follower.attach(view.agent)
+    transcript = follower.read(partial(shows_prompt, view.screen, "", settings.watch))
+    agent = about(view, follower, bool(transcript and transcript.found))
+    program = " ".join(filter(None, (agent["program"], agent["version"])))
+    if agent["no_transcript"]:
+        return f"it runs {program}, and no transcript is followed: {agent['no_transcript']}"
+    return f"it runs {program}, and its transcript is followed"
 
 
 def _store(path: Path) -> Results:

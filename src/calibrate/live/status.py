@@ -28,6 +28,7 @@ def status_of(store: Store, settings: Settings) -> dict[str, Any]:
         if agent["stalled"] or agent["state"] == "gone":
             trouble = "stalled" if agent["stalled"] else "gone"
             problems.append(f"{agent['name']} is {trouble}: {agent['why'] or 'it takes no nudge'}")
+        problems += [f"{agent['name']}: {trouble}" for trouble in agent.get("troubles", ())]
     problems += [f"run {run['id']} has lost its supervisor" for run in listed if not run["supervised"]]
     return {"healthy": not problems, "problems": problems, "daemon": state, "agents": agents, "runs": listed}
 

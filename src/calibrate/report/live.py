@@ -16,7 +16,7 @@ def status_report(status: Mapping[str, Any]) -> Report:
         blocks += [Heading("Problems"), Bullets(status["problems"])]
     if status["agents"]:
         rows = [_agent_row(agent) for agent in status["agents"]]
-        blocks.append(Table(("agent", "state", "waiting tasks", ""), rows))
+        blocks.append(Table(("agent", "program", "witnesses", "state", "waiting tasks", ""), rows))
     if status["runs"]:
         columns = ("id", "program", "backend", "run_type", "task", "pid")
         runs = [(*(str(run[name]) for name in columns), spoken(run["running_s"])) for run in status["runs"]]
@@ -26,7 +26,9 @@ def status_report(status: Mapping[str, Any]) -> Report:
 
 def _agent_row(agent: Mapping[str, Any]) -> tuple[str, ...]:
     state = f"{agent['state']}, STALLED" if agent["stalled"] else agent["state"]
-    return agent["name"], state, str(agent["tasks"]), agent["why"]
+    program = " ".join(filter(None, (agent.get("program"), agent.get("version"))))
+    note = agent["why"] or (f"no transcript: {agent['no_transcript']}" if agent.get("no_transcript") else "")
+    return agent["name"], program, ", ".join(agent.get("witnesses", ())), state, str(agent["tasks"]), note
 
 
 def doctor_report(checks: Sequence["Check"]) -> Report:

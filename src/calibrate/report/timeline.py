@@ -42,6 +42,7 @@ _WORDS: dict[type[Record], str] = {
     facts.TurnFinished: "{turn} ({nature}) is over: {outcome}",
     nudges.Wakeup: "the wakeup for {task} arrives",
     nudges.Undelivered: "the nudge is not delivered: {reason}",
+    nudges.Refused: "the model gives an error in place of an answer",
     delivery.SendFailed: "{task} is not sent: {reason}",
     Alert: "ALERT ({level}) {reason}",
     progress.Warn: "the model is warned ({detector}): {reason}",
@@ -66,6 +67,7 @@ _WORDS: dict[type[Record], str] = {
     attempts.LeaseExpired: "the lease of attempt {attempt} runs out, and that attempt goes on",
     attempts.Draining: "its grace period begins",
     submission.Paste: "the nudge is pasted",
+    submission.ClearPrompt: "an earlier nudge is cleared from the prompt",
     submission.PressEnter: "Enter is pressed",
 }
 

@@ -14,6 +14,8 @@ LONGEST_INLINE = 400
 # With more of the screen filled, the start of the prompt may scroll away.
 SHARE_OF_SCREEN = 0.25
 _MEANS_MORE = r"\\$|(?<!\S)@"  # To an agent, a final backslash continues the line, and @ mentions a file.
+# Such a last word can open a list of emoji, skills, commands or channels, and Enter would then pick from it.
+_OPENS_A_COMPLETION = r"(?<!\w)[:$@]\S*$|(?<!\S)[/#][^\s/]*$"
 
 
 def fits_inline(text: str, watch: WatchSettings, screen_cells: int) -> bool:
@@ -26,7 +28,8 @@ def fits_inline(text: str, watch: WatchSettings, screen_cells: int) -> bool:
     combining = any(unicodedata.category(letter).startswith("M") for letter in text)
     if combining or not text.isprintable():
         return False
-    return not any(re.search(pattern, text) for pattern in (_MEANS_MORE, watch.dialog_pattern, watch.working_pattern))
+    unsafe = (_MEANS_MORE, _OPENS_A_COMPLETION, watch.dialog_pattern, watch.working_pattern)
+    return not any(re.search(pattern, text) for pattern in unsafe)
 
 
 def inline_wakeup(template: str, task: str, text: str) -> str:

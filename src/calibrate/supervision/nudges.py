@@ -4,7 +4,7 @@ from typing import Literal
 
 from calibrate.supervision.events import Record
 
-PaneState = Literal["idle", "working", "draft", "dialog", "scrolling", "gone", "unknown"]
+PaneState = Literal["idle", "working", "draft", "dialog", "scrolling", "gone", "starting", "unknown"]
 NudgeKind = Literal["idle", "reminder", "wakeup"]
 
 
@@ -36,6 +36,19 @@ class Delivered(Record):
     """The last nudge was submitted to the agent."""
 
 
+class Submitted(Record):
+    """The same, to an agent that keeps a record. Only `Answered`, `Refused` or `Undelivered` settles such a nudge.
+
+    With a `task`, it was an earlier daemon that submitted its wakeup.
+    """
+
+    task: str | None = None
+
+
+class Refused(Record):
+    """The agent took the last nudge, and its model gave an error in place of an answer."""
+
+
 class Undelivered(Record):
     """The last nudge did not reach the agent."""
 
@@ -43,7 +56,7 @@ class Undelivered(Record):
 
 
 class Answered(Record):
-    """The agent replied to the last nudge without being seen at work, as with "nothing to do"."""
+    """The model answered the last nudge, or the screen shows a reply with no work, such as "nothing to do"."""
 
 
 class Nudge(Record):
@@ -55,7 +68,7 @@ class Nudge(Record):
 
 
 class Hold(Record):
-    """A nudge is due and is held back. `cause` is `gate` or the state of the pane."""
+    """A nudge is due and is held back. `cause` is `gate`, `outage` or the state of the pane."""
 
     kind: NudgeKind
     cause: str

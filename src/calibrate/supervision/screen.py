@@ -13,6 +13,12 @@ WORKING_ROWS, DIALOG_ROWS = 12, 2
 BOTTOM_ROWS = 15
 _FRAME = re.compile(r"[\s\u2500-\u257f]+")
 _BOX_EDGE = "─"
+# What was said, by the human or the model, starts with one of these marks, and goes on in indented rows.
+_SAID = re.compile(r"[⏺●•>\u276f\u203a] ")
+_TIMER = re.compile(r"\(\d+[smh]\b")  # Codex's spinner has the mark of an answer, and this.
+_ECHO = re.compile(r"[>\u276f\u203a] ")
+_FAILURE = re.compile(r"\s*[∷⎿]\s+(API Error|.*\blimit\b.*\bresets\b|You.ve hit your)|■ (?!Conversation interrupted)")
+_HINT_INDENT = " " * 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +36,19 @@ class Capture:
 
 @dataclass(frozen=True)
 class Screen:
-    """`typed` is in the prompt and `above` stands before it, both `squeezed`. `why` explains an unknown state."""
+    """`typed` is in the prompt and `above` stands before it, both `squeezed`. `why` explains an unknown state.
+
+    `failure` is set when the last exchange shows an error of the model's service. With `may_be_quoted`, the only sign
+    of work is where an answer could have drawn it.
+    """
 
     state: PaneState
     typed: str = ""
     above: str = ""
     scrolled: int = 0
     why: str = ""
+    failure: str = ""
+    may_be_quoted: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,18 +90,45 @@ def _with_prompt(
         typed, above = "", rows
     else:
         typed = squeezed("".join(solid_rows[prompt.row : prompt.end])[prompt.column :])
-        above = rows[: prompt.row]
+        above = _without_the_hint(rows[: prompt.row])
 
     # Typed text may quote a spinner. It is searched for a dialog all the same, since choices look like a prompt.
-    around_the_input = rows[max(prompt.row - WORKING_ROWS, 0) : prompt.row] + rows[prompt.end :]
+    works_below = taken or _shows(settings.working_pattern, rows[prompt.end :])
+    works_above = _shows(settings.working_pattern, _without_quotes(rows[: prompt.row])[-WORKING_ROWS:])
     state: PaneState
     if _shows(settings.dialog_pattern, rows[max(prompt.row - DIALOG_ROWS, 0) :]):
         state = "dialog"
-    elif taken or _shows(settings.working_pattern, around_the_input):
+    elif works_below or works_above:
         state = "working"
     else:
         state = "draft" if typed else "idle"
-    return Screen(state, typed, squeezed("".join(above)), capture.scrolled)
+    screen = Screen(state, typed, squeezed("".join(above)), capture.scrolled, failure=_failure_in(above))
+    return replace(screen, may_be_quoted=True) if state == "working" and not works_below else screen
+
+
+def _without_the_hint(rows: list[str]) -> list[str]:
+    """Hints come and go on the right, just above the box of the prompt."""
+    has_one = len(rows) > 1 and _BOX_EDGE in rows[-1] and rows[-2].startswith(_HINT_INDENT)
+    return rows[:-2] if has_one else rows
+
+
+def _without_quotes(rows: list[str]) -> list[str]:
+    """With the rows of prompts and answers left blank."""
+    kept, is_said = [], bool(rows) and rows[0].startswith("  ")  # The start of an answer may have scrolled away.
+    for row in rows:
+        if row.strip() and not row.startswith("  "):
+            is_said = bool(_SAID.match(row))
+        kept.append("" if is_said and not _TIMER.search(row) else row)
+    return kept
+
+
+def _failure_in(rows: list[str]) -> str:
+    for row in reversed(rows):
+        if _FAILURE.match(row):
+            return "a usage limit" if re.search(r"limit|hit your", row) else "an API error"
+        if _ECHO.match(row):
+            break
+    return ""
 
 
 def _without_prompt(rows: list[str], capture: Capture, settings: WatchSettings) -> Screen:
@@ -104,11 +143,18 @@ def _without_prompt(rows: list[str], capture: Capture, settings: WatchSettings) 
 
 
 def _last_prompt(rows: list[str], width: int, pattern: str) -> _Prompt | None:
+    last = None
     for number in reversed(range(len(rows))):
+        if last and not squeezed(rows[number]):
+            break
         found = re.search(pattern, rows[number])
         if found and not _continues(rows, number, width):
-            return _Prompt(number, found.end(), _end_of_input(rows, number))
-    return None
+            prompt = _Prompt(number, found.end(), _end_of_input(rows, number))
+            # An indented sign may start a wrapped row of the input, whose real start is then further up.
+            if not rows[number].startswith(" "):
+                return prompt
+            last = last or prompt
+    return last
 
 
 def _continues(rows: list[str], number: int, width: int) -> bool:

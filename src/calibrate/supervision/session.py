@@ -13,6 +13,7 @@ from calibrate.config.durations import spoken
 from calibrate.supervision.events import NEVER, Alert, Paused, Record, Tick, after, unexpected
 from calibrate.supervision.progress import EndTurn, MonitorLike, ProgressMonitor
 from calibrate.supervision.rounds import Round
+from calibrate.supervision.transcript import ModelSpoke
 
 # Ended by SIGTERM or SIGKILL, as Python and as a shell report it, or by timeout(1).
 TIMEOUT_CODES = frozenset({-signal.SIGTERM, -9, 128 + signal.SIGTERM, 128 + 9, 124})
@@ -54,10 +55,11 @@ class DumpFailed(Record):
 
 
 class Exited(Record):
-    """With `stopped`, a human ended it from another process."""
+    """With `stopped`, a human ended it from another process. `cut_short` is the agent's own sign of a signal."""
 
     code: int
     stopped: bool = False
+    cut_short: bool = False
 
 
 class Dump(Record):
@@ -103,12 +105,16 @@ class SessionGuard:
         self._quiet_since: float | None = now  # None while silence is expected, or has been reported.
         self._tools: dict[str, str] = {}
         self._turns: dict[int, _Turn] = {}  # The one that was heard of last comes last.
-        self._repeats = 0
+        self.repeats = 0
         self._stopping: _Stop | None = None
 
     @property
     def wake_at(self) -> float:
         return min(self._deadline, after(self._quiet_since, self._settings.idle_warning))
+
+    @property
+    def is_looping(self) -> bool:
+        return any(turn.looping for turn in self._turns.values())
 
     def handle(self, event: Record, now: float) -> list[Record]:
         return self._take(event, now) + self._timers(now)
@@ -123,6 +129,8 @@ class SessionGuard:
             case ToolEnded():
                 self._quiet_since = now
                 self._tools.pop(event.call, None)
+            case ModelSpoke():
+                self._quiet_since = now
             case Round():
                 return self._round(event, now)
             case AwaitingHuman():
@@ -154,7 +162,7 @@ class SessionGuard:
         was_looping, turn.looping = turn.looping, isinstance(verdict, EndTurn)
         if not isinstance(verdict, EndTurn):
             return []
-        self._repeats = max(self._repeats, verdict.repeats)
+        self.repeats = max(self.repeats, verdict.repeats)
         return [] if was_looping else [Alert("loop", f"looks stuck ({verdict.detector}): {verdict.reason}")]
 
     def _timers(self, now: float) -> list[Record]:
@@ -195,8 +203,8 @@ class SessionGuard:
             outcome = self._stopping.outcome
         elif exited.stopped:
             outcome = "stopped"
-        elif exited.code in TIMEOUT_CODES:
+        elif exited.code in TIMEOUT_CODES or (exited.cut_short and exited.code == 1):
             outcome = "timeout"
         else:
             outcome = "success" if exited.code == 0 else "failure"
-        return Ended(outcome, self._repeats)
+        return Ended(outcome, self.repeats)

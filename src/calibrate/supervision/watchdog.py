@@ -4,10 +4,11 @@ An idle agent gets one nudge after `idle_after`, then inbox reminders, and a wak
 nudge is held by a pane that is not safe to type into, which nothing overrides, or by the gate, which a priority wakeup
 or `max_hold` does. A wakeup is kept until the agent reacts to it.
 
-One nudge is out at a time, so the watchdog is always in one of three phases:
+One nudge is out at a time, so the watchdog is always in one of four phases:
 
     ready     it sends a nudge as soon as one is due and nothing holds it           -> nudged
     nudged    it waits for a reaction, until the phase ends                         -> ready, or pausing after a miss
+    awaiting  the agent's record will tell, however long that takes                 -> ready, or pausing after a miss
     pausing   nudges have failed, so it sends none until the phase ends or a human types    -> ready
 
 The hold and stall clocks count only time in which the agent was free, and a spell of work does not reset them:
@@ -33,24 +34,29 @@ from calibrate.supervision.nudges import (
     NudgeKind,
     PaneSeen,
     PaneState,
+    Refused,
+    Submitted,
     Undelivered,
     Wakeup,
 )
+from calibrate.supervision.outage import MOST_DOUBLINGS, Outage
+from calibrate.supervision.transcript import ModelFailed, ModelSpoke
 
 # A held reminder may have no work behind it, so it takes this many times `stall_after` to count as a stall.
 REMINDER_STALL_FACTOR = 6
 RETRY_S = 2.0
-MOST_DOUBLINGS = 30
 
-Phase = Literal["ready", "nudged", "pausing"]
+Phase = Literal["ready", "nudged", "awaiting", "pausing"]
 _IDLE_NUDGE = Nudge("idle", "the agent has gone idle")
 _REMINDER = Nudge("reminder", "the agent is still idle")
 _CAUSES = {
     "gate": "a human was active, so the gate is shut",
+    "outage": "the model does not answer, so the next try waits",
     "draft": "a half-typed line is in the prompt",
     "dialog": "a dialog is open and waits for a human",
     "scrolling": "the pane is in copy mode",
     "gone": "the agent is not running",
+    "starting": "the agent has only just started",
     "unknown": "the screen shows no known prompt",
 }
 
@@ -67,12 +73,13 @@ class Watchdog:
         self.gate: GateLike = Gate(gate)
         self.state: PaneState = "idle"
         self.stalled = False
+        self.outage = Outage(watchdog)
         self.wake_at = now + watchdog.idle_after
         self._gate_settings, self._settings = gate, watchdog
 
         self._phase: Phase = "ready"
         self._phase_ends = now
-        self._sent = _IDLE_NUDGE  # The latest nudge, which is out while the phase is `nudged`.
+        self._sent = _IDLE_NUDGE  # The latest nudge, which is out while it `awaits_an_answer`.
         self._unanswered = 0
 
         self._tasks: dict[str, None] = {}  # Oldest first.
@@ -87,9 +94,18 @@ class Watchdog:
     def backing_off(self) -> bool:
         return self._unanswered >= self._settings.backoff_after
 
+    @property
+    def awaits_an_answer(self) -> bool:
+        return self._phase in ("nudged", "awaiting")
+
     def saved(self) -> dict[str, Any]:
         """Tasks are not among it: they are stored from when they arrive until they are `Handled`."""
-        return {"human_at": self.gate.touched_at, "stalled": self.stalled, "unanswered": self._unanswered}
+        return {
+            "human_at": self.gate.touched_at,
+            "stalled": self.stalled,
+            "unanswered": self._unanswered,
+            "outage": self.outage.reason,
+        }
 
     def handle(self, event: Record, now: float) -> list[Record]:
         decisions: list[Record] = []
@@ -114,6 +130,15 @@ class Watchdog:
                 self._phase_ends = now + self._settings.answer_within
         elif type(event) is Undelivered:
             self._missed(now, event.reason, decisions, least_pause=RETRY_S)
+        elif type(event) is Submitted:
+            self._submitted(event.task, now)
+        elif type(event) is Refused:
+            self._phase = "ready"
+        elif type(event) is ModelFailed:
+            decisions += self.outage.failed(event, now)
+        elif type(event) is ModelSpoke:
+            self.outage.end()
+            self._held_since, self._waiting_since = None, self._working_since if self.state == "working" else now
         elif type(event) is Paused:
             self._resumed(now)
         elif type(event) is HumanWasActive:
@@ -141,12 +166,19 @@ class Watchdog:
             self._phase = "ready"  # What the agent does next may answer the human's line, so the wakeup goes again.
         if state == "working":
             self._working_since, self._hold = now, None
-            self._only_replying = self._phase == "nudged" and self._sent.task is None
-            self._answered(now, decisions)
+            self._only_replying = self.awaits_an_answer and self._sent.task is None
+            if self._phase != "awaiting":
+                self._answered(now, decisions)
         elif previous == "working":
             self._work_ended(now)
         if state in ("dialog", "gone"):
             decisions.append(Alert(state, _CAUSES[state]))
+
+    def _submitted(self, task: str | None, now: float) -> None:
+        self._phase, self._phase_ends, self._held_since = "awaiting", NEVER, None
+        if task is not None:
+            self._sent = Nudge("wakeup", "an earlier daemon sent it", task)
+            self._tasks[task], self._waiting_since = None, now
 
     def _work_ended(self, now: float) -> None:
         worked = now - self._working_since
@@ -158,7 +190,7 @@ class Watchdog:
             self._routine, self._routine_at = _IDLE_NUDGE, now + self._settings.idle_after
 
     def _answered(self, now: float, decisions: list[Record]) -> None:
-        was_nudged = self._phase == "nudged"
+        was_nudged = self.awaits_an_answer
         self._phase, self._unanswered = "ready", 0
         if not was_nudged:
             return
@@ -204,8 +236,9 @@ class Watchdog:
         self._held_since = None
 
     def _restore(self, saved: Mapping[str, Any], now: float) -> None:
-        """A restart mends nothing, so a stall and the count of misses stay. It does end a pause, to try once more."""
+        """A restart mends nothing, so a stall, an outage and the misses stay. It does end a pause, to try once more."""
         self.stalled, self._unanswered = saved.get("stalled", False), saved.get("unanswered", 0)
+        self.outage.reason = saved.get("outage")
         if (human_at := saved.get("human_at")) is not None:
             self._shut_gate_since(human_at, now)
 
@@ -226,6 +259,9 @@ class Watchdog:
         if self.state != "idle":
             self._hold_back(self.state, now, decisions)
             return NEVER
+        if now < self.outage.retry_at:
+            self._hold_back("outage", now, decisions)
+            return self.outage.retry_at
         if now < (opens_at := self.gate.opens_at):
             return self._at_a_shut_gate(opens_at, now, decisions)
         return self._send(None, now, decisions)
@@ -267,6 +303,8 @@ class Watchdog:
     def _watch_for_stall(self, since: float, now: float, decisions: list[Record]) -> None:
         if self.stalled:
             return
+        if since < self.outage.retry_at:  # An outage has an alert of its own.
+            since = self.outage.retry_at
         limit = self._settings.stall_after
         stall_at = since + (limit if self._tasks else limit * REMINDER_STALL_FACTOR)
         if now < stall_at:

@@ -1,6 +1,6 @@
 import pytest
 
-from calibrate.history.facts import FaultFired
+from calibrate.history.facts import FaultFired, ModelRefused
 from calibrate.sim.parts.catalog import INVARIANTS
 from calibrate.sim.parts.fleet.part import SCREEN_FAULTS
 from calibrate.sim.scenario.file import scenario_from
@@ -68,3 +68,15 @@ def test_reading_the_screens_changes_little_when_nothing_goes_wrong():
     assert on_screens["task_wait_max_s"] < 1
     assert on_screens["nudges"] == pytest.approx(direct["nudges"], rel=0.03)
     assert on_screens["gate_open_share"] == pytest.approx(direct["gate_open_share"], abs=0.002)
+
+
+OUTAGE = {"kind": "model_outage", "at": "30m", "lasts": "1h"}
+
+
+@pytest.mark.parametrize("record", [None, "transcript_late", "transcript_missing"])
+def test_an_outage_loses_no_task_and_alerts_once_however_the_record_fares(record):
+    simulation = simulated([OUTAGE, *([{"kind": record}] if record else [])], agents=1, checkins="9d")
+    assert 2 < simulation.history.count(ModelRefused) < 10
+    assert violations(simulation) == {}
+    assert simulation.metrics["tasks_started_share"] == 1
+    assert [alert.key for _, actor, alert in simulation.history.of(Alert) if actor == "agent-1"] == ["model_down"]

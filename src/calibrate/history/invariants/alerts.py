@@ -7,6 +7,7 @@ from calibrate.history.metrics.alerts import unseen_alerts
 from calibrate.history.record import History
 from calibrate.supervision.events import Alert
 from calibrate.supervision.nudges import Handled, Wakeup
+from calibrate.supervision.transcript import ModelSpoke
 
 ALERT_BOUND_S = 15 * MINUTE
 TYPING_S = 10.0  # A watchdog hears nothing while a nudge is typed, so it can be this late.
@@ -27,6 +28,7 @@ def _unreported_stalls(history: History) -> Violations:
     since: dict[str, float] = {}  # For each free agent whose watchdog holds a task and has raised no alert.
     busy: set[str] = set()
     told: set[str] = set()
+    in_an_outage: set[str] = set()  # That was reported.
     running = True
     in_time = [entry for entry in history.entries if entry[0] <= history.duration]  # Only jobs go on after the end.
     for at, actor, record in [*in_time, (history.duration, "", facts.SupervisorState("down"))]:
@@ -48,7 +50,11 @@ def _unreported_stalls(history: History) -> Violations:
                 busy.discard(actor)
             case Alert(key="stalled"):
                 told.add(actor)
-        if running and pending.get(actor) and actor not in busy and actor not in told:
+            case Alert(key="model_down" | "turn_failed"):
+                in_an_outage.add(actor)
+            case ModelSpoke():
+                in_an_outage.discard(actor)
+        if running and pending.get(actor) and not (actor in busy or actor in told or actor in in_an_outage):
             since.setdefault(actor, at)
         else:
             since.pop(actor, None)

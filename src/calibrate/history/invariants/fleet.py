@@ -22,6 +22,18 @@ def confirmed_tasks_lost(history: History) -> Violations:
             yield Violation(at, actor, f"{confirmed.task} was confirmed, never started, and its wakeup is gone")
 
 
+def tasks_lost_to_an_outage(history: History) -> Violations:
+    """A task whose nudge met an outage of the model is not taken for handled until the agent has started it."""
+    refused, started = set(), set()
+    for at, actor, record in history.entries:
+        if isinstance(record, facts.ModelRefused):
+            refused.add((actor, record.task))
+        elif isinstance(record, facts.TaskStarted):
+            started.add((actor, record.task))
+        elif isinstance(record, Handled) and (actor, record.task) in refused and (actor, record.task) not in started:
+            yield Violation(at, actor, f"{record.task} was taken for handled, and the model had only given an error")
+
+
 def repeated_wakeups(history: History) -> Violations:
     """A task that the agent has taken wakes it no second time."""
     handled = set()

@@ -1,5 +1,6 @@
 """The services that take alerts. Their URLs hold secrets, so no reason that is given here quotes one."""
 
+import html
 import os
 import re
 from collections.abc import Callable
@@ -40,7 +41,9 @@ def _telegram(url: str, chat: str, post: Post) -> Posted | PostFailed:
 
 
 def _webhook(url: str, post: Post) -> Posted | PostFailed:
-    return _post(url, {"text": post.text, "alerts": [vars(alert) for alert in post.alerts]}, needs_ok=False)
+    """Chat services read `text` as markup, in which <!channel> or @everyone rings for a whole team."""
+    text = re.sub(r"@(?=\w)", "@\u200b", html.escape(post.text, quote=False))
+    return _post(url, {"text": text, "alerts": [vars(alert) for alert in post.alerts]}, needs_ok=False)
 
 
 def _post(url: str, body: dict[str, Any], needs_ok: bool) -> Posted | PostFailed:

@@ -1,6 +1,7 @@
 """A supervised process's output: passed on, kept for a dump, and read for tool calls."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -8,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from calibrate.live.run.stream import News, Stream
-from calibrate.logs.lines import MAX_LINE
+from calibrate.live.stream import News, Stream
+from calibrate.live.transcripts.tail import Lines
 
 _CHUNK = 2**16
+_INTERRUPTED = re.compile(rb"\nturn interrupted\n(tokens used\n.*\n)?\Z")
 
 
 class Output:
@@ -19,7 +21,8 @@ class Output:
 
     def __init__(self, spool: Path, transcript: Path | None, tell: Callable[[News], None]) -> None:
         self._spool, self._transcript, self._tell = spool, transcript, tell
-        self._stream, self._line = Stream(), bytearray()
+        self._stream, self._lines = Stream(), Lines()
+        self._end_of_stderr = b""
         self._offset = transcript.stat().st_size if transcript and transcript.exists() else 0
         self._parsing = threading.Lock()
         self._threads: list[threading.Thread] = []
@@ -27,6 +30,11 @@ class Output:
         spool.mkdir(mode=0o700)
         for name in ("stdout.log", "stderr.log", "transcript.jsonl", "whole"):
             (spool / name).touch(mode=0o600)
+
+    @property
+    def is_cut_short(self) -> bool:
+        """`codex exec` answers SIGTERM by exiting 1, so only its output tells that from a failure."""
+        return self._stream.is_cut_short or bool(_INTERRUPTED.search(self._end_of_stderr))
 
     def start(self, stdout: IO[bytes], stderr: IO[bytes]) -> None:
         for arguments in ((stdout, 1, "stdout.log"), (stderr, 2, "stderr.log")):
@@ -58,6 +66,8 @@ class Output:
             self._keep(name, chunk)
             if descriptor == 1 and not self._transcript:
                 self._parse(chunk)
+            elif descriptor == 2:
+                self._end_of_stderr = (self._end_of_stderr + chunk)[-200:]
             self._passing_on.add(descriptor)
             with suppress(OSError):  # A reader that has gone is no reason to end the agent.
                 while chunk:
@@ -67,12 +77,9 @@ class Output:
             self._parse(b"\n")
 
     def _parse(self, chunk: bytes) -> None:
-        *whole, rest = chunk.split(b"\n")
-        for end in whole:
-            line, self._line = bytes(self._line) + end, bytearray()
+        for line in self._lines.add(chunk):
             if line.lstrip().startswith(b"{"):
                 self._parse_line(line)
-        self._line += rest[: MAX_LINE - len(self._line)]
 
     def _parse_line(self, line: bytes) -> None:
         with self._parsing:

@@ -21,10 +21,10 @@ from calibrate.live.health import StoredHealth
 from calibrate.live.run import runs
 from calibrate.live.run.kill import end_group
 from calibrate.live.run.output import Output
-from calibrate.live.run.stream import News, WholeRound
 from calibrate.live.store.database import Store, StoreError, event, stamp
 from calibrate.live.store.journal import Journal
 from calibrate.live.store.pruning import prune_if_due
+from calibrate.live.stream import News, WholeRound
 from calibrate.supervision.clock import pause
 from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import Alert, Record
@@ -86,7 +86,7 @@ class Supervisor:
         output.finish()
         self._take_events()
         code = process.returncode
-        self._tell(Exited(code, stopped=self._run.noted_outcome == "stopped"))
+        self._tell(Exited(code, stopped=self._run.noted_outcome == "stopped", cut_short=output.is_cut_short))
         assert self._outcome
         self._finish(self._outcome, code, duration)
         with suppress(StoreError):

@@ -19,6 +19,9 @@ class Journal:
     def add(self, *statements: Statement) -> None:
         self._waiting += statements
 
+    def discard(self) -> None:
+        self._waiting = []
+
     def flush(self) -> None:
         if not self._waiting:
             return

@@ -4,16 +4,17 @@ import subprocess
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 _FIELDS = (
     *("pane_id", "pane_pid", "pane_dead", "pane_in_mode", "pane_input_off", "pane_width", "pane_height"),
     *("pane_active", "pane_index", "pane_tty", "pane_current_command", "cursor_flag", "cursor_y", "history_size"),
     *("window_active", "window_activity", "window_index", "window_name"),
-    *("session_activity", "session_created", "session_name"),
+    *("session_activity", "session_created", "session_name", "socket_path"),
 )
 _SEPARATOR = "\x1f"
 _FORMAT = _SEPARATOR.join(f"#{{{name}}}" for name in _FIELDS)
-ENTER = "\r"
+ENTER, DELETE_LINE = "\r", "\x15"
 _CAPTURES_AT_ONCE = 25  # tmux takes about 16 kB of arguments.
 
 
@@ -40,8 +41,10 @@ class PaneInfo:
     tty: str
     command: str
     targets: tuple[str, ...]
+    socket: str
 
 
+@lru_cache(maxsize=1024)  # Most panes are listed alike from one poll to the next.
 def _info(line: str) -> PaneInfo | None:
     values = line.replace("\\037", _SEPARATOR).split(_SEPARATOR)  # Some versions of tmux spell the separator out.
     if len(values) != len(_FIELDS):
@@ -70,6 +73,7 @@ def _info(line: str) -> PaneInfo | None:
         tty=text["pane_tty"],
         command=text["pane_current_command"],
         targets=(text["pane_id"], session, f"{session}:", *windows, *panes),
+        socket=text["socket_path"],
     )
 
 
@@ -98,13 +102,15 @@ class Tmux:
         return captures
 
     def paste(self, pane: PaneInfo, text: str) -> bool:
-        """Whether tmux took it. `ENTER` is pasted too: unlike a key, a paste reaches no synchronized pane."""
+        """Whether tmux took it. Enter and Ctrl-U are pasted too: unlike a key, a paste reaches no synchronized pane."""
         buffer, id = f"calibrate-{uuid.uuid4().hex}", pane.id
         command = "".join(letter if letter.isalnum() or letter in "._-" else "*" for letter in pane.command)
         # Pasting into a dead pane crashes tmux 3.3, so the test and the paste must be one command.
         unsafe = "#{pane_dead}#{pane_in_mode}#{pane_input_off}"
         safe = f"#{{&&:#{{==:{unsafe},000}},#{{m:{command},#{{pane_current_command}}}}}}"
-        paste = f"paste-buffer {'' if text == ENTER else '-p'} -d -b {buffer} -t {id} ; display -p sent"
+        paste = (
+            f"paste-buffer {'' if text[:1] in (ENTER, DELETE_LINE) else '-p'} -d -b {buffer} -t {id} ; display -p sent"
+        )
         load = ("load-buffer", "-b", buffer, "-", ";")
         if self._call(*load, "if-shell", "-F", "-t", id, safe, paste, text=text, check=False).strip() == "sent":
             return True

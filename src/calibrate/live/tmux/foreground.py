@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import subprocess
 import termios
 from collections.abc import Collection
@@ -10,7 +11,7 @@ from pathlib import Path, PurePath
 
 import psutil
 
-_INTERPRETERS = ("node", "bun", "deno", "python", "ruby", "perl", "sh", "bash", "dash", "zsh", "fish")
+INTERPRETERS = ("node", "bun", "deno", "python", "ruby", "perl", "sh", "bash", "dash", "zsh", "fish")
 
 
 class AgentFinder:
@@ -18,15 +19,15 @@ class AgentFinder:
         self._commands = commands
         self._found: dict[int, psutil.Process] = {}  # Searching a pane's descendants means listing every process.
 
-    def runs_under(self, pid: int) -> bool:
-        """Whether this process, or a descendant, is an agent in the foreground of its terminal."""
+    def under(self, pid: int) -> psutil.Process | None:
+        """This process or a descendant, if it is an agent in the foreground of its terminal."""
         with suppress(psutil.Error):
             agent = self._found.pop(pid, None)
             if agent is None or not self._is_agent(agent):
                 agent = self._search(psutil.Process(pid))
             if agent:
                 self._found[pid] = agent
-        return pid in self._found
+        return self._found.get(pid)
 
     def _search(self, root: psutil.Process) -> psutil.Process | None:
         if self._is_agent(root):
@@ -35,7 +36,7 @@ class AgentFinder:
 
     def _is_agent(self, process: psutil.Process) -> bool:
         try:
-            if _names_of(process).isdisjoint(self._commands):
+            if names_of(process).isdisjoint(self._commands):
                 return False
             is_running = process.is_running() and process.status() not in ("zombie", "stopped")
             return is_running and os.getpgid(process.pid) == _foreground_group(process.pid)
@@ -43,10 +44,12 @@ class AgentFinder:
             return False
 
 
-def _names_of(process: psutil.Process) -> set[str]:
+def names_of(process: psutil.Process) -> set[str]:
     """Its own name, its program, and the script that it runs if that program is an interpreter."""
-    words = [PurePath(word).name for word in process.cmdline()[:4] if not word.startswith("-")]
-    runs_a_script = bool(words) and words[0].startswith(_INTERPRETERS)
+    command = process.cmdline()[:4]
+    words = [PurePath(word).name for word in command if not word.startswith("-")]
+    runs_a_line = any(re.fullmatch(r"-[a-z]*c", word) for word in command[1:3])  # As `sh -c` does.
+    runs_a_script = bool(words) and words[0].startswith(INTERPRETERS) and not runs_a_line
     return {process.name(), *(words[:2] if runs_a_script else words[:1])}
 
 

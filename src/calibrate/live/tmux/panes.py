@@ -4,12 +4,15 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+import psutil
+
 from calibrate.config import WatchSettings
 from calibrate.live.tmux.client import PaneInfo, Tmux
 from calibrate.live.tmux.foreground import AgentFinder, has_unread_input
 from calibrate.supervision.screen import Capture, Screen, read_screen
 
 REREAD_S = 30  # Even with no output, an agent may have come or gone.
+AT_WORK_S = 10  # The screen of an agent whose record shows it at work moves all the time, and says little.
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class View:
     pane: PaneInfo | None = None
     human_at: int | None = None
     read_at: float = 0.0
+    agent: psutil.Process | None = None
 
 
 class Panes:
@@ -31,10 +35,12 @@ class Panes:
         self._human_at: dict[str, int] = {}
         self._agents = AgentFinder(settings.commands)
 
-    def look(self, afresh: Collection[str] = ()) -> dict[str, View]:
+    def look(self, afresh: Collection[str] = (), at_work: Collection[str] = ()) -> dict[str, View]:
         """Raises `TmuxError`."""
         found, unusable = self._find()
-        stale = [pane.id for name, pane in found.items() if name in afresh or self._is_stale(name, pane)]
+        stale = [
+            pane.id for name, pane in found.items() if name in afresh or self._is_stale(name, pane, name in at_work)
+        ]
         read_at, captures = time.time(), self.tmux.capture(stale)
         self._views |= {name: View(screen) for name, screen in unusable.items()}
         for name, pane in found.items():
@@ -43,14 +49,18 @@ class Panes:
             elif pane.id in stale:  # It went between the listing and the capture.
                 view = View(_no_pane(self._settings.panes[name]))
             else:
-                view = replace(self._views[name], pane=pane)
-            self._views[name] = replace(view, human_at=self._human_at.get(pane.id))
+                view = self._views[name]
+            human_at = self._human_at.get(pane.id)
+            self._views[name] = view if view.human_at == human_at else replace(view, human_at=human_at)
         return {name: self._views[name] for name in self._settings.panes}
 
-    def again(self, view: View) -> View:
+    def again(self, name: str) -> View:
         """The same pane at this instant."""
+        view, read_at = self._views[name], time.time()
         capture = view.pane and self.tmux.capture([view.pane.id]).get(view.pane.id)
-        return self._read(*capture, time.time()) if capture else View(Screen("gone"))
+        fresh = self._read(*capture, read_at) if capture else View(Screen("gone"))
+        self._views[name] = replace(fresh, human_at=view.human_at)
+        return self._views[name]
 
     def _find(self) -> tuple[dict[str, PaneInfo], dict[str, Screen]]:
         """The pane of each agent that has one to itself, and what is wrong with each of the others."""
@@ -88,17 +98,22 @@ class Panes:
         """Of several panes, those that run an agent, or else the first."""
         if len(panes) < 2:
             return panes
-        return [pane for pane in panes if self._agents.runs_under(pane.pid)] or panes[:1]
+        return [pane for pane in panes if self._agents.under(pane.pid)] or panes[:1]
 
-    def _is_stale(self, name: str, pane: PaneInfo) -> bool:
+    def _is_stale(self, name: str, pane: PaneInfo, at_work: bool) -> bool:
         view = self._views.get(name)
-        if view is None or view.pane != pane:
+        if view is None or view.pane is None:
+            return True
+        if at_work and _apart_from_output(view.pane) == _apart_from_output(pane):
+            return not 0 <= time.time() - view.read_at < AT_WORK_S
+        if view.pane is not pane and view.pane != pane:
             return True
         may_have_output_since = view.read_at - 1 <= pane.output_at  # tmux counts in whole seconds.
         return may_have_output_since or not 0 <= time.time() - view.read_at < REREAD_S
 
     def _read(self, pane: PaneInfo, text: str, read_at: float) -> View:
-        agent_runs = not pane.dead and self._agents.runs_under(pane.pid)
+        agent = None if pane.dead else self._agents.under(pane.pid)
+        agent_runs = agent is not None
         capture = Capture(
             text=text,
             width=pane.width,
@@ -112,7 +127,11 @@ class Panes:
         if not agent_runs:
             running, wanted = "nothing" if pane.dead else pane.command, ", ".join(self._settings.commands)
             screen = replace(screen, why=f"the pane runs {running}, and watch.commands names {wanted}")
-        return View(screen, pane, read_at=read_at)
+        return View(screen, pane, read_at=read_at, agent=agent)
+
+
+def _apart_from_output(pane: PaneInfo) -> tuple[object, ...]:
+    return pane.id, pane.pid, pane.dead, pane.blocked, pane.command, pane.activity
 
 
 def _no_pane(target: str) -> Screen:

@@ -1,12 +1,10 @@
 """The loop of `calibrate watch`."""
 
-import fcntl
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from calibrate.config import Settings
@@ -24,25 +22,17 @@ from calibrate.live.store.pruning import prune_if_due
 from calibrate.live.tmux.client import TmuxError
 from calibrate.live.tmux.panes import Panes, View
 from calibrate.live.watch.agent import Agent, Services
+from calibrate.live.watch.locks import PaneLocks
 from calibrate.supervision.clock import pause
 from calibrate.supervision.events import Alert
 from calibrate.supervision.screen import Screen
+from calibrate.text import some_of
 
 HEARTBEAT_S = 5.0
 PRUNING_S = 0.1  # At each heartbeat, while there is more to delete.
 # Between polls it naps this long, to notice a new task or the echo of a nudge.
 NAP_S = 0.04
-
-
-@contextmanager
-def sole_daemon(store: Path) -> Iterator[None]:
-    """Two daemons would nudge twice. The system frees the lock when its holder dies, however that happens."""
-    with open(os.open(f"{store}.lock", os.O_CREAT | os.O_RDWR, 0o600)) as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another `calibrate watch` already uses {store}") from None
-        yield
+_TAKEN = "another `calibrate watch` serves this pane"
 
 
 class Daemon:
@@ -51,11 +41,13 @@ class Daemon:
         self._settings, self._store, self._say, self._dry_run = settings, store, say, dry_run
         self._clock = LiveClock(earlier.get("now", 0))
         self._journal, self._panes = Journal(store), Panes(settings.watch)
+        self._locks = None if dry_run else PaneLocks()
+        self._refuse_panes_that_are_taken()
         now = self._clock()
         self._alerts = Alerts({} if dry_run else channels_of(settings.alerts), self._journal.add, say)
         self._health = None if dry_run else StoredHealth(settings, self._journal, self._alerts, now, recorded=True)
         self._receiver = Receiver(settings, store.path) if settings.nats.url and not dry_run else None
-        services = Services(settings, self._journal, self._panes, self._alerts, self._clock, say, dry_run)
+        services = Services(settings, self._journal, self._panes, self._alerts, self._health, self._clock, say, dry_run)
         self._agents = {name: Agent(name, services) for name in settings.watch.panes}
         self._problems: dict[str, str] = {}
         self._summary: dict[str, Any] = {}
@@ -79,7 +71,25 @@ class Daemon:
                 self._step(busy, now)
             self._alerts.pump(now)
             time.sleep(min(NAP_S, self._settings.watch.poll))
-        self._journal.flush()
+        self._flush()
+
+    def _refuse_panes_that_are_taken(self) -> None:
+        with suppress(TmuxError):
+            if taken := self._taken_by_another(self._panes.look()):
+                names = some_of(taken, 5)
+                raise InputError(f"another `calibrate watch` already serves {names}; only --dry-run can run beside it")
+
+    def _taken_by_another(self, views: dict[str, View]) -> list[str]:
+        panes = {view.pane.id: name for name, view in views.items() if view.pane}
+        socket = next((view.pane.socket for view in views.values() if view.pane), None)
+        if not (self._locks and socket):
+            return []
+        try:
+            return sorted(panes[pane] for pane in self._locks.hold(socket, panes))
+        except OSError as error:
+            self._say(f"note: {error.filename}: {error.strerror}, so a second daemon on these panes is not refused")
+            self._locks = None
+            return []
 
     def _take_tasks(self) -> set[str]:
         """Hand each agent its new tasks, and name those that got one."""
@@ -97,7 +107,10 @@ class Daemon:
     def _step(self, busy: set[str], now: float) -> None:
         problems = {}
         try:
-            views = self._panes.look(busy)
+            views = self._panes.look(busy, {name for name, agent in self._agents.items() if agent.is_at_work})
+            if taken := self._taken_by_another(views):
+                problems["panes"] = f"{some_of(taken, 5)}: {_TAKEN}"
+                views |= dict.fromkeys(taken, View(Screen("unknown", why=_TAKEN)))
         except TmuxError as error:
             problems["tmux"] = str(error)
             views = dict.fromkeys(self._agents, View(Screen("unknown", why=str(error))))
@@ -139,6 +152,15 @@ class Daemon:
         if not self._journal.problem and (summary != self._summary or now >= self._beat_at):
             self._summary, self._beat_at = summary, now + HEARTBEAT_S
             self._journal.add(put("daemon", self._heartbeat(now)))
+        self._flush()
+
+    def _flush(self) -> None:
+        """A dry run records nothing while the real daemon does, or every check-in would count twice."""
+        if self._dry_run:
+            with suppress(StoreError):
+                report = self._store.daemon()
+                if report and not report["dry_run"] and runs.is_alive(report["process"]):
+                    self._journal.discard()
         self._journal.flush()
 
     def _heartbeat(self, now: float) -> dict[str, Any]:

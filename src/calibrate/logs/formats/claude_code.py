@@ -51,7 +51,7 @@ class ClaudeCode:
     def read(self, row: Row) -> Iterator[Entry]:
         kind = row.get("type")
         if kind == "attachment" and (attached := row.get("attachment") or {}).get("type") == "queued_command":
-            self._take_from_queue(_text_of(attached.get("prompt")), _is_from_a_program({**row, **attached}))
+            self._take_from_queue(text_of(attached.get("prompt")), _is_from_a_program({**row, **attached}))
         if kind not in ("user", "assistant", "queue-operation", "result"):
             return
         time = self._ledger.time_of(row)
@@ -76,7 +76,7 @@ class ClaudeCode:
                 yield entry
 
     def _queue_operation(self, row: Row, session: str, time: float | None) -> Iterator[Entry]:
-        text = _text_of(row.get("content"))
+        text = text_of(row.get("content"))
         if row.get("operation") == "enqueue":
             self._just_queued = self._is_human(row, text)
             if self._just_queued:
@@ -116,7 +116,7 @@ class ClaudeCode:
             entries = self._results(results, session, time)
             yield from (each for each in entries if not (isinstance(each, HumanActed) and _is_from_a_program(row)))
             return
-        text = _text_of(content)
+        text = text_of(content)
         is_aside = row.get("isMeta") or row.get("isCompactSummary")
         was_queued = (_is_from_a_program(row) or not is_aside) and self._take_from_queue(text, _is_from_a_program(row))
         if is_aside:
@@ -129,7 +129,7 @@ class ClaudeCode:
         answered = any_rejected = False
         for block in results:
             flagged = bool(block.get("is_error"))
-            rejected = flagged and _text_of(block.get("content")).startswith(_REJECTED)
+            rejected = flagged and text_of(block.get("content")).startswith(_REJECTED)
             any_rejected |= rejected
             failed = flagged and not rejected
             if call := self._ledger.end_call(block.get("tool_use_id"), block.get("content"), failed, time):
@@ -150,7 +150,7 @@ def _blocks(content: object) -> list[Row]:
     return content if isinstance(content, list) else []
 
 
-def _text_of(content: object) -> str:
+def text_of(content: object) -> str:
     if isinstance(content, list):
         return "".join(str(block.get("text", "")) for block in content if isinstance(block, dict))
     return "" if content is None else str(content)

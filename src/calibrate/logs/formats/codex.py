@@ -49,6 +49,7 @@ class Codex:
         self._is_attended = self._turn_is_attended = True
         self._prompt = ("", "")  # The form and the fingerprint of the last one. Some versions write both forms.
         self.turns_completed = 0
+        self.is_in_a_turn = False  # Of `codex exec --json`.
 
     def knows(self, row: Row) -> bool:
         kind = row.get("type")
@@ -116,7 +117,10 @@ class Codex:
         match row["type"]:
             case "thread.started":
                 self._session = str(row.get("thread_id", self._session))
+            case "turn.started":
+                self.is_in_a_turn = True
             case "turn.completed" | "turn.failed":
+                self.is_in_a_turn = False
                 self._begin_turn(time)
                 yield TurnEnded()
             case "item.started" | "item.completed":

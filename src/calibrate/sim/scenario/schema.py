@@ -137,6 +137,7 @@ class World(Model):
     work: Distribution = Lognormal(median=4 * MINUTE)
     task_system: bool = True
     screens: bool = False
+    transcripts: bool = False
     latency: Distribution = Uniform(low=0.0006, high=0.0011)
     traffic: Traffic | None = None
     turns: tuple[TurnSpec, ...] = ()

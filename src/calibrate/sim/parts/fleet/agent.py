@@ -4,13 +4,13 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Literal
 
-from calibrate.history.facts import Interrupted, TaskCreated, TaskFinished, TaskStarted
+from calibrate.history.facts import Interrupted, ModelRefused, TaskCreated, TaskFinished, TaskStarted
 from calibrate.history.metrics.fleet import FleetMeter
 from calibrate.sim.kernel.context import Context
 from calibrate.sim.scenario.schema import Fault, World
 from calibrate.supervision.nudges import PaneState
 
-Reaction = Literal["works", "answers", "ignores"]
+Reaction = Literal["works", "answers", "ignores", "fails"]
 _FAULT_STATES: dict[str, PaneState] = {
     "agent_exit": "gone",
     "dialog": "dialog",
@@ -68,6 +68,10 @@ class Agent:
         if self._faults.active:
             if self._faults.hit("agent_deaf", self.name):
                 return "ignores"
+            if self._faults.hit("model_outage", self.name):
+                if task is not None:
+                    self._engine.trace(self.name, ModelRefused(task))
+                return "fails"
             can_list = can_list and not self._faults.hit("task_system_down", self.name)
         if task is not None and task in self.waiting:
             self._start(task)

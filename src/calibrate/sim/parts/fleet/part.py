@@ -4,7 +4,13 @@ from functools import partial
 from math import ceil
 
 from calibrate.history.facts import StillQueued
-from calibrate.history.invariants.fleet import confirmed_tasks_lost, repeated_wakeups, stalls_after_healing, unsafe_keys
+from calibrate.history.invariants.fleet import (
+    confirmed_tasks_lost,
+    repeated_wakeups,
+    stalls_after_healing,
+    tasks_lost_to_an_outage,
+    unsafe_keys,
+)
 from calibrate.history.metrics.fleet import METRICS, FleetMeter
 from calibrate.history.metrics.metric import Metrics
 from calibrate.history.record import History
@@ -23,13 +29,17 @@ from calibrate.sim.scenario.schema import Fault, Scenario
 CELL = 32
 # These strike the typing of a nudge, so a scenario that has one simulates the screens.
 SCREEN_FAULTS = ("keys_refused", "paste_lost", "enter_lost", "dialog_mid_nudge", "typing_mid_nudge")
+# And one of these simulates the transcripts too.
+TRANSCRIPT_FAULTS = ("model_outage", "transcript_late", "transcript_missing")
 
 
 class _Fleet:
     def __init__(self, scenario: Scenario) -> None:
         self._world = scenario.world
         self._meter = FleetMeter(self._world.agents * scenario.duration)
-        self._screens = self._world.screens or any(fault.kind in SCREEN_FAULTS for fault in scenario.faults)
+        kinds = {fault.kind for fault in scenario.faults}
+        self._transcripts = self._world.transcripts or not kinds.isdisjoint(TRANSCRIPT_FAULTS)
+        self._screens = self._transcripts or self._world.screens or not kinds.isdisjoint(SCREEN_FAULTS)
         self.cells = ceil(self._world.agents / CELL)
 
     def start(self, context: Context) -> None:
@@ -55,8 +65,11 @@ class _Fleet:
 
     def _member(self, context: Context, name: str) -> tuple[Agent, Watcher, Delivery]:
         agent = Agent(context, self._world, self._meter, name)
-        on_screen = self._screens and not context.substitutes.watchdog  # Somebody else's watchdog types for itself.
-        watcher = (ScreenWatcher if on_screen else DirectWatcher)(context, agent, self._meter)
+        watcher: Watcher
+        if self._screens and not context.substitutes.watchdog:  # Somebody else's watchdog types for itself.
+            watcher = ScreenWatcher(context, agent, self._meter, self._transcripts)
+        else:
+            watcher = DirectWatcher(context, agent, self._meter)
         delivery = Delivery(context, self._world, self._bus, self._meter, agent, watcher.keep)
         agent.send, agent.changed = delivery.send, watcher.pane_changed
         agent.begin()
@@ -105,9 +118,12 @@ FLEET = Part(
         _at_an_agent("agent_exit"),
         _at_an_agent("agent_deaf", variations=_SOME_OF_THE_TIME),
         *(_at_an_agent(kind, variations=_SOME_OF_THE_TIME) for kind in SCREEN_FAULTS),
+        _at_an_agent("model_outage", variations=_SOME_OF_THE_TIME),
+        _at_an_agent("transcript_late", variations={"delay": ("3m", "2s")}),
+        _at_an_agent("transcript_missing"),
     ),
     metrics=METRICS,
-    invariants=(confirmed_tasks_lost, repeated_wakeups, unsafe_keys, stalls_after_healing),
+    invariants=(confirmed_tasks_lost, tasks_lost_to_an_outage, repeated_wakeups, unsafe_keys, stalls_after_healing),
     events_per_second=_events_per_second,
     repeating_timers=lambda world: {"watchdog.reminder_interval": world.agents},
 )

@@ -23,7 +23,12 @@ from calibrate.supervision.watchdog import Watchdog
 
 _DELIVERED, _IDLE, _WORKING = Delivered(), PaneSeen("idle"), PaneSeen("working")
 # A reaction that comes at once shows that the nudge was delivered.
-_REACTIONS: dict[Reaction, Record] = {"works": _WORKING, "answers": Answered(), "ignores": _DELIVERED}
+_REACTIONS: dict[Reaction, Record] = {
+    "works": _WORKING,
+    "answers": Answered(),
+    "ignores": _DELIVERED,
+    "fails": _DELIVERED,
+}
 
 
 class Watcher(ABC):

@@ -58,12 +58,20 @@ class Stream:
         self._turns: dict[tuple[str, str], int] = {}
         self._turn_numbers = itertools.count()
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether it ends in a turn of `codex exec` that neither completed nor failed."""
+        return self._codex.is_in_a_turn
+
     def read(self, line: bytes) -> list[News] | None:
         """None for a line that is not a JSON object. One of an unknown shape brings no news."""
         try:
             row = parse_object(line, "")
         except (ValueError, InputError):
             return None
+        return self.take(row)
+
+    def take(self, row: Row) -> list[News]:
         news: list[News] = []
         with suppress(*UNKNOWN_SHAPE):
             for entry in self._parser_for(row).read(row):

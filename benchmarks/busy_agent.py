@@ -1,0 +1,43 @@
+"""A synthetic agent in an endless turn, which keeps its screen and its record as Claude Code does.
+
+Usage: claude SECONDS_BETWEEN_CALLS. Each call reads about 2 kB of Python that differs from the last.
+"""
+
+import argparse
+import json
+import os
+import random
+import sys
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+SOURCE = Path(argparse.__file__).read_text()
+RULE = "─" * 100
+
+
+def main(every_s: int) -> None:
+    home, session = Path.home() / ".claude", f"session-{os.getpid()}"
+    for folder in ("sessions", "projects/work"):
+        (home / folder).mkdir(parents=True, exist_ok=True)
+    about = {"sessionId": session, "version": "0.0.0", "status": "busy"}
+    (home / f"sessions/{os.getpid()}.json").write_text(json.dumps(about))
+
+    def write(kind: str, content: object, **more: object) -> None:
+        row = {"type": kind, "sessionId": session, "timestamp": datetime.now(UTC).isoformat()}
+        with (home / f"projects/work/{session}.jsonl").open("a") as file:
+            file.write(json.dumps({**row, "message": {"role": kind, "content": content, **more}}) + "\n")
+
+    write("user", "work on")
+    said = "\r\n".join(f"\x1b[38;5;244m⏺\x1b[0m {line}" for line in SOURCE.split("\n")[:30])
+    for second in range(random.randrange(every_s), sys.maxsize):
+        print(f"\x1b[?25l\x1b[H\x1b[J{said}\r\n✻ Working… ({second}s)\r\n{RULE}\r\n\u276f \r\n{RULE}", flush=True)
+        if second % every_s == 0:
+            at, id = random.randrange(len(SOURCE) - 2000), f"call-{second}"
+            write("assistant", [{"type": "tool_use", "id": id, "name": "Read", "input": {"offset": at}}], id=id)
+            write("user", [{"type": "tool_result", "tool_use_id": id, "content": SOURCE[at : at + 2000]}])
+        time.sleep(1)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

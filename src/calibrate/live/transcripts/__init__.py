@@ -1,0 +1,1 @@
+"""Finding the record that the agent in a pane keeps of itself, and following it."""

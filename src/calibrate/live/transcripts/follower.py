@@ -1,0 +1,177 @@
+"""The record of the agent in one pane, through new conversations and restarts of the agent."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import psutil
+
+from calibrate.errors import InputError
+from calibrate.live.stream import Stream, WholeRound
+from calibrate.live.tmux.foreground import INTERPRETERS, names_of
+from calibrate.live.transcripts.claude_code import ClaudeCodeProgram
+from calibrate.live.transcripts.codex import CodexProgram
+from calibrate.live.transcripts.program import File, Program, ShowsPrompt
+from calibrate.live.transcripts.tail import Tail
+from calibrate.logs.formats.transcript import UNKNOWN_SHAPE, Row
+from calibrate.logs.lines import parse_object
+from calibrate.supervision.events import Record
+from calibrate.supervision.session import AwaitingHuman, ToolStarted
+from calibrate.supervision.transcript import ModelFailed, Prompted, Transcript, TurnOver
+
+SEARCH_S = 30.0  # Between searches for new files, unless something suggests one.
+EAGER_S = 5.0  # How long each poll searches after that.
+NEW_PROCESS_S, LAUNCH_S = 60.0, 10.0
+_STARTS_A_SUB_AGENT = re.compile(r"(?i)agent|^task$|workflow")
+
+
+class _Followed:
+    def __init__(self, file: File, program: Program, number: int) -> None:
+        self._program, self._number = program, number
+        self._tail, self._stream = Tail(file.path), Stream()
+        self.model = ""
+
+    def read(self, watched_since: float) -> tuple[list[Record], list[Record]]:
+        """The past and the news. Of what a file held before, only a turn that is still of concern is news."""
+        lines, starts_over = self._tail.read()
+        if not lines:
+            return [], []
+        events = [event for line in lines for event in self._events(line)]
+        events += self._rounds(self._stream.end())  # No call waits for the next poll to be judged.
+        if not starts_over:
+            return [], events
+        start = max((at for at, event in enumerate(events) if isinstance(event, Prompted)), default=0)
+        turn = events[start:]
+        began = time.time() - turn[0].ago_s if turn and isinstance(turn[0], Prompted) else None
+        is_over = any(isinstance(event, TurnOver | ModelFailed) for event in turn)
+        if began is None:
+            is_news = not is_over
+        else:
+            is_news = began >= (watched_since if is_over else self._program.process.create_time() - 2)
+        past, news = (events[:start], turn) if is_news else (events, [])
+        return past, news
+
+    def _events(self, line: bytes) -> list[Record]:
+        events: list[Record] = []
+        with suppress(InputError, *UNKNOWN_SHAPE):
+            row = parse_object(line, "")
+            events += self._rounds(self._stream.take(row))
+            for event in self._program.turn_events(row):
+                events.append(replace(event, ago_s=_age_of(row)) if isinstance(event, Prompted) else event)
+            model = (row.get("message") or row.get("payload") or {}).get("model")
+            if isinstance(model, str) and not model.startswith("<"):
+                self.model = model
+        return events
+
+    def _rounds(self, news: list[Record | WholeRound]) -> Iterator[Record]:
+        for each in news:
+            if isinstance(each, WholeRound):
+                yield replace(each.round, turn=hash((self._number, each.round.turn)))
+            elif not isinstance(each, AwaitingHuman):
+                yield each
+
+
+class Follower:
+    """`changed` is whether the last reading suggests that the screen has changed too."""
+
+    def __init__(self) -> None:
+        self.program: Program | None = None
+        self.model = self.problem = ""
+        self.changed = False
+        self._agent: psutil.Process | None = None
+        self._files: dict[File, _Followed] = {}
+        self._count = 0
+        self._watched_since = time.time()
+        self._search_at = self._eager_until = 0.0
+
+    def attach(self, agent: psutil.Process | None) -> None:
+        """`agent` is the process that runs in the pane now."""
+        if agent is self._agent:
+            return
+        self._agent, self.program, self._files, self.model, self.problem = agent, None, {}, "", ""
+        self._search_at = 0.0
+        try:
+            self.program = _program_of(agent) if agent else None
+        except _NotYet:
+            self._agent = None
+        except (psutil.Error, OSError):
+            self.problem = "its process cannot be examined; run `calibrate watch` as the same user"
+
+    def expect_files(self) -> None:
+        self._eager_until = time.monotonic() + EAGER_S
+
+    def read(self, shows_prompt: ShowsPrompt) -> Transcript | None:
+        if (program := self.program) is None:
+            return None
+        self.changed = program.refresh()
+        if self.changed:
+            self.expect_files()
+        if (now := time.monotonic()) >= self._search_at or now < self._eager_until:
+            self._search_at = now + SEARCH_S
+            self._search(program, shows_prompt)
+        past, news = self._read_files()
+        for event in news:
+            self.changed |= isinstance(event, Prompted | TurnOver | ModelFailed)
+            if isinstance(event, ToolStarted) and _STARTS_A_SUB_AGENT.search(event.tool):
+                self.expect_files()
+        is_new = time.time() - program.process.create_time() < NEW_PROCESS_S
+        found = bool(self._files) and not self.problem
+        return Transcript(found, tuple(news), tuple(past), program.busy, program.process.pid, is_new)
+
+    def _search(self, program: Program, shows_prompt: ShowsPrompt) -> None:
+        with suppress(psutil.Error, OSError):  # The agent has just ended.
+            files = program.files(shows_prompt)
+            self._files = {file: self._files.get(file) or self._follow(file, program) for file in files}
+            self.problem = "" if files else program.why_no_files
+
+    def _follow(self, file: File, program: Program) -> _Followed:
+        self._count += 1
+        return _Followed(file, program, self._count)
+
+    def _read_files(self) -> tuple[list[Record], list[Record]]:
+        past: list[Record] = []
+        news: list[Record] = []
+        for file, followed in self._files.items():
+            try:
+                old, new = followed.read(self._watched_since)
+            except OSError as error:
+                if file.is_main:
+                    self.problem = f"{file.path} cannot be read: {error.strerror}"
+                continue
+            if file.is_main:
+                past += old
+                self.model = followed.model if new and followed.model else self.model
+            # The turns of a sub-agent are not those of the pane, but its calls are work, and can loop.
+            news += [each for each in new if file.is_main or not isinstance(each, Prompted | TurnOver | ModelFailed)]
+        return past, news
+
+
+class _NotYet(Exception):
+    """A launcher has not started the real program yet."""
+
+
+def _program_of(process: psutil.Process) -> Program | None:
+    """A script of the same name may have started the real program, as npm's does for Codex."""
+    if (name := _known_name(process)) is None:
+        return None
+    if Path(process.exe()).name.startswith(INTERPRETERS):
+        if child := next((child for child in process.children() if _known_name(child) == name), None):
+            return _program_of(child)
+        if time.time() - process.create_time() < LAUNCH_S:
+            raise _NotYet
+    return ClaudeCodeProgram(process) if name == "claude" else CodexProgram(process)
+
+
+def _known_name(process: psutil.Process) -> str | None:
+    found = (re.match(r"(claude|codex)(\.\w+$|-x86|-aarch|$)", name) for name in sorted(names_of(process)))
+    return next((each[1] for each in found if each), None)
+
+
+def _age_of(row: Row) -> float:
+    with suppress(*UNKNOWN_SHAPE):
+        return max(time.time() - datetime.fromisoformat(row["timestamp"]).timestamp(), 0.0)
+    return 0.0
