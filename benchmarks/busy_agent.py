@@ -1,6 +1,6 @@
 """A synthetic agent in an endless turn, which keeps its screen and its record as Claude Code does.
 
-Usage: claude SECONDS_BETWEEN_CALLS. Each call reads about 2 kB of Python that differs from the last.
+Usage: claude SECONDS_BETWEEN_CALLS. Each call reads another 2 kB of Python, with line numbers.
 """
 
 import argparse
@@ -35,7 +35,8 @@ def main(every_s: int) -> None:
         if second % every_s == 0:
             at, id = random.randrange(len(SOURCE) - 2000), f"call-{second}"
             write("assistant", [{"type": "tool_use", "id": id, "name": "Read", "input": {"offset": at}}], id=id)
-            write("user", [{"type": "tool_result", "tool_use_id": id, "content": SOURCE[at : at + 2000]}])
+            lines = (f"{number}\t{line}" for number, line in enumerate(SOURCE[at : at + 1800].split("\n"), at // 40))
+            write("user", [{"type": "tool_result", "tool_use_id": id, "content": "\n".join(lines)}])
         time.sleep(1)
 
 

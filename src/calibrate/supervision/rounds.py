@@ -8,6 +8,8 @@ from calibrate.supervision.events import Record
 # What differs between two runs of one command when nothing has changed. Other numbers stay: they may be progress.
 _VOLATILE = re.compile(
     r"""
+    # No match starts anywhere else, and testing that first is several times as fast.
+    (?:\b(?=[\dacdelprtuw])(?=\d|t[ohri]|unt|e[tlx]|p[pir]|dur|lat|wal|r[ue]|at|chu)|(?=[\[/]))(?:
       (?P<progress>\b(?:to|through|until|eta):?\ [\d:.,TZ+-]+ | \b[\d:.]{1,12}\ ?[a-z]{0,7}\ (?:remaining|left)\b)
     | \b\d{4}[-/]\d\d[-/]\d\d[T ]\d\d[:_]\d\d(?:[:_]\d\d(?:[.,_]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?   # a date with a time
     | \b\d\d?:\d\d:\d\d(?:[.,]\d+)?\b                                                    # a time of day
@@ -18,7 +20,7 @@ _VOLATILE = re.compile(
     | \b(?:\d{1,4}m\ ?)?\d{1,9}(?:\.\d{1,9})?\ ?(?:[mnuµ]?s|secs?|(?:milli)?seconds?)\b  # a duration
     | \bat\ 0x[0-9a-f]{6,16}\b | /pytest-\d+/ | /tmp/tmp\w+                              # made-up places
     | \b(?:request[ _-]?id|trace[ _-]?id)["']?[ :=]{1,3}["']?[\w-]{8,} | \bchunk[ _]id\\?["']?:\ ?\\?["']?\w+
-    """,
+    )""",
     re.VERBOSE | re.IGNORECASE,
 )
 

@@ -3,17 +3,17 @@
 import subprocess
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any, NamedTuple
 
-_FIELDS = (
+_MOVED_BY_OUTPUT = ("window_activity", "history_size", "cursor_flag", "cursor_y")
+_STEADY = (
     *("pane_id", "pane_pid", "pane_dead", "pane_in_mode", "pane_input_off", "pane_width", "pane_height"),
-    *("pane_active", "pane_index", "pane_tty", "pane_current_command", "cursor_flag", "cursor_y", "history_size"),
-    *("window_active", "window_activity", "window_index", "window_name"),
+    *("pane_active", "pane_index", "pane_tty", "pane_current_command", "window_active", "window_index", "window_name"),
     *("session_activity", "session_created", "session_name", "socket_path"),
 )
 _SEPARATOR = "\x1f"
-_FORMAT = _SEPARATOR.join(f"#{{{name}}}" for name in _FIELDS)
+_FORMAT = _SEPARATOR.join(f"#{{{name}}}" for name in (*_MOVED_BY_OUTPUT, *_STEADY))
 ENTER, DELETE_LINE = "\r", "\x15"
 _CAPTURES_AT_ONCE = 25  # tmux takes about 16 kB of arguments.
 
@@ -22,34 +22,39 @@ class TmuxError(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class PaneInfo:
+class PaneInfo(NamedTuple):
     """`activity` moves only when a human acts in the pane's session, and `output_at` when its window gets output."""
 
+    output_at: int
+    scrolled: int
+    cursor_row: int | None
     id: str
     pid: int
     dead: bool
     blocked: bool
     width: int
     height: int
-    cursor_row: int | None
-    scrolled: int
     active: bool
     activity: int
     created: int
-    output_at: int
     tty: str
     command: str
     targets: tuple[str, ...]
     socket: str
 
 
-@lru_cache(maxsize=1024)  # Most panes are listed alike from one poll to the next.
 def _info(line: str) -> PaneInfo | None:
-    values = line.replace("\\037", _SEPARATOR).split(_SEPARATOR)  # Some versions of tmux spell the separator out.
-    if len(values) != len(_FIELDS):
+    line = line.replace("\\037", _SEPARATOR)  # Some versions of tmux spell the separator out.
+    if line.count(_SEPARATOR) != _FORMAT.count(_SEPARATOR):
         return None
-    text = dict(zip(_FIELDS, values, strict=True))
+    output_at, scrolled, shows_cursor, cursor_row, steady = line.split(_SEPARATOR, len(_MOVED_BY_OUTPUT))
+    cursor = int(cursor_row) if shows_cursor == "1" else None
+    return PaneInfo(int(output_at or 0), int(scrolled or 0), cursor, *_steady_part(steady))
+
+
+@lru_cache(maxsize=1024)  # It is the same from one poll to the next.
+def _steady_part(line: str) -> tuple[Any, ...]:
+    text = dict(zip(_STEADY, line.split(_SEPARATOR), strict=True))
 
     def number(name: str) -> int:
         return int(text[name] or 0)
@@ -58,23 +63,23 @@ def _info(line: str) -> PaneInfo | None:
     windows = [f"{session}:{text['window_index']}", f"{session}:{text['window_name']}"]
     panes = [f"{window}.{text['pane_index']}" for window in windows]
     return PaneInfo(
+        output_at=0,
+        scrolled=0,
+        cursor_row=None,
         id=text["pane_id"],
         pid=number("pane_pid"),
         dead=bool(number("pane_dead")),
         blocked=bool(number("pane_in_mode") or number("pane_input_off")),
         width=number("pane_width"),
         height=number("pane_height"),
-        cursor_row=number("cursor_y") if number("cursor_flag") else None,
-        scrolled=number("history_size"),
         active=bool(number("window_active") and number("pane_active")),
         activity=number("session_activity"),
         created=number("session_created"),
-        output_at=number("window_activity"),
         tty=text["pane_tty"],
         command=text["pane_current_command"],
         targets=(text["pane_id"], session, f"{session}:", *windows, *panes),
         socket=text["socket_path"],
-    )
+    )[1:]
 
 
 class Tmux:

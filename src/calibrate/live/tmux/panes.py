@@ -12,7 +12,6 @@ from calibrate.live.tmux.foreground import AgentFinder, has_unread_input
 from calibrate.supervision.screen import Capture, Screen, read_screen
 
 REREAD_S = 30  # Even with no output, an agent may have come or gone.
-AT_WORK_S = 10  # The screen of an agent whose record shows it at work moves all the time, and says little.
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,14 @@ class Panes:
     def __init__(self, settings: WatchSettings) -> None:
         self.tmux = Tmux(settings.socket)
         self._settings = settings
+        self._targets = {target.removeprefix("=") for target in settings.panes.values()}
         self._views: dict[str, View] = {}
         self._activity: dict[tuple[str, str], int] = {}
         self._human_at: dict[str, int] = {}
         self._agents = AgentFinder(settings.commands)
 
     def look(self, afresh: Collection[str] = (), at_work: Collection[str] = ()) -> dict[str, View]:
-        """Raises `TmuxError`."""
+        """Output alone is no reason to read a pane that is known to be `at_work`. Raises `TmuxError`."""
         found, unusable = self._find()
         stale = [
             pane.id for name, pane in found.items() if name in afresh or self._is_stale(name, pane, name in at_work)
@@ -89,7 +89,7 @@ class Panes:
             if pane.active and pane.activity != self._activity.get(place, pane.created):
                 self._human_at[pane.id] = pane.activity
             activity[place] = pane.activity
-            for target in pane.targets:
+            for target in self._targets.intersection(pane.targets):
                 by_target.setdefault(target, {})[pane.id] = pane
         self._activity = activity
         return by_target
@@ -105,8 +105,8 @@ class Panes:
         if view is None or view.pane is None:
             return True
         if at_work and _apart_from_output(view.pane) == _apart_from_output(pane):
-            return not 0 <= time.time() - view.read_at < AT_WORK_S
-        if view.pane is not pane and view.pane != pane:
+            return not 0 <= time.time() - view.read_at < REREAD_S
+        if view.pane != pane:
             return True
         may_have_output_since = view.read_at - 1 <= pane.output_at  # tmux counts in whole seconds.
         return may_have_output_since or not 0 <= time.time() - view.read_at < REREAD_S

@@ -20,7 +20,7 @@ from calibrate.live.transcripts.tail import Tail
 from calibrate.logs.formats.transcript import UNKNOWN_SHAPE, Row
 from calibrate.logs.lines import parse_object
 from calibrate.supervision.events import Record
-from calibrate.supervision.session import AwaitingHuman, ToolStarted
+from calibrate.supervision.session import AwaitingHuman, ToolEnded, ToolStarted
 from calibrate.supervision.transcript import ModelFailed, Prompted, Transcript, TurnOver
 
 SEARCH_S = 30.0  # Between searches for new files, unless something suggests one.
@@ -76,12 +76,12 @@ class _Followed:
 
 
 class Follower:
-    """`changed` is whether the last reading suggests that the screen has changed too."""
+    """By the last reading, the screen has `changed` too, or a call has stood still that `may_wait_for_approval`."""
 
     def __init__(self) -> None:
         self.program: Program | None = None
         self.model = self.problem = ""
-        self.changed = False
+        self.changed = self.may_wait_for_approval = self._call_began = False
         self._agent: psutil.Process | None = None
         self._files: dict[File, _Followed] = {}
         self._count = 0
@@ -114,6 +114,9 @@ class Follower:
             self._search_at = now + SEARCH_S
             self._search(program, shows_prompt)
         past, news = self._read_files()
+        self.may_wait_for_approval = self._call_began and not news and program.busy is None
+        calls = [event for event in news if isinstance(event, ToolStarted | ToolEnded)]
+        self._call_began = isinstance(calls[-1], ToolStarted) if calls else self._call_began and bool(news)
         for event in news:
             self.changed |= isinstance(event, Prompted | TurnOver | ModelFailed)
             if isinstance(event, ToolStarted) and _STARTS_A_SUB_AGENT.search(event.tool):

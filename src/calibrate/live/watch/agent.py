@@ -91,7 +91,8 @@ class Agent:
         earlier, transcript = self._transcript, self._read_transcript(view)
         now = self._services.clock()
         is_due = self.pane.has_news or now >= self.pane.wake_at
-        if was_at_work and not is_new and (self._follower.changed or is_due):  # Its screen is several polls old.
+        matters = is_due or self._follower.changed or self._follower.may_wait_for_approval
+        if was_at_work and matters and not is_new:  # Its screen is several polls old.
             with suppress(TmuxError):
                 view, is_new = self._services.panes.again(self.name), True
         if self._follower.changed:

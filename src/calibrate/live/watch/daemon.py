@@ -30,8 +30,8 @@ from calibrate.text import some_of
 
 HEARTBEAT_S = 5.0
 PRUNING_S = 0.1  # At each heartbeat, while there is more to delete.
-# Between polls it naps this long, to notice a new task or the echo of a nudge.
-NAP_S = 0.04
+# Between polls it naps this long, to notice a new task, and less while it waits for the echo of a nudge.
+NAP_S, TYPING_NAP_S = 0.2, 0.04
 _TAKEN = "another `calibrate watch` serves this pane"
 
 
@@ -58,6 +58,7 @@ class Daemon:
         if self._receiver:
             self._receiver.start()
         poll_at = woke_at = self._clock()
+        typing: set[str] = set()
         while not stop.is_set():
             now = self._clock()
             if paused := pause(now, woke_at):
@@ -65,12 +66,13 @@ class Daemon:
                 for agent in self._agents.values():
                     agent.tell(paused)
             woke_at = now
-            busy = self._take_tasks() | {name for name, agent in self._agents.items() if agent.pane.is_typing}
+            busy = self._take_tasks() | typing
             if now >= poll_at or busy:
                 poll_at = now + self._settings.watch.poll
                 self._step(busy, now)
+                typing = {name for name, agent in self._agents.items() if agent.pane.is_typing}
             self._alerts.pump(now)
-            time.sleep(min(NAP_S, self._settings.watch.poll))
+            time.sleep(min(TYPING_NAP_S if typing else NAP_S, max(poll_at - self._clock(), 0.005)))
         self._flush()
 
     def _refuse_panes_that_are_taken(self) -> None:
