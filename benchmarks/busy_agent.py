@@ -1,6 +1,6 @@
 """A synthetic agent in an endless turn, which keeps its screen and its record as Claude Code does.
 
-Usage: claude SECONDS_BETWEEN_CALLS. Each call reads another 2 kB of Python, with line numbers.
+Usage: claude CALLS_A_SECOND. Each call reads another 2 kB of Python, with line numbers.
 """
 
 import argparse
@@ -16,7 +16,7 @@ SOURCE = Path(argparse.__file__).read_text()
 RULE = "─" * 100
 
 
-def main(every_s: int) -> None:
+def main(rate: float) -> None:
     home, session = Path.home() / ".claude", f"session-{os.getpid()}"
     for folder in ("sessions", "projects/work"):
         (home / folder).mkdir(parents=True, exist_ok=True)
@@ -30,10 +30,10 @@ def main(every_s: int) -> None:
 
     write("user", "work on")
     said = "\r\n".join(f"\x1b[38;5;244m⏺\x1b[0m {line}" for line in SOURCE.split("\n")[:30])
-    for second in range(random.randrange(every_s), sys.maxsize):
+    for second in range(random.randrange(100), sys.maxsize):
         print(f"\x1b[?25l\x1b[H\x1b[J{said}\r\n✻ Working… ({second}s)\r\n{RULE}\r\n\u276f \r\n{RULE}", flush=True)
-        if second % every_s == 0:
-            at, id = random.randrange(len(SOURCE) - 2000), f"call-{second}"
+        for call in range(int(second * rate), int((second + 1) * rate)):
+            at, id = random.randrange(len(SOURCE) - 2000), f"call-{call}"
             write("assistant", [{"type": "tool_use", "id": id, "name": "Read", "input": {"offset": at}}], id=id)
             lines = (f"{number}\t{line}" for number, line in enumerate(SOURCE[at : at + 1800].split("\n"), at // 40))
             write("user", [{"type": "tool_result", "tool_use_id": id, "content": "\n".join(lines)}])
@@ -41,4 +41,4 @@ def main(every_s: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(float(sys.argv[1]))

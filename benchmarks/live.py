@@ -25,7 +25,8 @@ from calibrate.supervision.progress import MEMORY
 from calibrate.text import listed
 
 PANES, WAKEUPS, RESTING_S = 100, 300, 60
-CALL_EVERY_S, WARMING_S, WORKING_S, MEMORY_STEP_S = 5, 20, 90, 240
+CALL_EVERY_S, WARMING_S, WORKING_S, MEMORY_STEP_S = 5, 20, 90, 60
+FAST_CALLS = 4
 SOAK_TASKS = 200
 POLL_S = WatchSettings().poll
 
@@ -86,7 +87,7 @@ def at_rest() -> list[str]:
     ]
 
 
-def start_busy_fleet(rig: Rig, call_every_s: int) -> psutil.Process:
+def start_busy_fleet(rig: Rig, calls_a_second: float) -> psutil.Process:
     names = [f"agent-{n}" for n in range(PANES)]
     (script := rig.folder / "claude").write_text((ROOT / "benchmarks/busy_agent.py").read_text())
     for name in names:
@@ -99,7 +100,7 @@ def start_busy_fleet(rig: Rig, call_every_s: int) -> psutil.Process:
             "120",
             "-y",
             "40",
-            f"exec {sys.executable} -S {script} {call_every_s}",
+            f"exec {sys.executable} -S {script} {calls_a_second}",
         )
     rig.configure(watch={"panes": names, "poll": POLL_S, "commands": ["claude"]})
     daemon = psutil.Process(rig.start("watch").pid)
@@ -115,11 +116,11 @@ def require_followed(rig: Rig) -> None:
 
 def at_work() -> list[str]:
     with Rig() as rig:
-        share, _ = cpu_shares(rig, start_busy_fleet(rig, CALL_EVERY_S), WORKING_S)
+        share, _ = cpu_shares(rig, start_busy_fleet(rig, 1 / CALL_EVERY_S), WORKING_S)
         require_followed(rig)
     with Rig() as rig:
-        daemon, megabytes = start_busy_fleet(rig, 1), []
-        for _ in range(4):
+        daemon, megabytes = start_busy_fleet(rig, FAST_CALLS), []
+        for _ in range(5):
             fast_share, _ = cpu_shares(rig, daemon, MEMORY_STEP_S)
             megabytes.append(f"{daemon.memory_info().rss / 2**20:.1f}")
         require_followed(rig)
@@ -128,8 +129,8 @@ def at_work() -> list[str]:
         f"Each synthetic agent redraws its screen every second, and adds a tool call with a 2 kB result to its "
         f"transcript every {CALL_EVERY_S} s. Over {WORKING_S} s the daemon used **{share:.1%} of a core** (the target "
         "is 3%).",
-        f"With a call every second in each pane it used {fast_share:.1%}. Its memory, read every "
-        f"{MEMORY_STEP_S * PANES:,} calls, was {listed(megabytes)} MB. It grows until the monitor of each turn holds "
+        f"With {FAST_CALLS} calls a second in each pane it used {fast_share:.1%}. Its memory, read every "
+        f"{MEMORY_STEP_S * FAST_CALLS * PANES:,} calls, was {listed(megabytes)} MB. It grows until the monitor of each turn holds "
         f"the {MEMORY} calls that it remembers.",
     ]
 

@@ -1,5 +1,7 @@
 """What was not judged, and how a team adopts the check: --strict, --new-only and [waive]."""
 
+from xml.etree import ElementTree
+
 import pytest
 
 from tests.support import OWN, SECRET, findings
@@ -119,3 +121,10 @@ def test_a_new_container_is_not_excused_by_an_old_one(check, write):
     options = "--baseline", write("old.yml", compose), "--new-only", "--seeds", 2
     result = check(*options, c_yml=compose + "  b: {environment: [CONVERSATION_TIMEOUT=900]}\n")
     assert [each["verdict"] for each in result.json["containers"]] == ["pass", "fail"]
+
+
+def test_text_that_xml_forbids_is_spelled_out_in_junit(check):
+    result = check(
+        "--format", "junit", a_toml=OWN + 'turn.max_tool_calls = 100\n[waive]\nstopwatch = "short \\uFFFE turns"\n'
+    )
+    assert "short \\ufffe turns" in "".join(ElementTree.fromstring(result.out).itertext())

@@ -1,12 +1,19 @@
 """Sending, alerts and doctor."""
 
+import asyncio
 import json
 
 import pytest
 from pytest_calibrate.rig import until
 from pytest_calibrate.rig.nats import PASSWORD
 
+from calibrate.config import AlertSettings, NatsSettings
+from calibrate.live.alerts.channels import channels_of
+from calibrate.live.nats.bus import connected
 from calibrate.live.store.database import Store, event
+from calibrate.supervision.delivery import BusError
+from calibrate.supervision.events import Alert
+from calibrate.supervision.outbox import Post
 
 TOKEN = "123456:rig-token-0815"
 
@@ -165,3 +172,35 @@ def test_the_alert_of_a_failed_send_that_no_channel_took_is_left_to_the_daemon(f
     fleet.watch()
     until(lambda: not fleet.state("alert:cto: send_failed"))
     assert ["could not be sent" in body["text"] for _, _, body in telegram.requests] == [True, True]
+
+
+def test_a_name_rings_for_nobody_in_a_chat(live_rig):
+    channel = channels_of(AlertSettings(webhook_url=live_rig.chat.url))["webhook"]
+    alert = Alert("loop", "stuck").about("<!channel> @everyone \x1b[2J")
+    channel(Post("webhook", alert.reason, (alert,)))
+    assert live_rig.chat.requests[0][2]["text"] == "&lt;!channel&gt; @\u200beveryone \\x1b[2J: stuck"
+
+
+@pytest.mark.parametrize("command", ["status", "doctor"])
+def test_a_terminal_that_takes_only_ascii_gets_escapes(fleet, command):
+    fleet.environment |= {"PYTHONIOENCODING": "ascii", "CALIBRATE_STORE": str(fleet.folder / "é/events.db")}
+    result = fleet.calibrate(command)
+    assert ("\\xe9" in result.stdout, result.stderr) == (True, "")
+
+
+def test_a_url_with_no_port_means_the_usual_one(monkeypatch):
+    """Some versions of nats-py dial port 0. Nothing is dialled here."""
+    dialled = []
+
+    async def refuse(host, port, **_):
+        dialled.append((host, port))
+        raise ConnectionRefusedError
+
+    async def connect():
+        async with connected(NatsSettings(url="nats://127.0.0.1")):
+            pass
+
+    monkeypatch.setattr(asyncio, "open_connection", refuse)
+    with pytest.raises(BusError):
+        asyncio.run(connect())
+    assert set(dialled) == {("127.0.0.1", 4222)}

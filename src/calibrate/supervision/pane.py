@@ -149,18 +149,17 @@ class Pane:
             self._decisions += self.turns.end(TurnOver(interrupted=True))
             if self._receipt:
                 self._receipt.see(Screen("gone"), now)
-        if record is None:
-            return look
-        if self._receipt:
+        if record and self._receipt:
             for event in (*record.past, *record.news):
                 self._receipt.hear(event, now)
-        for event in record.news:
+        for event in record.news if record else ():
             if isinstance(event, ModelFailed):
                 self._model_news = replace(event, midway=self.turns.has_output)
             elif isinstance(event, ModelSpoke):
                 self._model_news = event
             self._decisions += self.turns.hear(event, now)
-        return replace(look, screen=self.witnesses.merged(look.screen, record, now))
+        screen = self.witnesses.merged(look.screen, record, now)
+        return look if screen is look.screen else replace(look, screen=screen)
 
     def _follow(self, look: Looked, now: float) -> None:
         """Tell the watchdog all that this look shows, and all that has waited for it."""

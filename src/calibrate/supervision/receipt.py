@@ -57,6 +57,8 @@ class Receipt:
             self.outcome = Undelivered("the agent ended before the model answered")
             return
         self._reacted |= screen.state == "working" or bool(self.is_reply and self.is_reply(screen))
+        if screen.state == "draft" and not self._reacted:  # What comes next may answer the human's line.
+            self.is_reply = None
         if self._reacted and screen.state != "working":
             self.failure_on_screen = self.failure_on_screen or screen.failure
         if screen.state not in ("idle", "draft"):

@@ -122,7 +122,7 @@ class Watchdog:
             self._seen(event.state, now, decisions)
         elif type(event) is Wakeup:
             if not self._tasks:
-                self._waiting_since = self._working_since if self.state == "working" else now
+                self._wait_afresh(now)
             self._tasks[event.task] = None
         elif type(event) is Delivered:
             self._held_since = None
@@ -138,7 +138,8 @@ class Watchdog:
             decisions += self.outage.failed(event, now)
         elif type(event) is ModelSpoke:
             self.outage.end()
-            self._held_since, self._waiting_since = None, self._working_since if self.state == "working" else now
+            self._held_since = None
+            self._wait_afresh(now)
         elif type(event) is Paused:
             self._resumed(now)
         elif type(event) is HumanWasActive:
@@ -178,7 +179,12 @@ class Watchdog:
         self._phase, self._phase_ends, self._held_since = "awaiting", NEVER, None
         if task is not None:
             self._sent = Nudge("wakeup", "an earlier daemon sent it", task)
-            self._tasks[task], self._waiting_since = None, now
+            self._tasks[task] = None
+            self._wait_afresh(now)
+
+    def _wait_afresh(self, now: float) -> None:
+        """The whole of a spell of work is added when it ends."""
+        self._waiting_since = self._working_since if self.state == "working" else now
 
     def _work_ended(self, now: float) -> None:
         worked = now - self._working_since
@@ -199,7 +205,7 @@ class Watchdog:
             self._routine, self._routine_at = _REMINDER, after(now, self._settings.reminder_interval)
             return
         del self._tasks[task]
-        self._waiting_since = now
+        self._wait_afresh(now)
         self._routine, self._routine_at = _IDLE_NUDGE, now + self._settings.idle_after
         decisions.append(Handled(task))
 

@@ -4,7 +4,7 @@ import subprocess
 import uuid
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _MOVED_BY_OUTPUT = ("window_activity", "history_size", "cursor_flag", "cursor_y")
 _STEADY = (
@@ -25,9 +25,6 @@ class TmuxError(Exception):
 class PaneInfo(NamedTuple):
     """`activity` moves only when a human acts in the pane's session, and `output_at` when its window gets output."""
 
-    output_at: int
-    scrolled: int
-    cursor_row: int | None
     id: str
     pid: int
     dead: bool
@@ -41,6 +38,9 @@ class PaneInfo(NamedTuple):
     command: str
     targets: tuple[str, ...]
     socket: str
+    output_at: int = 0
+    scrolled: int = 0
+    cursor_row: int | None = None
 
 
 def _info(line: str) -> PaneInfo | None:
@@ -49,11 +49,11 @@ def _info(line: str) -> PaneInfo | None:
         return None
     output_at, scrolled, shows_cursor, cursor_row, steady = line.split(_SEPARATOR, len(_MOVED_BY_OUTPUT))
     cursor = int(cursor_row) if shows_cursor == "1" else None
-    return PaneInfo(int(output_at or 0), int(scrolled or 0), cursor, *_steady_part(steady))
+    return _steady_part(steady)._replace(output_at=int(output_at or 0), scrolled=int(scrolled or 0), cursor_row=cursor)
 
 
 @lru_cache(maxsize=1024)  # It is the same from one poll to the next.
-def _steady_part(line: str) -> tuple[Any, ...]:
+def _steady_part(line: str) -> PaneInfo:
     text = dict(zip(_STEADY, line.split(_SEPARATOR), strict=True))
 
     def number(name: str) -> int:
@@ -63,9 +63,6 @@ def _steady_part(line: str) -> tuple[Any, ...]:
     windows = [f"{session}:{text['window_index']}", f"{session}:{text['window_name']}"]
     panes = [f"{window}.{text['pane_index']}" for window in windows]
     return PaneInfo(
-        output_at=0,
-        scrolled=0,
-        cursor_row=None,
         id=text["pane_id"],
         pid=number("pane_pid"),
         dead=bool(number("pane_dead")),
@@ -79,7 +76,7 @@ def _steady_part(line: str) -> tuple[Any, ...]:
         command=text["pane_current_command"],
         targets=(text["pane_id"], session, f"{session}:", *windows, *panes),
         socket=text["socket_path"],
-    )[1:]
+    )
 
 
 class Tmux:

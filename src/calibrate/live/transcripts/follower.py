@@ -2,77 +2,24 @@
 
 import re
 import time
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 import psutil
 
-from calibrate.errors import InputError
-from calibrate.live.stream import Stream, WholeRound
 from calibrate.live.tmux.foreground import INTERPRETERS, names_of
 from calibrate.live.transcripts.claude_code import ClaudeCodeProgram
 from calibrate.live.transcripts.codex import CodexProgram
+from calibrate.live.transcripts.followed import Followed
 from calibrate.live.transcripts.program import File, Program, ShowsPrompt
-from calibrate.live.transcripts.tail import Tail
-from calibrate.logs.formats.transcript import UNKNOWN_SHAPE, Row
-from calibrate.logs.lines import parse_object
 from calibrate.supervision.events import Record
-from calibrate.supervision.session import AwaitingHuman, ToolEnded, ToolStarted
+from calibrate.supervision.session import ToolEnded, ToolStarted
 from calibrate.supervision.transcript import ModelFailed, Prompted, Transcript, TurnOver
 
 SEARCH_S = 30.0  # Between searches for new files, unless something suggests one.
 EAGER_S = 5.0  # How long each poll searches after that.
 NEW_PROCESS_S, LAUNCH_S = 60.0, 10.0
 _STARTS_A_SUB_AGENT = re.compile(r"(?i)agent|^task$|workflow")
-
-
-class _Followed:
-    def __init__(self, file: File, program: Program, number: int) -> None:
-        self._program, self._number = program, number
-        self._tail, self._stream = Tail(file.path), Stream()
-        self.model = ""
-
-    def read(self, watched_since: float) -> tuple[list[Record], list[Record]]:
-        """The past and the news. Of what a file held before, only a turn that is still of concern is news."""
-        lines, starts_over = self._tail.read()
-        if not lines:
-            return [], []
-        events = [event for line in lines for event in self._events(line)]
-        events += self._rounds(self._stream.end())  # No call waits for the next poll to be judged.
-        if not starts_over:
-            return [], events
-        start = max((at for at, event in enumerate(events) if isinstance(event, Prompted)), default=0)
-        turn = events[start:]
-        began = time.time() - turn[0].ago_s if turn and isinstance(turn[0], Prompted) else None
-        is_over = any(isinstance(event, TurnOver | ModelFailed) for event in turn)
-        if began is None:
-            is_news = not is_over
-        else:
-            is_news = began >= (watched_since if is_over else self._program.process.create_time() - 2)
-        past, news = (events[:start], turn) if is_news else (events, [])
-        return past, news
-
-    def _events(self, line: bytes) -> list[Record]:
-        events: list[Record] = []
-        with suppress(InputError, *UNKNOWN_SHAPE):
-            row = parse_object(line, "")
-            events += self._rounds(self._stream.take(row))
-            for event in self._program.turn_events(row):
-                events.append(replace(event, ago_s=_age_of(row)) if isinstance(event, Prompted) else event)
-            model = (row.get("message") or row.get("payload") or {}).get("model")
-            if isinstance(model, str) and not model.startswith("<"):
-                self.model = model
-        return events
-
-    def _rounds(self, news: list[Record | WholeRound]) -> Iterator[Record]:
-        for each in news:
-            if isinstance(each, WholeRound):
-                yield replace(each.round, turn=hash((self._number, each.round.turn)))
-            elif not isinstance(each, AwaitingHuman):
-                yield each
 
 
 class Follower:
@@ -83,7 +30,7 @@ class Follower:
         self.model = self.problem = ""
         self.changed = self.may_wait_for_approval = self._call_began = False
         self._agent: psutil.Process | None = None
-        self._files: dict[File, _Followed] = {}
+        self._files: dict[File, Followed] = {}
         self._count = 0
         self._watched_since = time.time()
         self._search_at = self._eager_until = 0.0
@@ -131,9 +78,9 @@ class Follower:
             self._files = {file: self._files.get(file) or self._follow(file, program) for file in files}
             self.problem = "" if files else program.why_no_files
 
-    def _follow(self, file: File, program: Program) -> _Followed:
+    def _follow(self, file: File, program: Program) -> Followed:
         self._count += 1
-        return _Followed(file, program, self._count)
+        return Followed(file.path, program, self._count)
 
     def _read_files(self) -> tuple[list[Record], list[Record]]:
         past: list[Record] = []
@@ -172,9 +119,3 @@ def _program_of(process: psutil.Process) -> Program | None:
 def _known_name(process: psutil.Process) -> str | None:
     found = (re.match(r"(claude|codex)(\.\w+$|-x86|-aarch|$)", name) for name in sorted(names_of(process)))
     return next((each[1] for each in found if each), None)
-
-
-def _age_of(row: Row) -> float:
-    with suppress(*UNKNOWN_SHAPE):
-        return max(time.time() - datetime.fromisoformat(row["timestamp"]).timestamp(), 0.0)
-    return 0.0

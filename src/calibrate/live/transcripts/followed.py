@@ -1,0 +1,71 @@
+"""One file of an agent's record, as the events of its `Pane`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from calibrate.errors import InputError
+from calibrate.live.stream import Stream, WholeRound
+from calibrate.live.transcripts.program import Program
+from calibrate.live.transcripts.tail import Tail
+from calibrate.logs.formats.transcript import UNKNOWN_SHAPE, Row
+from calibrate.logs.lines import parse_object
+from calibrate.supervision.events import Record
+from calibrate.supervision.session import AwaitingHuman
+from calibrate.supervision.transcript import ModelFailed, Prompted, TurnOver
+
+
+class Followed:
+    """`number` keeps its turns apart from those of other files."""
+
+    def __init__(self, path: str, program: Program, number: int) -> None:
+        self._program, self._number = program, number
+        self._tail, self._stream = Tail(path), Stream()
+        self.model = ""
+
+    def read(self, watched_since: float) -> tuple[list[Record], list[Record]]:
+        """The past and the news. Of what a file held before, only a turn that is still of concern is news."""
+        lines, starts_over = self._tail.read()
+        if not lines:
+            return [], []
+        events = [event for line in lines for event in self._events(line)]
+        events += self._rounds(self._stream.end())  # No call waits for the next poll to be judged.
+        if not starts_over:
+            return [], events
+        start = max((at for at, event in enumerate(events) if isinstance(event, Prompted)), default=0)
+        turn = events[start:]
+        began = time.time() - turn[0].ago_s if turn and isinstance(turn[0], Prompted) else None
+        is_over = any(isinstance(event, TurnOver | ModelFailed) for event in turn)
+        if began is None:
+            is_news = not is_over
+        else:
+            is_news = began >= (watched_since if is_over else self._program.process.create_time() - 2)
+        past, news = (events[:start], turn) if is_news else (events, [])
+        return past, news
+
+    def _events(self, line: bytes) -> list[Record]:
+        events: list[Record] = []
+        with suppress(InputError, *UNKNOWN_SHAPE):
+            row = parse_object(line, "")
+            events += self._rounds(self._stream.take(row))
+            for event in self._program.turn_events(row):
+                events.append(replace(event, ago_s=_age_of(row)) if isinstance(event, Prompted) else event)
+            model = (row.get("message") or row.get("payload") or {}).get("model")
+            if isinstance(model, str) and not model.startswith("<"):
+                self.model = model
+        return events
+
+    def _rounds(self, news: list[Record | WholeRound]) -> Iterator[Record]:
+        for each in news:
+            if isinstance(each, WholeRound):
+                yield replace(each.round, turn=hash((self._number, each.round.turn)))
+            elif not isinstance(each, AwaitingHuman):
+                yield each
+
+
+def _age_of(row: Row) -> float:
+    with suppress(*UNKNOWN_SHAPE):
+        return max(time.time() - datetime.fromisoformat(row["timestamp"]).timestamp(), 0.0)
+    return 0.0
