@@ -130,8 +130,8 @@ def at_work() -> list[str]:
         f"transcript every {CALL_EVERY_S} s. Over {WORKING_S} s the daemon used **{share:.1%} of a core** (the target "
         "is 3%).",
         f"With {FAST_CALLS} calls a second in each pane it used {fast_share:.1%}. Its memory, read every "
-        f"{MEMORY_STEP_S * FAST_CALLS * PANES:,} calls, was {listed(megabytes)} MB. It grows until the monitor of each turn holds "
-        f"the {MEMORY} calls that it remembers.",
+        f"{MEMORY_STEP_S * FAST_CALLS * PANES:,} calls, was {listed(megabytes)} MB. It grows until the "
+        f"monitor of each turn holds the {MEMORY} calls that it remembers.",
     ]
 
 

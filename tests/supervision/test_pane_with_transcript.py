@@ -185,3 +185,14 @@ def test_an_answer_late_in_a_turn_does_not_put_off_the_stall_of_the_next_task():
     look(pane, WORKING, 2, OURS), look(pane, WORKING, 200, SPOKE)
     look(pane, Screen("draft", "theirs"), 210, TurnOver())
     assert pane.wake_at == 510
+
+
+@pytest.mark.parametrize("screen", [Screen("idle", above="x", was_interrupted=True), Screen("draft", squeezed(LINE))])
+def test_with_a_silent_record_an_interrupt_on_the_screen_keeps_the_task(screen):
+    pane = after_enter()
+    look(pane, WORKING, 2), look(pane, screen, 3)
+    assert of(Undelivered, look(pane, screen, 13))
+
+
+def test_a_command_that_the_model_never_sees_says_nothing_of_the_backend():
+    assert look(Pane(DEFAULTS, 0), IDLE, 1, Prompted("/clear"), TurnOver()) == []

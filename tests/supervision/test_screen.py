@@ -156,3 +156,7 @@ def test_a_hint_above_the_box_is_not_part_of_what_was_said():
 )
 def test_an_error_of_the_service_counts_only_in_the_last_exchange(above, failure):
     assert read(boxed("", above)).failure == failure
+
+
+def test_a_cursor_below_a_boxed_prompt_is_in_another_field():
+    assert read(f"{RULE}\n{CODEX} \n{RULE}\n  reverse-i-search:", cursor_row=3).state == "unknown"

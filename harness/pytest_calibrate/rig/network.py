@@ -5,10 +5,13 @@ Run as a script, this file is the process that holds the namespace open.
 
 import fcntl
 import os
+import signal
 import socket
 import struct
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 
 _SET_FLAGS, _UP = 0x8914, 1
 
@@ -29,14 +32,28 @@ class Network:
         self._line = ours
         _, descriptors, _, _ = socket.recv_fds(ours, 1, 1)
         if not descriptors:
-            self.close()
+            self._leave()
             raise NoNamespace(f"`{' '.join(unshare)}` fails here")
+        self._name = os.readlink(f"/proc/{self._holder.pid}/ns/net")
         self.listener = socket.socket(fileno=descriptors[0])
         self.enter = ["nsenter", "--target", str(self._holder.pid), "--net"]
         if not is_root:
             self.enter += ["--user", "--preserve-credentials"]
 
     def close(self) -> None:
+        """It also ends the servers that a program has left behind: nothing but what we started is in the namespace."""
+        for pid in self._inhabitants():
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        self._leave()
+
+    def _inhabitants(self) -> Iterator[int]:
+        for pid in filter(str.isdecimal, os.listdir("/proc")):
+            with suppress(OSError):
+                if os.readlink(f"/proc/{pid}/ns/net") == self._name:
+                    yield int(pid)
+
+    def _leave(self) -> None:
         self._line.close()
         self._holder.wait()
 

@@ -294,7 +294,8 @@ class WatchSettings:
         "a line that shows while the agent works",
     )
     dialog_pattern: str = _live_only(
-        r"(?i)[>\u276f\u203a] \d+\. |esc to cancel|enter to (confirm|select)|[(\[]y/n[)\]]\W*$",
+        r"(?i)[>\u276f\u203a] \d+\. |esc to cancel|enter to (confirm|select)|enter (submit|to return) ·"
+        r"|[(\[]y/n[)\]]\W*$",
         "pattern",
         "a line that shows while a dialog is open",
     )

@@ -90,7 +90,7 @@ class PaneTurns:
         if turn is None:
             return []
         if isinstance(how, TurnOver) and not how.interrupted:
-            return [] if turn.is_routine else [TurnScored("success", self._guard.repeats)]
+            return [] if turn.is_routine or not turn.has_output else [TurnScored("success", self._guard.repeats)]
         outcome = "timeout" if turn.is_hung else "failure" if isinstance(how, ModelFailed) else "stopped"
         return [TurnScored(outcome, self._guard.repeats)]
 

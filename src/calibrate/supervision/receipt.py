@@ -5,11 +5,11 @@ it, the screen decides, but only after the turn is over: an error can end minute
 ends in another try.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection
 
 from calibrate.supervision.events import NEVER, Record, after
 from calibrate.supervision.nudges import Answered, Refused, Undelivered
-from calibrate.supervision.screen import Screen
+from calibrate.supervision.screen import Screen, squeezed
 from calibrate.supervision.transcript import ModelFailed, ModelSpoke, Prompted, TurnOver
 
 # How long the record may lag behind a screen that has come to rest, and how long if it is known to.
@@ -21,7 +21,7 @@ Outcome = Answered | Refused | Undelivered
 class Receipt:
     """`lines` are the texts that the nudge may have had. `is_reply` reads the screen, where that can be trusted."""
 
-    def __init__(self, lines: Container[str], sent_at: float, patience: float = LATE_S) -> None:
+    def __init__(self, lines: Collection[str], sent_at: float, patience: float = LATE_S) -> None:
         self.outcome: Outcome | None = None
         self.is_reply: Callable[[Screen], bool] | None = None
         self.recorded = self.other_text_recorded = False
@@ -39,8 +39,10 @@ class Receipt:
             return
         if isinstance(event, Prompted):
             if now - event.ago_s >= self._sent_at:  # An earlier nudge may have had the same text.
-                self.recorded = event.text.strip() in self._lines
-                self.other_text_recorded = not self.recorded
+                is_ours = event.text.strip() in self._lines
+                if self.recorded and not is_ours:  # Ours may have been taken back.
+                    self.outcome = Undelivered("another prompt came before the model answered")
+                self.recorded, self.other_text_recorded = is_ours, not (is_ours or self.recorded)
         elif not self.recorded:
             return
         elif isinstance(event, ModelFailed):
@@ -57,7 +59,9 @@ class Receipt:
             self.outcome = Undelivered("the agent ended before the model answered")
             return
         self._reacted |= screen.state == "working" or bool(self.is_reply and self.is_reply(screen))
-        if screen.state == "draft" and not self._reacted:  # What comes next may answer the human's line.
+        # After a draft, what comes may answer the human's line. An interrupt can put ours back into the prompt.
+        is_doubtful = screen.state == "draft" and (not self._reacted or screen.typed in map(squeezed, self._lines))
+        if is_doubtful or (screen.was_interrupted and self._reacted and screen.state != "working"):
             self.is_reply = None
         if self._reacted and screen.state != "working":
             self.failure_on_screen = self.failure_on_screen or screen.failure

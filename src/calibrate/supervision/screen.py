@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from calibrate.config import WatchSettings
 from calibrate.supervision.colours import rows_of
@@ -18,6 +19,7 @@ _SAID = re.compile(r"[⏺●•>\u276f\u203a] ")
 _TIMER = re.compile(r"\(\d+[smh]\b")  # Codex's spinner has the mark of an answer, and this.
 _ECHO = re.compile(r"[>\u276f\u203a] ")
 _FAILURE = re.compile(r"\s*[∷⎿]\s+(API Error|.*\blimit\b.*\bresets\b|You.ve hit your)|■ (?!Conversation interrupted)")
+_INTERRUPTION = re.compile(r"\s*[∷⎿]\s+Interrupted|■ Conversation interrupted")
 _HINT_INDENT = " " * 8
 
 
@@ -48,7 +50,9 @@ class Screen:
     scrolled: int = 0
     why: str = ""
     failure: str = ""
+    was_interrupted: bool = False
     may_be_quoted: bool = False
+    in_a_box: bool = False  # The prompt is.
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,9 @@ def _with_prompt(
 ) -> Screen:
     # A plain program leaves the cursor below a line that it has taken.
     first_row_below = prompt.end + 1 if _continues(rows, prompt.end, capture.width) else prompt.end
-    taken = capture.cursor_row is not None and capture.cursor_row >= first_row_below
+    cursor_is_below = capture.cursor_row is not None and capture.cursor_row >= first_row_below
+    in_a_box = prompt.row > 0 and all(_BOX_EDGE in "".join(rows[at : at + 1]) for at in (prompt.row - 1, prompt.end))
+    taken = cursor_is_below and not in_a_box
     if taken:
         typed, above = "", rows
     else:
@@ -100,10 +106,22 @@ def _with_prompt(
         state = "dialog"
     elif works_below or works_above:
         state = "working"
+    elif cursor_is_below:
+        state = "unknown"
     else:
         state = "draft" if typed else "idle"
-    screen = Screen(state, typed, squeezed("".join(above)), capture.scrolled, failure=_failure_in(above))
-    return replace(screen, may_be_quoted=True) if state == "working" and not works_below else screen
+    last_exchange = list(takewhile(lambda row: not _ECHO.match(row), reversed(above)))
+    return Screen(
+        state,
+        typed,
+        squeezed("".join(above)),
+        capture.scrolled,
+        why="the cursor is not in the prompt" if state == "unknown" else "",
+        failure=_failure_in(last_exchange),
+        was_interrupted=any(map(_INTERRUPTION.match, last_exchange)),
+        may_be_quoted=state == "working" and not works_below,
+        in_a_box=in_a_box,
+    )
 
 
 def _without_the_hint(rows: list[str]) -> list[str]:
@@ -123,11 +141,9 @@ def _without_quotes(rows: list[str]) -> list[str]:
 
 
 def _failure_in(rows: list[str]) -> str:
-    for row in reversed(rows):
+    for row in rows:
         if _FAILURE.match(row):
             return "a usage limit" if re.search(r"limit|hit your", row) else "an API error"
-        if _ECHO.match(row):
-            break
     return ""
 
 

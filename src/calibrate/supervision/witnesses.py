@@ -16,6 +16,7 @@ SETTLE_S = 3.0
 STILL_S = 5.0
 # A record can break off in the middle of a turn, so it is believed against the screen only while it is this fresh.
 FRESH_S = 60.0
+_ANOTHER_VIEW = "another view than the prompt is open"
 
 
 class Witnesses:
@@ -28,6 +29,7 @@ class Witnesses:
         self._heard_at = self._changed_at = LONG_AGO
         self._screen: Screen | None = None
         self._settled_at: float | None = None
+        self._draws_a_box = False
         self._process: int | None = None
 
     def merged(self, screen: Screen, record: Transcript | None, now: float) -> Screen:
@@ -38,12 +40,16 @@ class Witnesses:
         self._hear(record, now)
         if screen != self._screen:
             self._screen, self._changed_at = screen, now
+        is_at_work = self.in_a_turn if record.busy is None else record.busy
+        self._draws_a_box |= screen.in_a_box
+        if self._draws_a_box and not screen.in_a_box and screen.state in ("idle", "draft", "working"):
+            # What looks like the prompt is an old line, or a field of another view.
+            return replace(screen, state="working") if is_at_work else Screen("unknown", why=_ANOTHER_VIEW)
         if screen.state in ("idle", "draft"):
             return self._at_the_prompt(screen, record, now)
         if self._settled_at is not None and now < self._settled_at:
             self._settled_at = None
-        is_idle = record.found and not (self.in_a_turn if record.busy is None else record.busy)
-        may_be_quoted = screen.may_be_quoted and is_idle and not self.record_is_behind
+        may_be_quoted = screen.may_be_quoted and record.found and not (is_at_work or self.record_is_behind)
         if may_be_quoted and not self._is_before(self._changed_at + STILL_S, now):
             return replace(screen, state="draft" if screen.typed else "idle")
         return screen
@@ -51,7 +57,7 @@ class Witnesses:
     def _hear(self, record: Transcript, now: float) -> None:
         if record.process != self._process:
             self._process, self.in_a_turn, self.record_is_behind = record.process, False, False
-            self._settled_at = None
+            self._settled_at, self._draws_a_box = None, False
         for event in record.news:
             self._heard_at, self.record_is_behind = now, False
             if isinstance(event, Prompted | TurnOver | ModelFailed):

@@ -1,8 +1,6 @@
 """Tasks for the real Claude Code and Codex. What counts is what reached the model."""
 
-import json
 import time
-from contextlib import suppress
 
 import psutil
 import pytest
@@ -146,15 +144,9 @@ def test_no_key_goes_to_codex_before_its_trust_dialog(fleet):
 
 
 def test_two_panes_on_the_shared_server_of_codex_each_follow_their_own_thread(fleet):
-    def end_the_server():
-        for file in codex.home.glob(".codex/app-server-daemon/*.pid"):
-            with suppress(psutil.Error):
-                psutil.Process(json.loads(file.read_text())["pid"]).kill()
-
     codex = fleet.real_agent("codex")
     config = codex.home / ".codex/config.toml"
     config.write_text(config.read_text().replace("daemon_auto_start = false", ""))
-    fleet.callback(end_the_server)
     codex.model.script = lambda request: Refusal(529) if "fails" in request.prompt else Reply("Done.")
     for name in ("cto", "other"):
         codex.start(fleet.tmux, name)
@@ -165,3 +157,32 @@ def test_two_panes_on_the_shared_server_of_codex_each_follow_their_own_thread(fl
     assert (fleet.handled(), fleet.pane()["troubles"]) == (["a"], [])
     assert fleet.pane("other")["troubles"] == ["its model does not answer (an API error, HTTP 529)"]
     assert "transcript" in fleet.pane()["witnesses"]
+
+
+def test_another_view_gets_no_keys_although_it_shows_our_line(fleet, agent, enter):
+    fleet.configure(watchdog={"answer_within": 4})
+    agent.model.script = lambda request: Refusal(529)
+    agent.start(fleet.tmux, "cto")
+    fleet.watch()
+    fleet.send("go", "--id", "a")
+    until(lambda: "the model does not answer" in fleet.log and fleet.pane()["state"] == "idle")
+    enter("/rename") if agent.name == "codex" else fleet.tmux("send-keys", "-t", "=cto:", "C-o")
+    until(lambda: fleet.pane()["state"] in ("dialog", "unknown"))
+    time.sleep(5)
+    assert fleet.log.count("nudging") == 1
+
+
+def test_a_conversation_that_claude_moves_to_the_background_is_still_followed(fleet):
+    claude = fleet.real_agent("claude")
+    claude.start(fleet.tmux, "cto")
+    fleet.watch()
+    fleet.send("go", "--id", "a")
+    until(lambda: fleet.handled() and fleet.pane()["state"] == "idle")
+    fleet.tmux("send-keys", "-t", "=cto:", "Left")
+    until(lambda: fleet.pane()["state"] == "dialog")
+    time.sleep(2)
+    fleet.tmux("send-keys", "-t", "=cto:", "Escape")
+    until(lambda: "Done." in fleet.tmux.screen("cto") and fleet.pane()["state"] == "idle")
+    fleet.send("go", "--id", "b")
+    until(lambda: len(fleet.events("session_end")) == 2)
+    assert (fleet.handled(), "transcript" in fleet.pane()["witnesses"]) == (["a", "b"], True)

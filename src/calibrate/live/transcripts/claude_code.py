@@ -26,33 +26,32 @@ class ClaudeCodeProgram:
         environment = process.environ()
         home = environment.get("CLAUDE_CONFIG_DIR") or Path(environment.get("HOME") or Path.home(), ".claude")
         self._home = Path(process.cwd(), home)
-        self._about = str(self._home / f"sessions/{process.pid}.json")
-        self._changed_ns = 0
+        self._own = _SessionFile(self._home / f"sessions/{process.pid}.json", process.create_time())
+        self._job: _SessionFile | None = None
         self._session = ""
         self._main: Path | None = None
 
     @property
     def why_no_files(self) -> str:
-        return "" if self._session else f"this version writes no {self._about}"
+        return "" if self._session else f"this version writes no {self._own.path}"
 
     def refresh(self) -> bool:
-        try:
-            if (changed_ns := os.stat(self._about).st_mtime_ns) == self._changed_ns:
-                return False
-            about = json.loads(Path(self._about).read_bytes())
-            session, version, status = str(about["sessionId"]), str(about.get("version", "")), about.get("status")
-        except (ValueError, LookupError, TypeError):  # It is being written.
-            return False
-        except OSError:
-            self.busy = None
-            return False
-        self._changed_ns = changed_ns
-        if changed_ns / 1e9 < self.process.create_time() - 2:  # An earlier process had the same id.
-            return False
-        if session != self._session:
+        changed = self._own.refresh()
+        about = self._own.about
+        if parked := about.get("parkedJobId"):  # A background process has taken the conversation over.
+            changed |= bool(self._job and self._job.refresh())
+            if not (self._job and self._job.about.get("jobId") == parked):
+                self._job = self._file_of_job(parked)
+                changed |= self._job is not None
+            about = self._job.about if self._job else {}
+        self.version, self.busy = str(about.get("version", self.version)), _BUSY.get(str(about.get("status")))
+        if (session := str(about.get("sessionId", self._session))) != self._session:
             self._session, self._main = session, None
-        self.version, self.busy = version, _BUSY.get(str(status))
-        return True
+        return changed
+
+    def _file_of_job(self, job: object) -> "_SessionFile | None":
+        files = (_SessionFile(path, 0) for path in self._home.glob("sessions/*.json"))
+        return next((file for file in files if file.refresh() and file.about.get("jobId") == job), None)
 
     def files(self, shows_prompt: ShowsPrompt) -> list[File]:
         if self._session and not (self._main and self._main.exists()):
@@ -66,3 +65,25 @@ class ClaudeCodeProgram:
                 since = time.time() - SUB_AGENT_QUIET_S
                 files += [File(str(each), False) for each in folder.rglob("*.jsonl") if each.stat().st_mtime > since]
         return files
+
+
+class _SessionFile:
+    """One that is older than `since` is that of an earlier process with the same id."""
+
+    def __init__(self, path: Path, since: float) -> None:
+        self.path, self._since = str(path), since
+        self.about: dict[str, object] = {}
+        self._changed_ns = 0
+
+    def refresh(self) -> bool:
+        try:
+            changed_ns = os.stat(self.path).st_mtime_ns
+            if changed_ns == self._changed_ns or changed_ns / 1e9 < self._since - 2:
+                return False
+            self.about, self._changed_ns = dict(json.loads(Path(self.path).read_bytes())), changed_ns
+        except (ValueError, TypeError):  # It is being written.
+            return False
+        except OSError:
+            self.about, self._changed_ns = {}, 0
+            return False
+        return True

@@ -25,7 +25,7 @@ class Followed:
         self._tail, self._stream = Tail(path), Stream()
         self.model = ""
 
-    def read(self, watched_since: float) -> tuple[list[Record], list[Record]]:
+    def read(self, known_until: float) -> tuple[list[Record], list[Record]]:
         """The past and the news. Of what a file held before, only a turn that is still of concern is news."""
         lines, starts_over = self._tail.read()
         if not lines:
@@ -41,7 +41,7 @@ class Followed:
         if began is None:
             is_news = not is_over
         else:
-            is_news = began >= (watched_since if is_over else self._program.process.create_time() - 2)
+            is_news = began >= (known_until if is_over else self._program.process.create_time() - 2)
         past, news = (events[:start], turn) if is_news else (events, [])
         return past, news
 

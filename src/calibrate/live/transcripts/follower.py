@@ -32,7 +32,7 @@ class Follower:
         self._agent: psutil.Process | None = None
         self._files: dict[File, Followed] = {}
         self._count = 0
-        self._watched_since = time.time()
+        self._known_until = time.time()  # A new file can begin with a copy of turns that we have seen.
         self._search_at = self._eager_until = 0.0
 
     def attach(self, agent: psutil.Process | None) -> None:
@@ -87,13 +87,15 @@ class Follower:
         news: list[Record] = []
         for file, followed in self._files.items():
             try:
-                old, new = followed.read(self._watched_since)
+                old, new = followed.read(self._known_until)
             except OSError as error:
                 if file.is_main:
                     self.problem = f"{file.path} cannot be read: {error.strerror}"
                 continue
             if file.is_main:
                 past += old
+                if any(isinstance(each, TurnOver) for each in new):
+                    self._known_until = time.time()
                 self.model = followed.model if new and followed.model else self.model
             # The turns of a sub-agent are not those of the pane, but its calls are work, and can loop.
             news += [each for each in new if file.is_main or not isinstance(each, Prompted | TurnOver | ModelFailed)]
