@@ -23,17 +23,20 @@ class Followed:
     def __init__(self, path: str, program: Program, number: int) -> None:
         self._program, self._number = program, number
         self._tail, self._stream = Tail(path), Stream()
+        self._is_unread = True  # It can hold only a heading at first, and get a copy of old turns later.
         self.model = ""
 
     def read(self, known_until: float) -> tuple[list[Record], list[Record]]:
         """The past and the news. Of what a file held before, only a turn that is still of concern is news."""
         lines, starts_over = self._tail.read()
+        self._is_unread |= starts_over
         if not lines:
             return [], []
         events = [event for line in lines for event in self._events(line)]
         events += self._rounds(self._stream.end())  # No call waits for the next poll to be judged.
-        if not starts_over:
+        if not (self._is_unread and events):
             return [], events
+        self._is_unread = False
         start = max((at for at, event in enumerate(events) if isinstance(event, Prompted)), default=0)
         turn = events[start:]
         began = time.time() - turn[0].ago_s if turn and isinstance(turn[0], Prompted) else None
