@@ -142,8 +142,8 @@ BUGS = [
     bug(
         "Only the calls are compared, not their results",
         "progress",
-        "as_text(call.args), result, call.error",
-        "call.error",
+        "(made, result, call.error)",
+        "(call.tool, call.error)",
         "stopwatch",
     ),
     bug(

@@ -1,3 +1,6 @@
+import hashlib
+import uuid
+
 import hypothesis
 import pytest
 from hypothesis import strategies as st
@@ -5,6 +8,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 
 from calibrate.config import ProgressSettings
 from calibrate.config.durations import spoken
+from calibrate.logs.calls import of_arguments, of_result
 from calibrate.supervision.progress import LONGEST_CYCLE, EndTurn, ProgressMonitor, Warn
 from calibrate.supervision.rounds import Call, Round
 
@@ -208,3 +212,63 @@ def test_other_work_starts_the_budget_of_an_old_poll_afresh():
     monitor, poll = ProgressMonitor(ProgressSettings(polling_tools=("wait",))), Round((Call("wait"),))
     rounds = [(poll, 0), (Round((Call("edit"),)), 10), (poll, 5000), (poll, 5600), (poll, 5601)]
     assert [now for round, now in rounds if monitor.observe(round, now)] == [5601]
+
+
+def token(number):
+    return hashlib.sha256(str(number).encode()).hexdigest()
+
+
+def logged(call):
+    """As a log or a stream gives it, and again as the store does."""
+    return Call(call.tool, of_arguments(of_arguments(call.args)), of_result(of_result(call.result)), call.error)
+
+
+PAGE = "<html><title>Just a moment</title> Ray {}</html>"
+RUNNING = "Chunk ID: {}\nWall time: 5.0 seconds\nProcess running with session ID 7\nOutput:\n"
+NEAR = {
+    "a request id": (lambda n: Call("get", "x", {"ok": False, "requestId": token(n)[:20]}), 4, 5),
+    "an id with a prefix": (lambda n: Call("get", "x", f"busy (req_{token(n)[:20]})"), 4, 5),
+    "an id with no label": (lambda n: Call("get", "x", f"pending, ref {uuid.UUID(token(n)[:32])}"), 10, 20),
+    "a throwaway word": (lambda n: Call("bash", {"cmd": f"make test # try-{n}"}, "1 of 9 is red"), 75, 150),
+    "an error page": (lambda n: Call("fetch", f"/page/{n}", PAGE.format(token(n)[:16])), 9, 18),
+    "an error as text": (lambda n: Call("search", f"word {n}", "Error: the index is offline"), 9, 18),
+    "an error that keeps coming": (lambda n: Call("fix", n, "bad patch", True) if n % 3 else Call("read", n, n), 6, 9),
+    "keys for a process": (lambda n: Call("write_stdin", {"chars": "y", "session_id": 7}, RUNNING.format(n)), 4, 5),
+    "a process that is gone": (lambda n: Call("write_stdin", {"chars": ""}, "write_stdin failed: unknown id"), 4, 5),
+}
+HONEST = {
+    "forty edits": [Call("edit", {"path": f"f{n}.py", "new": "x"}, "ok") for n in range(40)],
+    "many different edits": [Call("edit", {"old": f"a{n} b", "new": f"c{n} d{n}"}, "ok") for n in range(400)],
+    "searches with no match": [Call("grep", f"word {n}", "Error: no matches found") for n in range(20)],
+    "a new thing for each call": [Call("create", f"user {n}", f"id {token(n)[:12]}") for n in range(40)],
+    "a wait for a quiet process": [
+        Call("write_stdin", '{"chars": "", "session_id": 7}', RUNNING.format(n)) for n in range(99)
+    ],
+}
+
+
+def actions(calls):
+    monitor = ProgressMonitor(ProgressSettings())
+    return [type(monitor.observe(Round((call,)), 5 * n)) for n, call in enumerate(calls)]
+
+
+@pytest.mark.parametrize("form", [lambda call: call, logged], ids=["as text", "as fingerprints"])
+class TestNearRepeats:
+    @pytest.mark.parametrize("name", NEAR)
+    def test_a_loop_is_warned_of_and_then_stopped(self, name, form):
+        make, warned, stopped = NEAR[name]
+        found = actions(form(make(n)) for n in range(200))
+        assert (found.index(Warn) + 1, found.index(EndTurn) + 1) == (warned, stopped)
+
+    @pytest.mark.parametrize("name", HONEST)
+    def test_honest_work_is_left_alone(self, name, form):
+        assert set(actions(map(form, HONEST[name]))) == {type(None)}
+
+
+def test_edits_between_which_one_test_keeps_failing_are_not_stopped():
+    calls = [call for n in range(30) for call in (Call("edit", f"a{n} b{n}", "ok"), Call("test", "", "1 failed", True))]
+    assert worst(calls) == "warn"
+
+
+def test_a_near_repeat_is_off_with_its_threshold():
+    assert worst(map(NEAR["an error page"][0], range(40)), same_error=None) == "continue"

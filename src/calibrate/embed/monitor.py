@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +12,7 @@ from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import NEVER, TICK, Record
 from calibrate.supervision.progress import EndTurn, Warn
 from calibrate.supervision.rounds import Call, Round
-from calibrate.supervision.turn import Streamed, StreamEnded, TurnGuard
+from calibrate.supervision.turn import Approved, AwaitingApproval, Streamed, StreamEnded, TurnGuard
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,15 @@ class Verdict:
     reason: str = ""
 
 
+def monotonic() -> float:
+    """Looked up at each call, so that it follows a test that replaces the clock."""
+    return time.monotonic()
+
+
 class Monitor:
     """Watches one turn, from now. Once it has said `stop`, it keeps saying so."""
 
-    def __init__(self, settings: Settings | None = None, *, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, settings: Settings | None = None, *, clock: Callable[[], float] = monotonic) -> None:
         settings = settings or Settings()
         self._clock = clock
         self._guard = TurnGuard(settings.turn, settings.progress, clock())
@@ -38,9 +44,21 @@ class Monitor:
         """Report one round: the calls that the model made at once, and the text that it showed."""
         return self._tell(Round(calls, text or ""))
 
-    def streamed(self, *, done: bool = False) -> Verdict:
-        """Report that a model call began or gave output, or with `done` that its answer is complete."""
-        return self._tell(StreamEnded() if done else Streamed())
+    def streamed(self, *, done: bool = False, keep_alive: bool = False) -> Verdict:
+        """Report that a model call began or gave output, or with `done` that its answer is complete.
+
+        A `keep_alive`, such as a ping or an empty chunk, is no output: the stream's silence goes on.
+        """
+        return self._tell(StreamEnded() if done else TICK if keep_alive else Streamed())
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Around a wait for a human, which counts towards no limit."""
+        self._tell(AwaitingApproval())
+        try:
+            yield
+        finally:
+            self._tell(Approved())
 
     def check(self) -> Verdict:
         """Apply the turn's deadline and the stream timeout."""

@@ -3,18 +3,20 @@
 import asyncio
 import itertools
 import threading
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from types import TracebackType
 
 from calibrate.config import Settings
-from calibrate.embed.monitor import Monitor, Verdict
+from calibrate.embed.monitor import Monitor, Verdict, monotonic
 from calibrate.supervision.cancel import Cancelled, CancelScope
 from calibrate.supervision.conversations import (
     AbortTurn,
+    Awaited,
     CancelRun,
     Conversations,
+    Deadlock,
     Discard,
     RunChanged,
     Stop,
@@ -38,12 +40,13 @@ def checkpoint() -> None:
 class Supervisor:
     """One for a whole process. Safe to use from any thread."""
 
-    def __init__(self, settings: Settings | None = None, *, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, settings: Settings | None = None, *, clock: Callable[[], float] = monotonic) -> None:
         self._settings, self._clock = settings, clock
         self._conversations = Driver(Conversations(), self._act)
         self._cancelled_runs: list[str] = []
         self._lock = threading.RLock()
         self._turns: dict[str, Turn] = {}
+        self._loops: dict[asyncio.AbstractEventLoop, set[str]] = {}  # With the turns that each runs.
         self._numbers = itertools.count(1)
 
     def turn(
@@ -68,8 +71,16 @@ class Supervisor:
         """Returns the workflow runs that the event cancels."""
         with self._lock:
             self._cancelled_runs = []
+            self._end_turns_of_closed_loops()
             self._conversations.tell(event, self._clock())
             return self._cancelled_runs
+
+    def _end_turns_of_closed_loops(self) -> None:
+        """They will never run again, and must not keep their place from the turns of other threads."""
+        for loop in [loop for loop in self._loops if loop.is_closed()]:
+            for name in self._loops.pop(loop, ()):
+                self._conversations.tell(TurnOver(name), self._clock())
+                self._turns.pop(name, None)
 
     def _act(self, decision: Record) -> None:
         match decision:
@@ -77,6 +88,8 @@ class Supervisor:
                 self._turns[decision.holder]._wake()
             case Preempted(holder=name) | AbortTurn(turn=name) | Discard(turn=name):
                 self._turns[name]._scope.cancel(decision.reason)
+            case Deadlock():
+                self._turns[decision.turn]._deadlock = decision
             case CancelRun():
                 self._cancelled_runs.append(decision.run)
 
@@ -94,6 +107,9 @@ class Turn:
         self._outer: Turn | None = None
         self._thread_of_work: object = None
         self._interrupted = False
+        self._served: Turn | None = None
+        self._deadlock: Deadlock | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._timer: asyncio.TimerHandle | None = None
 
     def checkpoint(self) -> None:
@@ -105,10 +121,19 @@ class Turn:
         self._scope.check()
         return self._rearmed(self._monitor.record(*calls, text=text))
 
-    def streamed(self, *, done: bool = False) -> Verdict:
+    def streamed(self, *, done: bool = False, keep_alive: bool = False) -> Verdict:
         """As `Monitor.streamed`."""
         self._scope.check()
-        return self._rearmed(self._monitor.streamed(done=done))
+        return self._rearmed(self._monitor.streamed(done=done, keep_alive=keep_alive))
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """As `Monitor.paused`. The turns that this one works for pause too. It keeps its lease, and can be stopped."""
+        try:
+            with self._monitor.paused(), self._served.paused() if self._served else nullcontext():
+                yield
+        finally:
+            self._rearmed(Verdict())
 
     @property
     def time_left(self) -> float | None:
@@ -131,9 +156,9 @@ class Turn:
             _CURRENT.set(self._outer)
 
     async def __aenter__(self) -> "Turn":
-        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        self._loop, ready = asyncio.get_running_loop(), asyncio.Event()
         try:
-            self._ask(lambda: loop.call_soon_threadsafe(ready.set), lambda: loop.call_soon_threadsafe(self._cut, ready))
+            self._ask(lambda: self._soon(ready.set), lambda: self._soon(lambda: self._cut(ready)))
             await ready.wait()
             self._begin()
         except BaseException:
@@ -165,11 +190,28 @@ class Turn:
             queues_behind = outer is not None and self._waits_for(outer)
             serves = nested or (self._wanted.conversation is None and not queues_behind)
             self._scope: CancelScope = CancelScope(outer._scope if outer and serves else None, on_cancel)
+            self._served = outer if serves else None
             self._scope.check()
-            if nested and queues_behind:
-                raise RuntimeError("this turn would wait for ever for the turn around it; use that turn instead")
-            self._supervisor._turns[self._wanted.turn] = self
-            self._supervisor._tell(self._wanted)
+            if outer and nested and queues_behind:
+                raise RuntimeError(_endless_wait([self._wanted, outer._wanted]))
+            self._join()
+
+    def _join(self) -> None:
+        supervisor, name = self._supervisor, self._wanted.turn
+        supervisor._turns[name] = self
+        if self._loop:
+            supervisor._loops.setdefault(self._loop, set()).add(name)
+        supervisor._tell(self._wanted)
+        if self._served and self._served._supervisor is supervisor:
+            supervisor._tell(Awaited(name, self._served._wanted.turn))
+        if self._deadlock:
+            raise RuntimeError(_endless_wait(self._deadlock.cycle))
+
+    def _soon(self, callback: Callable[[], object]) -> None:
+        """From any thread. A loop that has closed is no fault of whoever is calling."""
+        if self._loop:
+            with suppress(RuntimeError):
+                self._loop.call_soon_threadsafe(callback)
 
     def _waits_for(self, outer: "Turn") -> bool:
         ours, theirs = self._wanted, outer._wanted
@@ -187,6 +229,8 @@ class Turn:
             self._scope.close()
             self._supervisor._tell(TurnOver(self._wanted.turn))
             self._supervisor._turns.pop(self._wanted.turn, None)
+            if self._loop:
+                self._supervisor._loops.get(self._loop, set()).discard(self._wanted.turn)
 
     def _cut(self, ready: asyncio.Event) -> None:
         ready.set()
@@ -195,7 +239,7 @@ class Turn:
 
     def _rearmed(self, verdict: Verdict) -> Verdict:
         if self._task:
-            self._task.get_loop().call_soon_threadsafe(self._arm, verdict.action != "stop")
+            self._soon(lambda: self._arm(verdict.action != "stop"))
         return verdict
 
     def _arm(self, running: bool) -> None:
@@ -210,6 +254,14 @@ class Turn:
             return
         with self._supervisor._lock:
             self._scope.cancel(verdict.reason)
+
+
+def _endless_wait(cycle: Sequence[TurnWanted]) -> str:
+    names = [turn.agent + (f" in {turn.conversation}" if turn.conversation else "") for turn in (*cycle, cycle[0])]
+    return (
+        f"this turn would wait for ever, as each of these waits for the next: {' -> '.join(names)}; "
+        "use the turn that is open already, or another agent and conversation"
+    )
 
 
 def _thread_of_work() -> object:

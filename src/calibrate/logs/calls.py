@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from calibrate.supervision.rounds import Call, Round, as_text, masked
+from calibrate.supervision.traits import argument_traits, result_traits
 
 
 @dataclass(slots=True)
@@ -33,10 +34,25 @@ def fingerprint(value: object, *, mask: bool = False) -> str:
     """Empty for a value that says nothing. With `mask`, times and the like make no difference to it."""
     if value is None:
         return ""
-    text = masked(value) if mask else as_text(value)
+    return _hashed(masked(value) if mask else as_text(value))
+
+
+def of_arguments(value: object) -> str:
+    """A fingerprint that also has their traits."""
+    text = "" if value is None else as_text(value)
+    return _hashed(text, argument_traits(text))
+
+
+def of_result(value: object) -> str:
+    text = "" if value is None else masked(value)
+    return _hashed(text, result_traits(text))
+
+
+def _hashed(text: str, traits: str = "") -> str:
     if not text.strip():
         return ""
-    return "#" + hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+    digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+    return f"#{digest}={traits}" if traits else f"#{digest}"
 
 
 def round_of(calls: Sequence[ToolCall], turn: int = 0) -> Round:

@@ -17,6 +17,20 @@ class TurnWanted(Record):
     from_human: bool = True
 
 
+class Awaited(Record):
+    """The `outer` turn cannot end before this one, which has just been asked for."""
+
+    turn: str
+    outer: str
+
+
+class Deadlock(Record):
+    """This turn can never start. Each of the `cycle`, which begins with it, waits for the next."""
+
+    turn: str
+    cycle: tuple[TurnWanted, ...]
+
+
 class TurnOver(Record):
     turn: str
 
@@ -68,12 +82,16 @@ class Conversations:
         self._leases: dict[str, Lease] = {}
         self._runs: dict[str, str] = {}
         self._stopped: set[str] = set()
+        self._outer: dict[str, str] = {}
 
     def handle(self, event: Record, now: float) -> list[Record]:
         match event:
             case TurnWanted():
                 return self._wanted(event)
+            case Awaited():
+                return self._awaited(event)
             case TurnOver():
+                self._outer.pop(event.turn, None)
                 return self._over(event.turn)
             case RunChanged():
                 return self._run_changed(event)
@@ -96,6 +114,29 @@ class Conversations:
             if len(queue) > 1:
                 return [Queued(turn.turn, f"its conversation is busy with {queue[0]}")]
         return self._acquire(turn)
+
+    def _awaited(self, inner: Awaited) -> list[Record]:
+        """Only a new wait can close a cycle, so it is looked for only here."""
+        self._outer[inner.turn] = inner.outer
+        paths, reached = [[inner.turn]], {inner.turn}
+        for path in paths:
+            for name in self._awaited_by(path[-1]):
+                if name == inner.turn:
+                    return [Deadlock(name, tuple(self._turns[each] for each in path))]
+                if name not in reached:
+                    reached.add(name)
+                    paths.append([*path, name])
+        return []
+
+    def _awaited_by(self, name: str) -> list[str]:
+        if (turn := self._turns.get(name)) is None:
+            return []
+        holder = self._leases[turn.agent].holder if turn.agent in self._leases else None
+        if holder == name:
+            return [inner for inner, outer in self._outer.items() if outer == name]
+        queue = self._queues[turn.conversation] if turn.conversation is not None else [name]
+        would_wait = holder is not None and self._turns[holder].priority >= turn.priority
+        return queue[: queue.index(name)] + ([holder] if holder and would_wait else [])
 
     def _acquire(self, turn: TurnWanted) -> list[Record]:
         decisions = self._leases.setdefault(turn.agent, Lease(turn.agent)).acquire(turn.turn, turn.priority)

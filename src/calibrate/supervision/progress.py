@@ -12,13 +12,16 @@ from calibrate.config import ProgressSettings
 from calibrate.config.durations import spoken
 from calibrate.config.keys import key_named
 from calibrate.supervision.events import Record
-from calibrate.supervision.rounds import Round, as_text, masked
+from calibrate.supervision.near_repeats import RECURRING_ERROR, NearRepeats
+from calibrate.supervision.rounds import Call, Round, as_text, masked
+from calibrate.supervision.traits import Arguments, arguments_of, result_of
 
 LONGEST_CYCLE = 12
 MEMORY = 512
 # New text with no new call or result counts as progress, but only for this many times `no_progress` rounds.
 TALK_FACTOR = 3
 SAME_FAILURE_WARNING = 3
+RECURRING_ERROR_LEAD = 2  # Half of that threshold is reached by runs that succeed, so it is warned of this far ahead.
 
 # What the streak that each threshold limits means.
 STREAKS = {
@@ -72,6 +75,7 @@ class ProgressMonitor:
         self._rounds: deque[int] = deque(maxlen=LONGEST_CYCLE)  # Newest first.
         self._matches = [0] * LONGEST_CYCLE  # At p - 1: rounds in a row that equal the one p before them.
         self._steps, self._texts = _Recent(), _Recent()
+        self._near = NearRepeats()
         self._stale = self._silent = 0
         self._error: int | None = None
         self._waiting_since: float | None = None
@@ -79,13 +83,14 @@ class ProgressMonitor:
 
     def observe(self, round: Round, now: float) -> Warn | EndTurn | None:
         results = [masked(call.result) for call in round.calls]
+        calls = [(call.tool, as_text(call.args)) for call in round.calls]
+        arguments = [arguments_of(text) for _, text in calls]
         steps = [
-            hash((call.tool, as_text(call.args), result, call.error))
-            for call, result in zip(round.calls, results, strict=True)
+            hash((made, result, call.error)) for call, made, result in zip(round.calls, calls, results, strict=True)
         ]
         times_seen = {step: self._steps.add(step) for step in dict.fromkeys(steps)}
         new = 1 in times_seen.values()
-        polling = bool(steps) and all(call.tool in self._settings.polling_tools for call in round.calls)
+        polling = bool(steps) and all(map(self._is_a_poll, round.calls, arguments, results))
         waiting = polling or self._polled  # What comes between two polls, such as a sleep, is part of the wait.
         self._polled = polling
         if new:
@@ -96,12 +101,29 @@ class ProgressMonitor:
         self._count_repeats(hash(tuple(sorted(steps))) if steps else hash(round.text))
         self._count_errors(round, results)
         self._count_staleness(new, round.text)
-        if verdict := self._verdict():
+        if not polling:
+            self._near.add(round, hash(tuple(calls)), arguments, results, self._error)
+        exact, near = self._verdict(), None if polling else self._near_verdict(max(times_seen.values(), default=0))
+        if verdict := near if isinstance(near, EndTurn) and not isinstance(exact, EndTurn) else exact or near:
             return verdict
         for call, step in zip(round.calls, steps, strict=True):
             if call.error and times_seen[step] == SAME_FAILURE_WARNING:
                 return Warn("no_progress", f"{call.tool} has failed in the same way {SAME_FAILURE_WARNING} times")
         return None
+
+    @property
+    def needs(self) -> dict[str, int]:
+        """For each threshold, the highest value at which the turn would be stopped now."""
+        needs = dict(self.streaks)
+        for kind, count in self._near.counts.items():
+            needs[kind.threshold] = max(needs[kind.threshold], count // kind.factor)
+        return needs
+
+    def _is_a_poll(self, call: Call, arguments: Arguments, result: str) -> bool:
+        """Codex waits for a quiet command by writing nothing to it."""
+        if call.tool == "write_stdin" and not (arguments.sends_keys or call.error or result_of(result).looks_failed):
+            return True
+        return call.tool in self._settings.polling_tools
 
     def _wait(self, now: float) -> Warn | None:
         """An unchanged poll is free within the budget. After one warning it counts as any other round."""
@@ -148,9 +170,29 @@ class ProgressMonitor:
             streak = self.streaks[name]
             if streak < limit - 1 or streak < 2:  # One round alone is no streak.
                 continue
-            detector = key_named(f"progress.{name}").about.detector or name
+            detector = _detector_of(name)
             reason = STREAKS[name].format(streak)
             if streak >= limit:
                 return EndTurn(detector, reason, max(streak, self._stale))
             warning = warning or Warn(detector, reason)
         return warning
+
+    def _near_verdict(self, times_seen: int) -> Warn | EndTurn | None:
+        warning = None
+        for kind, count in self._near.counts.items():
+            if count < 2 or kind.threshold not in self._limits:
+                continue
+            limit = kind.factor * self._limits[kind.threshold]
+            if count >= limit:
+                return EndTurn(_detector_of(kind.threshold), kind.reason.format(count), count)
+            if kind is RECURRING_ERROR:  # Errors in a row, and those of one call, have warnings of their own.
+                warns = count == limit - RECURRING_ERROR_LEAD and count > max(self.streaks["same_error"], times_seen)
+            else:
+                warns = count in (limit // 2, limit - 1)
+            if warns:
+                warning = Warn(_detector_of(kind.threshold), kind.reason.format(count))
+        return warning
+
+
+def _detector_of(threshold: str) -> str:
+    return key_named(f"progress.{threshold}").about.detector or threshold

@@ -9,7 +9,7 @@ from calibrate.supervision.events import Record
 _VOLATILE = re.compile(
     r"""
     # No match starts anywhere else, and testing that first is several times as fast.
-    (?:\b(?=[\dacdelprtuw])(?=\d|t[ohri]|unt|e[tlx]|p[pir]|dur|lat|wal|r[ue]|at|chu)|(?=[\[/]))(?:
+    (?:\b(?=[\dacdelprtuw])(?=\d|t[ohri]|unt|e[tlx]|p[pir]|dur|lat|wal|r[uea]|at|chu|cor)|(?=[\[/]))(?:
       (?P<progress>\b(?:to|through|until|eta):?\ [\d:.,TZ+-]+ | \b[\d:.]{1,12}\ ?[a-z]{0,7}\ (?:remaining|left)\b)
     | \b\d{4}[-/]\d\d[-/]\d\d[T ]\d\d[:_]\d\d(?:[:_]\d\d(?:[.,_]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?   # a date with a time
     | \b\d\d?:\d\d:\d\d(?:[.,]\d+)?\b                                                    # a time of day
@@ -19,7 +19,8 @@ _VOLATILE = re.compile(
       \d+(?:\.\d+)?(?:e-\d+)?(?:\ ?[mnu]?s\b)?
     | \b(?:\d{1,4}m\ ?)?\d{1,9}(?:\.\d{1,9})?\ ?(?:[mnuµ]?s|secs?|(?:milli)?seconds?)\b  # a duration
     | \bat\ 0x[0-9a-f]{6,16}\b | /pytest-\d+/ | /tmp/tmp\w+                              # made-up places
-    | \b(?:request[ _-]?id|trace[ _-]?id)["']?[ :=]{1,3}["']?[\w-]{8,} | \bchunk[ _]id\\?["']?:\ ?\\?["']?\w+
+    | \b(?:request|req|trace|correlation|ray)[ _-]?id\\?["']?[ :=]{1,3}\\?["']?[\w-]{8,} | \breq_\w{8,}
+    | \bchunk[ _]id\\?["']?:\ ?\\?["']?\w+
     )""",
     re.VERBOSE | re.IGNORECASE,
 )

@@ -15,6 +15,14 @@ class StreamEnded(Record):
     """The model has finished its answer. Time in tools is not silence of the stream."""
 
 
+class AwaitingApproval(Record):
+    """The turn waits for a human, so its clocks stand still until as many `Approved` have come."""
+
+
+class Approved(Record):
+    """The human has answered, in either way."""
+
+
 class TurnGuard:
     """Starts at `now`. A `Round` also ends the stream. After an `EndTurn`, kept in `ended`, it decides nothing more."""
 
@@ -25,10 +33,11 @@ class TurnGuard:
         self._started = now
         self._silent_since: float | None = None  # None while no answer of the model is awaited.
         self._rounds = 0
+        self._approvals, self._paused_at = 0, now
 
     @property
     def wake_at(self) -> float:
-        return NEVER if self.ended else min(self._deadline, self._stream_deadline)
+        return NEVER if self.ended or self._approvals else min(self._deadline, self._stream_deadline)
 
     def handle(self, event: Record, now: float) -> list[Record]:
         if self.ended:
@@ -43,14 +52,25 @@ class TurnGuard:
         elif isinstance(event, StreamEnded):
             self._silent_since = None
         elif isinstance(event, Paused):
-            self._started += event.seconds
-            if self._silent_since is not None:
-                self._silent_since = now
+            self._resume(0 if self._approvals else event.seconds, now)
+        elif isinstance(event, AwaitingApproval):
+            if not self._approvals:
+                self._paused_at = now
+            self._approvals += 1
+        elif isinstance(event, Approved):
+            self._approvals -= 1
+            if not self._approvals:
+                self._resume(now - self._paused_at, now)
         elif not isinstance(event, Tick):
             raise unexpected(self, event)
         self.ended = verdict if isinstance(verdict, EndTurn) else self._bound(now)
         decision = self.ended or verdict
         return [decision] if decision else []
+
+    def _resume(self, paused_s: float, now: float) -> None:
+        self._started += paused_s
+        if self._silent_since is not None:
+            self._silent_since = now
 
     @property
     def _deadline(self) -> float:
@@ -61,6 +81,8 @@ class TurnGuard:
         return after(self._silent_since, self._settings.stream_timeout)
 
     def _bound(self, now: float) -> EndTurn | None:
+        if self._approvals:
+            now = self._paused_at
         if self._silent_since is not None and now >= self._stream_deadline:
             return EndTurn("stream_timeout", f"the model's stream was silent for {spoken(now - self._silent_since)}")
         if now >= self._deadline:

@@ -82,7 +82,7 @@ def _longest_streaks(turn: RecordedTurn, polling_tools: tuple[str, ...]) -> dict
     longest = dict.fromkeys(STREAKS, 0)
     for step in turn.steps:
         monitor.observe(step.round, 0)
-        longest = {name: max(longest[name], streak) for name, streak in monitor.streaks.items()}
+        longest = {name: max(longest[name], streak) for name, streak in monitor.needs.items()}
     return longest
 
 

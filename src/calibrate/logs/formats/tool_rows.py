@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from calibrate.logs.calls import ToolCall, fingerprint
+from calibrate.logs.calls import ToolCall, fingerprint, of_arguments, of_result
 from calibrate.logs.cells import NamedCells, outcome_of
 from calibrate.logs.columns import Layout, layout_of
 from calibrate.logs.formats.transcript import CallBegan, CallEnded, Entry, Row
@@ -15,8 +15,8 @@ def tool_call_in(row: NamedCells) -> ToolCall:
     return ToolCall(
         session=row.text("session"),
         tool=row.text("tool"),
-        args=fingerprint(row.value("args")),
-        result=fingerprint(row.value("result"), mask=True),
+        args=of_arguments(row.value("args")),
+        result=of_result(row.value("result")),
         error=failed,
         text=fingerprint(row.value("text"), mask=True),
         turn=row.text("turn"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from calibrate.config import WatchSettings
-from calibrate.logs.calls import ToolCall, fingerprint
+from calibrate.logs.calls import ToolCall, fingerprint, of_arguments, of_result
 from calibrate.logs.times import Times
 from calibrate.supervision.nudge_text import is_a_nudge
 
@@ -109,7 +109,7 @@ class Ledger:
         state = self._session(session)
         said = fingerprint(state.said, mask=True)
         state.said = ""
-        call = ToolCall(session, str(tool), fingerprint(args), text=said, turn=state.turn, round=round, timestamp=time)
+        call = ToolCall(session, str(tool), of_arguments(args), text=said, turn=state.turn, round=round, timestamp=time)
         self._open[str(id)] = call
         _forget_oldest(self._open)
         return CallBegan(call)
@@ -117,7 +117,7 @@ class Ledger:
     def end_call(self, id: object, result: object, error: bool, time: float | None) -> ToolCall | None:
         """None if its beginning was not seen."""
         if call := self._open.pop(str(id), None):
-            call.result = fingerprint(result, mask=True)
+            call.result = of_result(result)
             call.error = error
             call.end = time
         return call

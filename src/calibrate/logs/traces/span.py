@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from calibrate.logs.calls import fingerprint
+from calibrate.logs.calls import of_arguments, of_result
 
 _OPERATIONS = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings", "llm", "embedding"), "model"),
@@ -70,8 +70,8 @@ def span_of(
         if FIRST_CHUNK in attributes and 0 <= (seconds := float(attributes[FIRST_CHUNK])) <= duration_s:
             span.first_output_s = seconds
     elif kind == "tool":
-        span.args = fingerprint(_first(attributes, _ARGUMENTS))
-        span.result = fingerprint(_first(attributes, _RESULTS), mask=True)
+        span.args = of_arguments(_first(attributes, _ARGUMENTS))
+        span.result = of_result(_first(attributes, _RESULTS))
     else:
         span.has_answer = not _ANSWERS.isdisjoint(attributes)
     return span
