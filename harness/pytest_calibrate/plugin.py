@@ -1,6 +1,6 @@
 """Options, collection and fixtures. Every pytest run loads this module, so it imports the rest only on use."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from calibrate.config import Settings
     from pytest_calibrate.bench import Bench, Replay
     from pytest_calibrate.components import Components
+    from pytest_calibrate.fleet.backend import Backend
+    from pytest_calibrate.fleet.fixtures import Runs
+    from pytest_calibrate.fleet.result import Result
     from pytest_calibrate.rig import Rig
 
+_RUNS = pytest.StashKey["Runs"]()
 EXAMPLES_PER_TEST = 1000
 
 
@@ -34,6 +38,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="The config under test. Default: the nearest fleet.toml.",
     )
     add("--fleet-container", metavar="NAME", help="Test this container alone, where the config's sources have several.")
+    add("--fleet-seed", metavar="N", type=int, default=0, help="Seed of fleet_run and fleet_search. Default: 0.")
     add("--chaos-examples", metavar="N", type=_positive, default=200, help="Length of the chaos search. Default: 200.")
     add("--chaos-seed", metavar="N", type=int, default=0, help="Seed of the chaos search. Default: 0.")
     add("--chaos-output", metavar="FOLDER", default="chaos-findings", help="Where findings are written.")
@@ -56,6 +61,14 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
     reports = (report for outcome in ("passed", "failed") for report in terminalreporter.stats.get(outcome, ()))
     if configs := {value for report in reports for name, value in report.user_properties if name == "fleet_config"}:
         terminalreporter.write_line(f"calibrate tested: {'; '.join(sorted(configs))}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and (runs := item.stash.get(_RUNS, None)) and runs.last:
+        report.sections.append(("the last fleet_run", runs.last.explanation))
+    return report
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -124,6 +137,33 @@ def fleet_chaos(calibrate_bench: "Bench") -> Callable[..., Any]:
     from pytest_calibrate.chaos import require_clean
 
     return partial(require_clean, calibrate_bench)
+
+
+@pytest.fixture
+def fleet_backend() -> type["Backend"]:
+    """Makes a simulated model service, whose `transport` goes into your SDK's HTTP client."""
+    from pytest_calibrate.fleet.backend import Backend
+
+    return Backend
+
+
+@pytest.fixture
+def fleet_run(request: pytest.FixtureRequest) -> Callable[..., "Result"]:
+    """Runs an async function as many jobs on simulated time."""
+    return _runs_of(request).run
+
+
+@pytest.fixture
+def fleet_search(request: pytest.FixtureRequest) -> Callable[..., None]:
+    """Calls a function with schedules of faults, and fails the test with the smallest for which that fails."""
+    return _runs_of(request).search
+
+
+def _runs_of(request: pytest.FixtureRequest) -> "Runs":
+    from pytest_calibrate.fleet.fixtures import Runs
+
+    runs: Runs = request.node.stash.setdefault(_RUNS, Runs(request))
+    return runs
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import ceil
 from typing import Any, Protocol
 
 Json = dict[str, Any]
@@ -67,13 +68,19 @@ class Wire(Protocol):
 
     def opening(self, request: Request, id: str) -> bytes: ...
 
-    def events(self, request: Request, reply: Reply, id: str) -> list[bytes]: ...
+    def events(self, request: Request, reply: Reply, id: str, pieces: int = 1) -> list[bytes]:
+        """The text, and the arguments of each call, come in so many `pieces`."""
 
     def error(self, status: int, message: str) -> Json: ...
 
 
 def server_event(kind: str, **data: object) -> bytes:
     return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n".encode()
+
+
+def split(text: str, pieces: int) -> list[str]:
+    """Where the text is too short, some are empty."""
+    return [text[ceil(n * len(text) / pieces) : ceil((n + 1) * len(text) / pieces)] for n in range(pieces)]
 
 
 def text_of(content: object) -> str:

@@ -1,6 +1,6 @@
 """Anthropic's Messages API."""
 
-from pytest_calibrate.model.exchange import Json, Reply, Request, server_event, text_of
+from pytest_calibrate.model.exchange import Json, Reply, Request, server_event, split, text_of
 
 _ERRORS = {400: "invalid_request_error", 403: "permission_error", 429: "rate_limit_error", 529: "overloaded_error"}
 _USAGE = {"input_tokens": 10, "output_tokens": 10}
@@ -29,15 +29,16 @@ class Messages:
     def opening(self, request: Request, id: str) -> bytes:
         return server_event("message_start", message=_message(request, id))
 
-    def events(self, request: Request, reply: Reply, id: str) -> list[bytes]:
-        deltas = [{"type": "text_delta", "text": reply.text}] if reply.text else []
-        deltas += [{"type": "input_json_delta", "partial_json": call.arguments_json} for call in reply.calls]
+    def events(self, request: Request, reply: Reply, id: str, pieces: int = 1) -> list[bytes]:
+        contents = [("text_delta", "text", reply.text)] if reply.text else []
+        contents += [("input_json_delta", "partial_json", call.arguments_json) for call in reply.calls]
         events = []
-        for index, (block, delta) in enumerate(zip(_blocks(reply, id), deltas, strict=True)):
+        for index, (block, (kind, key, text)) in enumerate(zip(_blocks(reply, id), contents, strict=True)):
             empty = {**block, "text": ""} if block["type"] == "text" else {**block, "input": {}}
+            deltas = ({"type": kind, key: piece} for piece in split(text, pieces))
             events += [
                 server_event("content_block_start", index=index, content_block=empty),
-                server_event("content_block_delta", index=index, delta=delta),
+                *(server_event("content_block_delta", index=index, delta=delta) for delta in deltas),
                 server_event("content_block_stop", index=index),
             ]
         end = {"stop_reason": _stop_reason(reply), "stop_sequence": None}

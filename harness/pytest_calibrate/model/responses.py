@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_calibrate.model.exchange import Json, Reply, Request, server_event, text_of
+from pytest_calibrate.model.exchange import Json, Reply, Request, server_event, split, text_of
 
 _USAGE = {
     "input_tokens": 10,
@@ -37,8 +37,8 @@ class Responses:
     def opening(self, request: Request, id: str) -> bytes:
         return server_event("response.created", sequence_number=0, response=_response(request, id))
 
-    def events(self, request: Request, reply: Reply, id: str) -> list[bytes]:
-        steps = [step for index, item in enumerate(_items(reply, id)) for step in _steps(item, index)]
+    def events(self, request: Request, reply: Reply, id: str, pieces: int = 1) -> list[bytes]:
+        steps = [step for index, item in enumerate(_items(reply, id)) for step in _steps(item, index, pieces)]
         steps.append(("completed", {"response": self.whole(request, reply, id)}))
         return [
             server_event(f"response.{kind}", sequence_number=number, **data)
@@ -70,7 +70,7 @@ def _items(reply: Reply, id: str) -> list[Json]:
     return [item | {"status": "completed"} for item in items]
 
 
-def _steps(item: Json, index: int) -> Iterator[tuple[str, Json]]:
+def _steps(item: Json, index: int, pieces: int) -> Iterator[tuple[str, Json]]:
     """The events that bring one item."""
     place = {"item_id": item["id"], "output_index": index}
     empty: Json = {"content": []} if item["type"] == "message" else {"arguments": ""}
@@ -78,10 +78,12 @@ def _steps(item: Json, index: int) -> Iterator[tuple[str, Json]]:
     if item["type"] == "message":
         (part,), place = item["content"], place | {"content_index": 0}
         yield "content_part.added", place | {"part": part | {"text": ""}}
-        yield "output_text.delta", place | {"delta": part["text"], "logprobs": []}
+        for piece in split(part["text"], pieces):
+            yield "output_text.delta", place | {"delta": piece, "logprobs": []}
         yield "output_text.done", place | {"text": part["text"], "logprobs": []}
         yield "content_part.done", place | {"part": part}
     else:
-        yield "function_call_arguments.delta", place | {"delta": item["arguments"]}
+        for piece in split(item["arguments"], pieces):
+            yield "function_call_arguments.delta", place | {"delta": piece}
         yield "function_call_arguments.done", place | {"name": item["name"], "arguments": item["arguments"]}
     yield "output_item.done", {"output_index": index, "item": item}

@@ -3,7 +3,7 @@
 from calibrate.config.timers.timer import Backoff
 from calibrate.embed.monitor import Monitor, Verdict
 from calibrate.embed.retry import Retry, time_left
-from calibrate.embed.supervisor import Supervisor, Turn, checkpoint
+from calibrate.embed.supervisor import Supervisor, Turn, checkpoint, current_turn
 from calibrate.supervision.cancel import Cancelled
 from calibrate.supervision.rounds import Call
 
@@ -17,5 +17,6 @@ __all__ = [
     "Turn",
     "Verdict",
     "checkpoint",
+    "current_turn",
     "time_left",
 ]

@@ -37,6 +37,15 @@ def checkpoint() -> None:
         turn._scope.check()
 
 
+def current_turn() -> "Turn":
+    """The turn around this call, however far up."""
+    if (turn := _CURRENT.get()) is None:
+        raise RuntimeError(
+            "no turn is open here; put the run inside `async with supervisor.turn(agent, conversation):`"
+        )
+    return turn
+
+
 class Supervisor:
     """One for a whole process. Safe to use from any thread."""
 

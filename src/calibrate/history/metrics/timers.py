@@ -60,11 +60,13 @@ class Tally:
 
 def timer_metrics(tallies: Mapping[str, Tally], faults: Sequence[Spell]) -> Metrics:
     return {
-        f"{metric}:{name}": value for name, tally in tallies.items() for metric, value in _of(tally, faults).items()
+        f"{metric}:{name}": value
+        for name, tally in tallies.items()
+        for metric, value in metrics_of(tally, faults).items()
     }
 
 
-def _of(tally: Tally, faults: Sequence[Spell]) -> Metrics:
+def metrics_of(tally: Tally, faults: Sequence[Spell]) -> Metrics:
     calls, timer = len(tally.took), tally.timer
     metrics = {
         "failed_share": share(sum(tally.failed), calls),

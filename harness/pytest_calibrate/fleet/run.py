@@ -1,0 +1,150 @@
+"""Running a user's jobs on simulated time."""
+
+import asyncio
+import inspect
+import random
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
+from pathlib import Path
+
+import pytest
+
+from calibrate.config.distributions import Distribution, Observed, Sampler
+from calibrate.config.durations import parse_duration, spoken
+from calibrate.errors import InputError
+from pytest_calibrate.fleet.clocks import simulated_clocks
+from pytest_calibrate.fleet.escapes import Escaped, SimulationError, escapes_refused
+from pytest_calibrate.fleet.job import JOB, Job, Run
+from pytest_calibrate.fleet.loop import LOOP, Loop
+from pytest_calibrate.fleet.result import Result
+from pytest_calibrate.fleet.workload import distribution_of
+
+MOST_JOBS = 1_000_000
+CLEAN_UP_S = 1.0  # What a job has cancelled may take this long to end.
+LINGER_S = 300.0  # For which tasks that outlive the last job are watched.
+Work = Callable[[], Awaitable[object]]
+
+
+def run_jobs(
+    job: Work,
+    *,
+    jobs: int = 100,
+    every: object = "30s",
+    seed: int = 0,
+    give_up_after: float | str = "6h",
+    most_requests: int = 500,
+) -> Result:
+    """A job has failed if it raises. It has never ended if it passes `give_up_after` or `most_requests`."""
+    __tracebackhide__ = True
+    if not callable(job):
+        raise InputError("give fleet_run the async function itself, and not the result of calling it")
+    if not 1 <= jobs <= MOST_JOBS:
+        raise InputError(f"jobs is from 1 to {MOST_JOBS:,}, and not {jobs}")
+    if asyncio._get_running_loop():
+        raise InputError("fleet_run has an event loop of its own, so call it from a plain `def` test")
+    try:
+        limit_s = parse_duration(give_up_after)
+    except ValueError as error:
+        raise InputError(f"give_up_after: {error}") from None
+    gap = _gaps(every).sampler(random.Random(f"{seed}/jobs"))
+    run = Run(Loop(), seed, most_requests)
+    runner = _Runner(run, job, limit_s)
+    with _seeded(seed), escapes_refused(), simulated_clocks(run.loop):
+        result = copy_context().run(runner.play, jobs, gap)
+    if run.loop.escaped:
+        what, where = run.loop.escaped
+        raise SimulationError(f"the run has no result, since the code under test {what}\n{where}".strip())
+    if run.mistake:
+        raise run.mistake
+    return result
+
+
+def _gaps(every: object) -> Distribution:
+    gaps = distribution_of("every", every)
+    if isinstance(gaps, Observed) and not gaps.values:
+        from calibrate.logs.reader import read_logs
+
+        if not any(values := tuple(read_logs([Path(gaps.log)]).gaps_between_jobs())):
+            raise InputError(f"every: {gaps.log} holds no calls or sessions with timestamps")
+        return Observed(values=values)
+    return gaps
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """The SDKs draw their jitter from `random`."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+class _Runner:
+    def __init__(self, run: Run, work: Work, limit_s: float) -> None:
+        self._run, self._loop, self._work, self._limit_s = run, run.loop, work, limit_s
+        self._jobs: list[Job] = []
+
+    def play(self, count: int, gap: Sampler) -> Result:
+        LOOP.set(loop := self._loop)
+        try:
+            loop.create_task(self._arrivals(count, gap)).add_done_callback(lambda _: loop.stop())
+            loop.run_forever()
+            return Result(self._run, self._jobs)
+        finally:
+            self._clean_up()
+
+    async def _arrivals(self, count: int, gap: Sampler) -> None:
+        ends = asyncio.Semaphore(0)
+        for number in range(1, count + 1):
+            job = Job(self._run, number, self._loop.elapsed, on_end=ends.release)
+            self._jobs.append(job)
+            job.task = self._loop.create_task(self._one(job))
+            if number < count:
+                await asyncio.sleep(gap())
+        for _ in range(count):
+            await ends.acquire()
+        await asyncio.sleep(2 * CLEAN_UP_S)
+        if left := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(left, timeout=LINGER_S)
+
+    async def _one(self, job: Job) -> None:
+        JOB.set(job)
+        job.note("the job starts")
+        limit = self._loop.call_later(self._limit_s, job.give_up, f"after {spoken(self._limit_s)} (give_up_after)")
+        try:
+            if inspect.isawaitable(started := self._work()):
+                await started
+            else:
+                self._run.abort(InputError("a job is an `async def` function, and this one returned no awaitable"))
+            job.end("succeeded", "the job succeeds")
+        except (AssertionError, pytest.fail.Exception, KeyboardInterrupt, SystemExit) as mistake:
+            self._run.abort(mistake)
+        except (Escaped, GeneratorExit):
+            pass
+        except BaseException as error:  # `Cancelled` is no `Exception`.
+            job.error = error if job.ended is None else None
+            job.end("failed", f"the job FAILS with {type(error).__name__}")
+        limit.cancel()
+        if job.awaited and not self._loop.is_closed():
+            self._loop.call_later(CLEAN_UP_S, self._look_for_orphans, job)
+
+    def _look_for_orphans(self, job: Job) -> None:
+        for number in job.awaited:
+            job.goes_on(f"request {number} is still running after the job has ended")
+
+    def _clean_up(self) -> None:
+        """A task that swallows every cancel is left behind."""
+        loop = self._loop
+        loop.set_exception_handler(lambda *_: None)
+        for _ in range(10):
+            tasks = asyncio.all_tasks(loop) or {loop.create_task(loop.shutdown_asyncgens())}
+            for task in tasks:
+                task.cancel()
+            stop = loop.call_later(CLEAN_UP_S, loop.stop)
+            loop.call_soon(loop.stop if loop.escaped else lambda: None)
+            loop.run_forever()
+            stop.cancel()
+        loop.close()

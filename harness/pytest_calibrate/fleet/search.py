@@ -1,0 +1,67 @@
+"""Searching schedules of faults for one that the user's code does not survive."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pytest
+from hypothesis import HealthCheck, Phase, Verbosity, given, settings
+from hypothesis import seed as seeded
+from hypothesis import strategies as st
+
+from calibrate.config.durations import parse_duration
+from calibrate.errors import InputError
+from pytest_calibrate.fleet.workload import FAULTS, fault_of
+
+Schedule = list[dict[str, Any]]
+# Each choice lists the mildest first, which is where shrinking leads.
+_ANY = {"rate": (0.5, 0.1)}
+_VARIATIONS: dict[str, dict[str, tuple[object, ...]]] = {
+    "call_slow": {"factor": (10, 50)},
+    "call_fails": {"retry_after": ("5s", "50s", "5m")},
+    "keep_alives": {"every": ("5s", "2m")},
+}
+
+
+def fault_schedules(
+    *, within: float | str = "1h", kinds: Sequence[str] = FAULTS, most: int = 4
+) -> st.SearchStrategy[Schedule]:
+    """Values for `faults=`. Each fault begins `within` that time, and lasts no longer than it."""
+    span_s = max(int(parse_duration(within)), 1)
+
+    def faults_of(kind: str) -> st.SearchStrategy[dict[str, Any]]:
+        fault_of({"kind": kind})
+        times = {"at": st.integers(0, span_s), "lasts": st.integers(1, span_s)}
+        variations = {key: st.sampled_from(values) for key, values in (_VARIATIONS.get(kind, {}) | _ANY).items()}
+        return st.fixed_dictionaries({"kind": st.just(kind), **times}, optional=variations)
+
+    return st.lists(st.one_of([faults_of(kind) for kind in kinds]), max_size=most)
+
+
+def smallest_failure(
+    trial: Callable[[Schedule], object], schedules: st.SearchStrategy[Schedule], examples: int, seed: int
+) -> tuple[Schedule, BaseException] | None:
+    """`trial` fails by an `assert`. The last call to it is with the schedule that is returned."""
+    tried: list[Schedule] = []
+
+    @seeded(seed)
+    @settings(
+        max_examples=examples,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        phases=(Phase.generate, Phase.shrink),
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    @given(schedules)
+    def search(faults: Schedule) -> None:
+        tried[:] = [faults]
+        if trial(faults) is not None:
+            raise InputError("the function that fleet_search is given must `assert` what should hold, and return None")
+
+    try:
+        search()
+    except (AssertionError, pytest.fail.Exception) as failure:
+        return tried[0], failure
+    return None
