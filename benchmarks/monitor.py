@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import public_logs, publish, table
-from calibrate.advice.backtest import backtest
+from calibrate.advice.backtest import Backtested, backtest
 from calibrate.config import ProgressSettings, Settings
 from calibrate.logs.reader import read_logs
 from calibrate.supervision.progress import STREAKS, ProgressMonitor
 from calibrate.supervision.rounds import Call, Round
 
 Calls = Sequence[Call]  # Of one turn so far.
+TUNED_ON, HELD_OUT = ["agents-study", "tau-bench"], ["gemini-swebench"]
 
 
 def repeats(items: Sequence[object], period: int, times: int) -> bool:
@@ -61,33 +62,50 @@ def peer_stops(rule: Callable[[Calls], bool], rows: Sequence[dict[str, Any]]) ->
     return None
 
 
-def tally(name: str, runs: Sequence[tuple[str, int | None]]) -> list[object]:
+def tally(name: str, runs: Sequence[tuple[str, int | None]], warned: object = "-") -> list[object]:
     good, bad = (
         [saved for outcome, saved in runs if outcome == each and saved is not None] for each in ("success", "failure")
     )
-    return [name, len(good), len(bad), f"{sum(bad):,}"]
+    return [name, len(good), warned, len(bad), f"{sum(bad):,}"]
 
 
-def comparison(files: Sequence[Path]) -> list[list[object]]:
-    logs, rows = read_logs(files), []
+def our_row(name: str, runs: Sequence[Backtested]) -> list[object]:
+    warned = sum(run.outcome == "success" and bool(run.hits) for run in runs)
+    return tally(name, [(run.outcome, run.calls_saved if run.stopped else None) for run in runs], warned)
+
+
+def files_of(names: Sequence[str]) -> list[Path]:
+    return [public_logs() / f"tool-calls/{name}.jsonl.gz" for name in names]
+
+
+def comparison(names: Sequence[str]) -> str:
+    logs = read_logs(files := files_of(names))
     lowered = ProgressSettings(**{name: getattr(ProgressSettings(), name) - 1 for name in STREAKS})
-    for name, settings in (
-        ("calibrate", Settings()),
-        ("calibrate, each threshold one lower", replace(Settings(), progress=lowered)),
-    ):
-        rows.append(
-            tally(name, [(run.outcome, run.calls_saved if run.stopped else None) for run in backtest(logs, settings)])
-        )
+    rows = [
+        our_row("calibrate", backtest(logs, Settings())),
+        our_row("calibrate, each threshold one lower", backtest(logs, replace(Settings(), progress=lowered))),
+    ]
     lines = [json.loads(line) for file in files for line in gzip.decompress(file.read_bytes()).splitlines()]
     runs = [list(group) for _, group in groupby(lines, lambda row: row["session"])]
-    peers = {
-        "OpenHands: a call with its result, or a failing call, 4 times; a pair 3 times": openhands,
-        "Gemini CLI: a cycle of 1 to 5 calls, 5 times": gemini_cli,
-        "Agentis: a call 3 times in a turn; a short cycle twice; 4 errors; 3 stale rounds": agentis,
-    }
-    return rows + [
-        tally(name, [(run[0]["outcome"], peer_stops(rule, run)) for run in runs]) for name, rule in peers.items()
-    ]
+    peers = {"OpenHands": openhands, "Gemini CLI": gemini_cli, "Agentis": agentis}
+    rows += [tally(name, [(run[0]["outcome"], peer_stops(rule, run)) for run in runs]) for name, rule in peers.items()]
+    good, bad = (sum(run[0]["outcome"] == each for run in runs) for each in ("success", "failure"))
+    header = ("Rule", f"Stopped, of {good} successes", "Warned", f"Stopped, of {bad} failures", "Calls saved in those")
+    return table(header, rows)
+
+
+def without_outcomes() -> str:
+    runs = backtest(read_logs(files_of(["entire"])), Settings())
+    turns: dict[str, set[tuple[str, int]]] = {"warn": set(), "stop": set()}
+    for run in runs:
+        for hit in run.hits:
+            if hit.detector not in ("idle_warning", "session_deadline"):
+                turns[hit.action].add((run.session, hit.turn))
+    return (
+        f"Entire's sessions of Claude Code were held out too. They have no outcomes, and a human attended them, so take "
+        f"any verdict as false. Of their {sum(run.turns for run in runs):,} turns with a call, the monitor warns "
+        f"{len(turns['warn'])} and stops {len(turns['stop'])}."
+    )
 
 
 def feed(rounds: int) -> ProgressMonitor:
@@ -110,8 +128,6 @@ def growth(rounds: int) -> tuple[float, int]:
 
 
 def main() -> None:
-    files = [public_logs() / f"tool-calls/{name}.jsonl.gz" for name in ("gemini-swebench", "agents-study", "tau-bench")]
-    compared = comparison(files)
     costs = {rounds: growth(rounds) for rounds in (10_000, 100_000, 1_000_000)}
     seconds, size = costs[10_000]
     rows = [
@@ -122,11 +138,20 @@ def main() -> None:
         "monitor",
         "The progress monitor",
         "## On public runs",
-        "The runs are those of mini-swe-agent, llm-agents-study and tau-bench that made a call: 471 that succeeded "
-        "and 291 that failed ([credits](../docs/figures.md#public-logs)). A rule starts afresh at each turn. The "
-        "peers' tool-call rules are re-implemented in the benchmark, at their defaults. Our defaults were chosen on "
-        "these same runs, so the second row is the better guide to their margin on others.",
-        table(("Rule", "Successful runs stopped", "Failed runs stopped", "Calls saved in failed runs"), compared),
+        "The runs are those of mini-swe-agent, llm-agents-study and tau-bench that made a call "
+        "([credits](../docs/figures.md#public-logs)). A rule starts afresh at each turn. *Warned* counts the successes "
+        "that got a warning, which we take as false. The peers' tool-call rules are re-implemented in the benchmark, "
+        "at their defaults. OpenHands stops at a call with its result, or a failing call, 4 times, and at a pair 3 "
+        "times. Gemini CLI stops at a cycle of 1 to 5 calls, 5 times. Agentis stops at a call 3 times in a turn, a "
+        "short cycle twice, 4 errors, or 3 stale rounds.",
+        comparison([*TUNED_ON, *HELD_OUT]),
+        "The thresholds of the exact loops were chosen on all of these runs, so the second row is the better guide to "
+        "their margin on others. Those of the [near repeats](../docs/methods.md#the-progress-monitor) were chosen on "
+        "llm-agents-study and tau-bench alone:",
+        comparison(TUNED_ON),
+        "The runs of mini-swe-agent were held out from that choice:",
+        comparison(HELD_OUT),
+        without_outcomes(),
         "## As a turn grows",
         "Synthetic rounds, all different. Memory is the peak that `tracemalloc` sees. Ratios are to the first row.",
         table(("Rounds", "CPU for each", "Ratio", "Memory", "Ratio"), rows),

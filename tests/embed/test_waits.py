@@ -48,12 +48,9 @@ def test_under_asyncio_the_deadline_runs_again_after_a_pause():
 
 def test_a_turn_nested_in_its_own_agents_is_an_error_that_names_the_cycle():
     supervisor = Supervisor()
-    with supervisor.turn("coder", "chat"), supervisor.turn("reviewer"):
-        with (
-            pytest.raises(RuntimeError, match="coder -> coder in chat -> reviewer -> coder;"),
-            supervisor.turn("coder"),
-        ):
-            pass
+    named = pytest.raises(RuntimeError, match="coder -> coder in chat -> reviewer -> coder;")
+    with supervisor.turn("coder", "chat"), supervisor.turn("reviewer"), named, supervisor.turn("coder"):
+        pass
     with supervisor.turn("coder", "chat") as turn:
         assert turn.record().action == "continue"
 

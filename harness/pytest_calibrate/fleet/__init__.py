@@ -4,7 +4,8 @@ The fixtures `fleet_backend`, `fleet_run` and `fleet_search` are the way in. The
 """
 
 from pytest_calibrate.fleet.escapes import SimulationError
+from pytest_calibrate.fleet.fixtures import FleetWarning
 from pytest_calibrate.fleet.search import fault_schedules
 from pytest_calibrate.model.exchange import Reply, Request, ToolUse
 
-__all__ = ["Reply", "Request", "SimulationError", "ToolUse", "fault_schedules"]
+__all__ = ["FleetWarning", "Reply", "Request", "SimulationError", "ToolUse", "fault_schedules"]

@@ -10,7 +10,7 @@ import pytest
 
 from pytest_calibrate.fleet.result import Result
 from pytest_calibrate.fleet.run import Work, run_jobs
-from pytest_calibrate.fleet.search import Schedule, fault_schedules, smallest_failure
+from pytest_calibrate.fleet.search import Schedule, smallest_failure
 
 
 class FleetWarning(UserWarning):
@@ -35,7 +35,7 @@ class Runs:
             warnings.warn(result.explanation, FleetWarning, stacklevel=2)
         return result
 
-    def search(self, trial: Callable[[Schedule], object], *, examples: int = 50, **options: Any) -> None:
+    def search(self, trial: Callable[[Schedule], object], **options: Any) -> None:
         """A job that never ends, or work after a cancel, fails a trial whatever it asserts."""
         __tracebackhide__ = True
 
@@ -48,7 +48,7 @@ class Runs:
 
         self._is_searching = True
         try:
-            found = smallest_failure(strictly, fault_schedules(**options), examples, self._seed)
+            found = smallest_failure(strictly, **{"seed": self._seed, **options})
         finally:
             self._is_searching = False
         if found:

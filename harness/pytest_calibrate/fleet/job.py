@@ -60,9 +60,9 @@ class Job:
             self.on_end()
 
     def give_up(self, why: str) -> None:
-        self.end("never ended", f"the job has NOT ENDED {why}, and is given up")
-        if self.task:
+        if self.task and self.ended is None:
             self.task.cancel()
+        self.end("never ended", f"the job has NOT ENDED {why}, and is given up")
 
     def goes_on(self, what: str) -> None:
         if self.outcome != "never ended":

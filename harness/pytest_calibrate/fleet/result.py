@@ -66,7 +66,8 @@ class Result:
 
     def _headline(self) -> str:
         jobs, failed = counted(len(self._jobs), "job"), percent(self.metrics["failed_share"] or 0)
-        return f"{failed} of {jobs} failed on the seed {self.seed}, with {counted(int(self.metrics['requests'] or 0), 'request')}"
+        requests = counted(int(self.metrics["requests"] or 0), "request")
+        return f"{failed} of {jobs} failed on the seed {self.seed}, with {requests}"
 
 
 def _metrics(run: Run, jobs: Sequence[Job]) -> Metrics:

@@ -13,6 +13,9 @@ from calibrate.errors import InputError
 from pytest_calibrate.fleet.workload import FAULTS, fault_of
 
 Schedule = list[dict[str, Any]]
+Trial = Callable[[Schedule], object]
+Finding = tuple[Schedule, BaseException]
+_FAILED = (AssertionError, pytest.fail.Exception)
 # Each choice lists the mildest first, which is where shrinking leads.
 _ANY = {"rate": (0.5, 0.1)}
 _VARIATIONS: dict[str, dict[str, tuple[object, ...]]] = {
@@ -38,9 +41,48 @@ def fault_schedules(
 
 
 def smallest_failure(
-    trial: Callable[[Schedule], object], schedules: st.SearchStrategy[Schedule], examples: int, seed: int
-) -> tuple[Schedule, BaseException] | None:
-    """`trial` fails by an `assert`. The last call to it is with the schedule that is returned."""
+    trial: Trial,
+    *,
+    seed: int,
+    examples: int = 50,
+    within: float | str = "1h",
+    kinds: Sequence[str] = FAULTS,
+    most: int = 4,
+) -> Finding | None:
+    """`trial` fails by an `assert`. The last call to it is with the schedule that is returned.
+
+    Chance can miss a whole kind of fault, so each is first tried alone, for all of the time.
+    """
+    schedules = fault_schedules(within=within, kinds=kinds, most=most)
+    for kind in kinds:
+        faults = [{"kind": kind, "at": 0, "lasts": parse_duration(within)}]
+        if _failure(trial, faults):
+            alone = fault_schedules(within=within, kinds=[kind], most=1)
+            return _pruned(trial, _searched(trial, alone, examples, seed) or faults)
+    found = _searched(trial, schedules, examples, seed)
+    return None if found is None else _pruned(trial, found)
+
+
+def _failure(trial: Trial, faults: Schedule) -> BaseException | None:
+    try:
+        if trial(faults) is not None:
+            raise InputError("the function that fleet_search is given must `assert` what should hold, and return None")
+    except _FAILED as failure:
+        return failure
+    return None
+
+
+def _pruned(trial: Trial, faults: Schedule) -> Finding:
+    """Hypothesis can leave a fault that plays no part."""
+    for at in range(len(faults)):
+        if _failure(trial, fewer := faults[:at] + faults[at + 1 :]):
+            return _pruned(trial, fewer)
+    return faults, _failure(trial, faults) or AssertionError(
+        "It passed when it was run again, so it is not repeatable."
+    )
+
+
+def _searched(trial: Trial, schedules: st.SearchStrategy[Schedule], examples: int, seed: int) -> Schedule | None:
     tried: list[Schedule] = []
 
     @seeded(seed)
@@ -57,11 +99,11 @@ def smallest_failure(
     @given(schedules)
     def search(faults: Schedule) -> None:
         tried[:] = [faults]
-        if trial(faults) is not None:
-            raise InputError("the function that fleet_search is given must `assert` what should hold, and return None")
+        if _failure(trial, faults):
+            raise AssertionError
 
     try:
         search()
-    except (AssertionError, pytest.fail.Exception) as failure:
-        return tried[0], failure
+    except AssertionError:
+        return tried[0]
     return None

@@ -3,12 +3,13 @@
 import asyncio
 import sys
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from pytest_calibrate.fleet.attempt import Attempt, Silence
-from pytest_calibrate.fleet.escapes import escape
+from pytest_calibrate.fleet.escapes import Escaped, escape
 from pytest_calibrate.fleet.job import JOB, Job
 from pytest_calibrate.model import wire_for
 
@@ -65,7 +66,9 @@ class Transport:
 async def _admit(job: Job) -> None:
     if job.requests >= job.run.most_requests:
         job.give_up(f"after {job.requests:,} requests (most_requests)")
-        await job.run.loop.create_future()
+        with suppress(asyncio.CancelledError):  # The job may well swallow that.
+            await job.run.loop.create_future()
+        raise Escaped
     job.requests += 1
     task = asyncio.current_task()
     if job.ended is not None:

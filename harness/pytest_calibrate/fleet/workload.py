@@ -54,7 +54,7 @@ def reply_of(said: object) -> Reply:
         return said
     if isinstance(said, str):
         return Reply(said)
-    calls = said if isinstance(said, list | tuple) else [said]
+    calls: Sequence[Any] = said if isinstance(said, list | tuple) else [said]
     if not all(isinstance(call, ToolUse) for call in calls):
         raise InputError(f"replies: {quoted(said)} is not a text, a ToolUse, a list of those calls or a Reply")
     return Reply(calls=tuple(calls))

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from types import TracebackType
 
 from calibrate.config import Settings
@@ -260,9 +261,17 @@ class Turn:
     def _expire(self) -> None:
         if (verdict := self._monitor.check()).action != "stop":
             self._arm(running=True)
-            return
+        else:
+            self._cancel(verdict.reason)
+
+    def _cancel(self, reason: str) -> None:
         with self._supervisor._lock:
-            self._scope.cancel(verdict.reason)
+            self._scope.cancel(reason)
+
+    def _monitor_of_rounds(self) -> Monitor:
+        """A new one, which leaves the time to the turn's own."""
+        settings = self._supervisor._settings or Settings()
+        return Monitor(replace(settings, turn=replace(settings.turn, deadline=None)), clock=self._supervisor._clock)
 
 
 def _endless_wait(cycle: Sequence[TurnWanted]) -> str:
