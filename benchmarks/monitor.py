@@ -102,8 +102,8 @@ def without_outcomes() -> str:
             if hit.detector not in ("idle_warning", "session_deadline"):
                 turns[hit.action].add((run.session, hit.turn))
     return (
-        f"Entire's sessions of Claude Code were held out too. They have no outcomes, and a human attended them, so take "
-        f"any verdict as false. Of their {sum(run.turns for run in runs):,} turns with a call, the monitor warns "
+        f"Entire's sessions of Claude Code were held out too. They have no outcomes, and a human attended them, so "
+        f"take any verdict as false. Of their {sum(run.turns for run in runs):,} turns with a call, the monitor warns "
         f"{len(turns['warn'])} and stops {len(turns['stop'])}."
     )
 

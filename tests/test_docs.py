@@ -27,7 +27,7 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     ("code", "output"),
     list(zip(*(blocks("docs/embedding.md", kind) for kind in ("python", "text")), strict=True)),
-    ids=["plain", "asyncio", "retries"],
+    ids=["plain", "server", "background", "retries"],
 )
 def test_the_embedding_examples_print_what_is_shown(code, output):
     assert (
@@ -71,6 +71,13 @@ def test_the_scenario_guide_works(pytester):
     pytester.path.joinpath("scenarios/jobs.toml").write_text(blocks("docs/scenarios.md", "toml")[1])
     pytester.makepyfile(test_guide=blocks("docs/scenarios.md", "python")[0])
     pytester.runpytest_subprocess().assert_outcomes(passed=4, skipped=1)
+
+
+def test_the_page_on_your_own_code_shows_what_its_tests_find(pytester):
+    pytester.makepyfile(test_agent=blocks("docs/your-code.md", "python")[0])
+    result = pytester.runpytest_subprocess()
+    result.assert_outcomes(failed=2)
+    assert [shown for shown in blocks("docs/your-code.md", "text") if shown not in result.stdout.str() + "\n"] == []
 
 
 @pytest.mark.parametrize("page", ["docs/settings.md", "docs/live.md", "docs/timers.md"])

@@ -61,3 +61,14 @@ def test_the_embedding_names():
         "Verdict",
         "checkpoint",
     }
+
+
+def test_the_names_for_real_code():
+    from pytest_calibrate import fleet
+
+    from calibrate.embed import langchain, openai_agents, pydantic_ai
+
+    assert "current_turn" in calibrate.embed.__all__
+    assert {"Supervised"} <= set(langchain.__all__) & set(pydantic_ai.__all__)
+    assert {"supervised", "watched"} <= set(openai_agents.__all__)
+    assert {"FleetWarning", "Reply", "Request", "SimulationError", "ToolUse", "fault_schedules"} <= set(fleet.__all__)

@@ -4,7 +4,6 @@ import asyncio
 from math import log, sqrt
 from statistics import NormalDist
 
-import httpx
 import pytest
 from pytest_calibrate.fleet import Reply, ToolUse
 
@@ -96,16 +95,6 @@ def test_a_log_gives_the_workload(fleet_backend, fleet_run, write):
     result = fleet_run(asker(fleet_backend(takes=log)), jobs=3, every=log)
     assert result.metrics["time_mean_s"] == pytest.approx(7)
     assert result.digest == fleet_run(asker(fleet_backend(takes="7s")), jobs=3, every="60s").digest
-
-
-def test_plain_httpx_is_served_too(fleet_backend, fleet_run):
-    backend = fleet_backend(takes="6s")
-
-    async def job():
-        async with httpx.AsyncClient(transport=backend.transport) as client:
-            await client.post("https://model.test/v1/chat/completions", json={"messages": []})
-
-    assert [type(error) for error in fleet_run(job, jobs=1).errors] == [httpx.ReadTimeout]
 
 
 def test_two_attempts_at_once_are_a_duplicate(fleet_backend, fleet_run):

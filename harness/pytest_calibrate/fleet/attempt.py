@@ -43,6 +43,7 @@ class Attempt:
         self._number, self._id = job.requests, str(next(service.ids))
         self._has_a_worker = self._is_over = False
         self._hung_at: float | None = None
+        self._finish: asyncio.TimerHandle | None = None
         job.duplicated |= self._call.running > 0
         self._call.running += 1
 
@@ -85,7 +86,8 @@ class Attempt:
             return Answer(200, _JSON, json.dumps(self._wire.whole(self._request, reply, self._id)).encode())
         events = self._wire.events(self._request, reply, self._id, pieces)
         gap = (takes - silence) / max(len(events) - 1, 1)
-        self._loop.call_later(takes + 1e-3, self._end, done)  # Even if nobody reads it.
+        events = events if gap else [b"".join(events)]
+        self._finish = self._loop.call_later(takes + 1e-3, self._end, done)  # Even if nobody reads it.
         timed = ((now + silence + number * gap, event) for number, event in enumerate(events))
         return self._stream(chain([(now, self._wire.opening(self._request, self._id))], timed), done, len(events) + 1)
 
@@ -159,6 +161,8 @@ class Attempt:
         self._is_over = True
         self._call.running -= 1
         self._note(how)
+        if self._finish:
+            self._finish.cancel()
         if self._hung_at is not None:
             self._job.run.hang_costs.append(self._loop.elapsed - self._hung_at)
         if self._has_a_worker and self._service.workers:
