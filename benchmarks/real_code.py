@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -45,11 +45,17 @@ def bare_transport(path: str, streamed: bool) -> httpx2.MockTransport:
     """It gives the same answer at once, from bytes that are made beforehand."""
     wire = wire_for(path)
     request, reply = wire.read({"model": "m"}), Reply("ok")
-    if streamed:
-        kind, body = "text/event-stream", b"".join([wire.opening(request, "1"), *wire.events(request, reply, "1")])
-    else:
-        kind, body = "application/json", json.dumps(wire.whole(request, reply, "1")).encode()
-    return httpx2.MockTransport(lambda _: httpx2.Response(200, headers={"content-type": kind}, content=body))
+    whole = json.dumps(wire.whole(request, reply, "1")).encode()
+    opening, rest = wire.opening(request, "1"), b"".join(wire.events(request, reply, "1"))
+
+    async def chunks() -> AsyncIterator[bytes]:
+        yield opening
+        yield rest
+
+    headers = {"content-type": "text/event-stream" if streamed else "application/json"}
+    return httpx2.MockTransport(
+        lambda _: httpx2.Response(200, headers=headers, content=chunks() if streamed else whole)
+    )
 
 
 def bare_day(ask: Ask) -> None:
@@ -88,8 +94,8 @@ def main() -> None:
         "Real SDKs on simulated time",
         f"The CPU time of {JOBS:,} synthetic jobs of one call each, 30 s apart, which is a simulated day. The clients "
         f"are openai {openai.__version__} and anthropic {anthropic.__version__}. The baseline makes the same calls one "
-        "after another on the same event loop, against a transport that returns a ready answer at once. Each is the "
-        f"best of {ROUNDS}, taken in turn. The target is a ratio of at most 1.5.",
+        "after another on the same event loop, against a transport that returns a ready answer at once, in the same "
+        f"chunks. Each is the best of {ROUNDS}, taken in turn. The target is a ratio of at most 1.5.",
         table(("Protocol", "Streamed", "Bare transport", "`fleet_run`", "Ratio"), rows),
     )
 

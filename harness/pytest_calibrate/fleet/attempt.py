@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, count
 from math import ceil, inf
@@ -29,7 +29,7 @@ class Silence(Exception):
 class Answer:
     status: int
     headers: dict[str, str]
-    body: bytes | AsyncIterator[bytes]
+    body: bytes | None  # None for a stream.
 
 
 class Attempt:
@@ -44,6 +44,9 @@ class Attempt:
         self._has_a_worker = self._is_over = False
         self._hung_at: float | None = None
         self._finish: asyncio.TimerHandle | None = None
+        self._chunks: Iterator[tuple[float, bytes]] = iter(())  # Of a stream, each with its time.
+        self._next: tuple[float, bytes] | None = None
+        self._done = ""
         job.duplicated |= self._call.running > 0
         self._call.running += 1
 
@@ -53,6 +56,21 @@ class Attempt:
         except BaseException as error:
             self._end_by(error)
             raise
+
+    async def next_chunk(self) -> bytes:
+        if self._next is None:
+            raise StopAsyncIteration
+        at, chunk = self._next
+        try:
+            await self._wait(at, self._loop.elapsed)
+        except BaseException as error:
+            self._end_by(error)
+            raise
+        self._next = next(self._chunks, None)
+        if self._next is None:  # A client need not ask for more once it has the last event.
+            self._service.answered(self._job, self._call)
+            self._end(self._done)
+        return chunk
 
     def close(self) -> None:
         self._end("is closed by the client")
@@ -89,7 +107,7 @@ class Attempt:
         events = events if gap else [b"".join(events)]
         self._finish = self._loop.call_later(takes + 1e-3, self._end, done)  # Even if nobody reads it.
         timed = ((now + silence + number * gap, event) for number, event in enumerate(events))
-        return self._stream(chain([(now, self._wire.opening(self._request, self._id))], timed), done, len(events) + 1)
+        return self._stream(chain([(now, self._wire.opening(self._request, self._id))], timed), done)
 
     async def _get_a_worker(self) -> None:
         if (workers := self._service.workers) is None:
@@ -119,20 +137,10 @@ class Attempt:
         events = wire.events(request, self._service.reply(self._job, self._call, request, 2), self._id, 2)
         return [*opening, (now + silence, b"".join(events[: len(events) // 2])), (inf, b"")]
 
-    def _stream(self, chunks: Iterable[tuple[float, bytes]], done: str = "", length: int = 0) -> Answer:
-        async def body() -> AsyncIterator[bytes]:
-            for number, (at, chunk) in enumerate(chunks, 1):
-                try:
-                    await self._wait(at, self._loop.elapsed)
-                except BaseException as error:
-                    self._end_by(error)
-                    raise
-                if number == length:  # A client need not ask for more once it has the last event.
-                    self._service.answered(self._job, self._call)
-                    self._end(done)
-                yield chunk
-
-        return Answer(200, _EVENTS if self._request.streamed else _JSON, body())
+    def _stream(self, chunks: Iterable[tuple[float, bytes]], done: str = "") -> Answer:
+        self._chunks, self._done = iter(chunks), done
+        self._next = next(self._chunks)
+        return Answer(200, _EVENTS if self._request.streamed else _JSON, None)
 
     async def _wait(self, until: float, quiet_since: float) -> None:
         limit = quiet_since + self._patience_s

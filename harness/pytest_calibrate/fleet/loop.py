@@ -1,6 +1,7 @@
 """The event loop of a run. Its time jumps to the next timer, and stands still while a worker thread runs."""
 
 import asyncio
+import selectors
 import threading
 from collections.abc import Callable
 from contextvars import Context, ContextVar
@@ -17,11 +18,18 @@ LOOP: ContextVar["Loop | None"] = ContextVar("calibrate_loop", default=None)
 """Set for all the code of a run, and for no other thread of the process."""
 
 
+class _Selector(selectors.DefaultSelector):
+    """It spares a system call at each step while it has only the loop's own pipe, which wakes nothing that sleeps."""
+
+    def select(self, timeout: float | None = None) -> Any:
+        return super().select(timeout) if timeout != 0 or len(self.get_map()) > 1 else []
+
+
 class Loop(LoopTimeEventLoop, asyncio.SelectorEventLoop):
     """`on_step` hears each new time. `escaped` is the first way in which the code left simulated time."""
 
     def __init__(self) -> None:
-        super().__init__(start=START_S, noop_cycles=0)
+        super().__init__(_Selector(), start=START_S, noop_cycles=0)
         self.on_step: Callable[[float], object] = lambda elapsed: None
         self.escaped: tuple[str, str] | None = None  # What happened, and where.
         self._clock_resolution = 1e-6  # A nanosecond is lost when it is added to so late a time.

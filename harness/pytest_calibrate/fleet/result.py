@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from copy import copy
 from functools import cached_property
 
 from calibrate.config.durations import spoken
@@ -22,9 +21,7 @@ class Result:
     def __init__(self, run: Run, jobs: Sequence[Job]) -> None:
         self.seed = run.seed
         self.replay = ""  # The command that runs it again.
-        self._jobs = [copy(job) for job in jobs]  # As they are now, before the run is torn down.
-        for job in self._jobs:
-            job.timeline = list(job.timeline)
+        self._jobs = jobs
         self.metrics = _metrics(run, self._jobs)
 
     def __repr__(self) -> str:

@@ -48,7 +48,7 @@ def run_jobs(
     except ValueError as error:
         raise InputError(f"give_up_after: {error}") from None
     gap = _gaps(every).sampler(random.Random(f"{seed}/jobs"))
-    run = Run(Loop(), seed, most_requests)
+    run = Run(Loop(), seed, most_requests, unended=jobs)
     runner = _Runner(run, job, limit_s)
     with _seeded(seed), escapes_refused(), simulated_clocks(run.loop):
         result = copy_context().run(runner.play, jobs, gap)
@@ -90,22 +90,23 @@ class _Runner:
     def play(self, count: int, gap: Sampler) -> Result:
         LOOP.set(loop := self._loop)
         try:
-            loop.create_task(self._arrivals(count, gap)).add_done_callback(lambda _: loop.stop())
+            loop.call_soon(self._start, count, gap)
+            loop.create_task(self._follow()).add_done_callback(lambda _: loop.stop())
             loop.run_forever()
             return Result(self._run, self._jobs)
         finally:
             self._clean_up()
 
-    async def _arrivals(self, count: int, gap: Sampler) -> None:
-        ends = asyncio.Semaphore(0)
-        for number in range(1, count + 1):
-            job = Job(self._run, number, self._loop.elapsed, on_end=ends.release)
-            self._jobs.append(job)
-            job.task = self._loop.create_task(self._one(job))
-            if number < count:
-                await asyncio.sleep(gap())
-        for _ in range(count):
-            await ends.acquire()
+    def _start(self, count: int, gap: Sampler) -> None:
+        if self._run.is_over:
+            return
+        self._jobs.append(job := Job(self._run, len(self._jobs) + 1, self._loop.elapsed))
+        job.task = self._loop.create_task(self._one(job))
+        if job.number < count:
+            self._loop.call_later(gap(), self._start, count, gap)
+
+    async def _follow(self) -> None:
+        await self._run.all_ended.wait()
         await asyncio.sleep(2 * CLEAN_UP_S)
         if left := asyncio.all_tasks() - {asyncio.current_task()}:
             await asyncio.wait(left, timeout=LINGER_S)
@@ -137,7 +138,7 @@ class _Runner:
 
     def _clean_up(self) -> None:
         """A task that swallows every cancel is left behind."""
-        loop = self._loop
+        loop, self._run.is_over = self._loop, True
         loop.set_exception_handler(lambda *_: None)
         for _ in range(10):
             tasks = asyncio.all_tasks(loop) or {loop.create_task(loop.shutdown_asyncgens())}

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from types import ModuleType
@@ -37,9 +37,9 @@ class Transport:
             answer = await attempt.answer()
         except Silence:
             raise library.ReadTimeout("timed out", request=request) from None
-        if isinstance(answer.body, bytes):
+        if answer.body is not None:
             return library.Response(answer.status, headers=answer.headers, content=answer.body)
-        return library.Response(answer.status, headers=answer.headers, stream=_stream_of(library)(attempt, answer.body))
+        return library.Response(answer.status, headers=answer.headers, stream=_stream_of(library)(attempt))
 
     def handle_request(self, request: Any) -> NoReturn:
         escape("uses a synchronous client, which would block the simulation; use the async one, such as AsyncOpenAI")
@@ -82,13 +82,15 @@ def _stream_of(library: ModuleType) -> Any:
     """Each library takes only a subclass of its own."""
 
     class Stream(library.AsyncByteStream):  # type: ignore[name-defined,misc]
-        def __init__(self, attempt: Attempt, chunks: AsyncIterator[bytes]) -> None:
-            self._attempt, self._chunks = attempt, chunks
+        def __init__(self, attempt: Attempt) -> None:
+            self._attempt = attempt
 
-        async def __aiter__(self) -> AsyncIterator[bytes]:
+        def __aiter__(self) -> Self:
+            return self
+
+        async def __anext__(self) -> bytes:
             try:
-                async for chunk in self._chunks:
-                    yield chunk
+                return await self._attempt.next_chunk()
             except Silence:
                 raise library.ReadTimeout("timed out") from None
 
