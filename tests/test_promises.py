@@ -70,5 +70,5 @@ def test_the_names_for_real_code():
 
     assert "current_turn" in calibrate.embed.__all__
     assert {"Supervised"} <= set(langchain.__all__) & set(pydantic_ai.__all__)
-    assert {"supervised", "watched"} <= set(openai_agents.__all__)
+    assert "Runner" in openai_agents.__all__
     assert {"FleetWarning", "Reply", "Request", "SimulationError", "ToolUse", "fault_schedules"} <= set(fleet.__all__)

@@ -9,13 +9,17 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from calibrate.embed import langchain as for_langchain
 from calibrate.embed import pydantic_ai as for_pydantic_ai
-from calibrate.embed.openai_agents import supervised, watched
+from calibrate.embed.openai_agents import Runner
 from tests.fleet.clients import http_client, openai_client
 
 
-def with_pydantic_ai(backend, tool, streamed):
+def pydantic_agent(backend, tool):
     model = OpenAIChatModel("m", provider=OpenAIProvider(openai_client=openai_client(backend)))
-    agent = pydantic_ai.Agent(model, tools=[tool], capabilities=[for_pydantic_ai.Supervised()])
+    return pydantic_ai.Agent(model, tools=[tool], capabilities=[for_pydantic_ai.Supervised()])
+
+
+def with_pydantic_ai(backend, tool, streamed):
+    agent = pydantic_agent(backend, tool)
 
     async def run():
         if not streamed:
@@ -32,18 +36,19 @@ def with_openai_agents(backend, tool, streamed):
 
     async def run():
         if not streamed:
-            return (await agents.Runner.run(agent, "go", max_turns=50, **supervised())).final_output
-        result = agents.Runner.run_streamed(agent, "go", max_turns=50, **supervised())
-        async for _ in watched(result):
+            return (await Runner.run(agent, "go", max_turns=50)).final_output
+        result = Runner.run_streamed(agent, "go", max_turns=50)
+        async for _ in result.stream_events():
             pass
         return result.final_output
 
     return run
 
 
-def with_langchain(backend, tool, streamed):
-    model = ChatOpenAI(model="m", api_key="x", http_async_client=http_client(backend), streaming=streamed)
-    agent = create_agent(model, [tool], middleware=[for_langchain.Supervised()])
+def with_langchain(backend, tool, streamed, *middleware):
+    client = http_client(backend)
+    model = ChatOpenAI(model="m", api_key="x", http_async_client=client, streaming=streamed, stream_chunk_timeout=None)
+    agent = create_agent(model, [tool], middleware=[*middleware, for_langchain.Supervised()])
 
     async def run():
         return (await agent.ainvoke({"messages": ["go"]}))["messages"][-1].text

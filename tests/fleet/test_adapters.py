@@ -5,17 +5,19 @@ import subprocess
 import sys
 
 import agents
+import pydantic_ai
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import before_model
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from pytest_calibrate.fleet import ToolUse
 
 from calibrate.config import Settings, TurnSettings
 from calibrate.embed import Cancelled, Supervisor, current_turn, langchain
-from calibrate.embed.openai_agents import supervised
+from calibrate.embed.openai_agents import Runner
 from tests.fleet.clients import openai_client
-from tests.fleet.frameworks import FRAMEWORKS
+from tests.fleet.frameworks import FRAMEWORKS, pydantic_agent, with_langchain
 
 pytestmark = pytest.mark.filterwarnings("error::pytest_calibrate.fleet.FleetWarning")
 READ = ToolUse("read", {"path": "a.py"})
@@ -128,6 +130,59 @@ def test_without_a_turn_the_error_says_what_to_add(fleet_backend, fleet_run, mak
     assert "async with supervisor.turn" in str(fleet_run(make(fleet_backend(), read, False), jobs=1).errors[0])
 
 
+def ending_of(fleet_run, work):
+    async def job():
+        async with Supervisor().turn("coder"):
+            await work()
+
+    return [str(error) for error in fleet_run(job, jobs=1).errors]
+
+
+@pytest.mark.parametrize("make", FRAMEWORKS.values(), ids=FRAMEWORKS)
+def test_a_run_that_ends_does_not_hide_the_silence_of_another(fleet_backend, fleet_run, make, streamed):
+    hung, quick = (make(fleet_backend(faults=faults), read, streamed) for faults in ([{"kind": "keep_alives"}], []))
+    assert ending_of(fleet_run, lambda: asyncio.gather(hung(), quick())) == ["the model's stream was silent for 5 min"]
+
+
+@pytest.mark.parametrize("make", FRAMEWORKS.values(), ids=FRAMEWORKS)
+def test_the_time_after_an_error_of_the_model_is_no_silence(fleet_backend, fleet_run, make, streamed):
+    run = make(fleet_backend(errors=1), read, streamed)
+
+    async def backs_off():
+        with pytest.raises(Exception, match="500"):
+            await run()
+        await asyncio.sleep(600)
+
+    assert ending_of(fleet_run, backs_off) == []
+
+
+def test_work_after_a_stream_of_pydantic_ai_is_no_silence(fleet_backend, fleet_run):
+    async def work():
+        async with pydantic_agent(fleet_backend(), read).run_stream("go") as result:
+            await result.get_output()
+            await asyncio.sleep(600)
+
+    assert ending_of(fleet_run, work) == []
+
+
+def test_what_a_tool_of_pydantic_ai_sends_beside_its_result_is_progress(fleet_backend, fleet_run):
+    pages = iter("abcdefghi")
+
+    def screenshot():
+        return pydantic_ai.ToolReturn(
+            "taken", content=[pydantic_ai.BinaryImage(next(pages).encode(), media_type="image/png")]
+        )
+
+    agent = pydantic_agent(fleet_backend(replies=[ToolUse("screenshot")] * 8 + ["Done."]), screenshot)
+    assert ending_of(fleet_run, lambda: agent.run("go")) == []
+
+
+def test_a_reminder_from_another_middleware_does_not_hide_a_loop(fleet_backend, fleet_run):
+    remind = before_model(lambda state, runtime: {"messages": [("user", "Be brief.")]}, name="remind")
+    run = with_langchain(fleet_backend(replies=[READ]), read, False, remind)
+    assert ending_of(fleet_run, run) == ["the same call gave the same result 5 times in a row"]
+
+
 def test_the_users_own_hooks_and_filter_go_on_working(fleet_backend, fleet_run):
     seen = []
 
@@ -147,8 +202,8 @@ def test_the_users_own_hooks_and_filter_go_on_working(fleet_backend, fleet_run):
 
     async def job():
         async with Supervisor().turn("coder"):
-            options = supervised(hooks=Hooks(), run_config=agents.RunConfig(call_model_input_filter=add_a_line))
-            seen.append((await agents.Runner.run(agent, "go", **options)).final_output)
+            config = agents.RunConfig(call_model_input_filter=add_a_line)
+            seen.append((await Runner.run(agent, "go", hooks=Hooks(), run_config=config)).final_output)
 
     fleet_run(job, jobs=1)
     assert seen == ["model", "tool", "model", "mine"]

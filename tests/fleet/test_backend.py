@@ -99,7 +99,18 @@ def test_a_log_gives_the_workload(fleet_backend, fleet_run, write):
 
 def test_two_attempts_at_once_are_a_duplicate(fleet_backend, fleet_run):
     ask = asker(fleet_backend())
-    assert fleet_run(lambda: asyncio.gather(ask(), ask()), jobs=2).metrics["duplicated_share"] == 1
+
+    async def again():
+        await asyncio.sleep(0.5)
+        await ask()
+
+    assert fleet_run(lambda: asyncio.gather(ask(), again()), jobs=2).metrics["duplicated_share"] == 1
+
+
+def test_equal_requests_that_start_together_each_take_their_own_time(fleet_backend, fleet_run):
+    ask = asker(fleet_backend(takes={"dist": "uniform", "low": 1, "high": 7}))
+    metrics = fleet_run(lambda: asyncio.gather(*(ask() for _ in range(5))), jobs=50).metrics
+    assert (metrics["time_mean_s"], metrics["attempts_mean"]) == (pytest.approx(6, abs=0.4), 1)
 
 
 def test_a_mistake_in_the_replies_is_not_taken_for_a_failure_of_the_service(fleet_backend, fleet_run):
@@ -113,6 +124,10 @@ def test_a_mistake_in_the_replies_is_not_taken_for_a_failure_of_the_service(flee
     [
         ({"takes": "soon"}, "takes"),
         ({"hangs": 2}, "shares"),
+        ({"errors": "5%"}, "shares"),
+        ({"faults": {"kind": "call_hung"}}, "lists"),
+        ({"replies": [ToolUse("a", "{}")]}, "are a dict"),
+        ({"takes": __file__}, "as a Path"),
         ({"faults": [{"kind": "call_hang"}]}, "call_hung"),
         ({"faults": [{"kind": "call_hung", "last": "1m"}]}, "last"),
         ({"replies": [3]}, "not a text"),

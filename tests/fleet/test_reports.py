@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from calibrate.errors import InputError
 from tests.fleet.clients import asker
 
 BAD_DAY = """
@@ -50,3 +51,33 @@ def test_the_search_shrinks_to_the_one_fault_that_matters(fleet_backend, fleet_r
 def test_our_dependencies_leave_other_tests_alone(pytester):
     pytester.makepyfile("def test_plain(tmp_path): assert tmp_path.exists()")
     pytester.runpytest_subprocess("-p", "no:calibrate").assert_outcomes(passed=1)
+
+
+def test_a_search_that_could_show_nothing_does_not_pass(fleet_backend, fleet_run, fleet_search):
+    def broken(faults):
+        fleet_run(lambda: asker(fleet_backend(faults=faults))(misspelled=1), jobs=2)
+
+    def forgetful(faults):
+        fleet_run(asker(fleet_backend()), jobs=2)
+
+    with pytest.raises(pytest.fail.Exception, match="every job fails even without a fault"):
+        fleet_search(broken)
+    with pytest.raises(InputError, match="faults=faults"):
+        fleet_search(forgetful)
+
+
+def test_pytest_exits_after_a_job_that_swallows_everything(pytester):
+    pytester.makepyfile("""
+        import asyncio
+
+        async def job():
+            while True:
+                try:
+                    await asyncio.sleep(3600)
+                except:
+                    pass
+
+        def test_it(fleet_run):
+            assert fleet_run(job, jobs=1).problems == ["1 job never ended"]
+    """)
+    pytester.runpytest_subprocess(timeout=120).assert_outcomes(passed=1)

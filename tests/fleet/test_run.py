@@ -94,6 +94,7 @@ ESCAPES = {
     "async process": (lambda *_: asyncio.create_subprocess_exec("true"), "starts a process"),
     "thread": (lambda *_: threading.Thread(target=print).start(), "starts a thread"),
     "blocking wait": (lambda *_: threading.Event().wait(5), "blocks"),
+    "back from a thread": (lambda *_: anyio.to_thread.run_sync(lambda: anyio.from_thread.run(spin)), "worker thread"),
     "spin": (lambda *_: spin(), "spins"),
 }
 
@@ -116,6 +117,40 @@ def test_the_error_shows_the_line_that_escaped(fleet_run):
 
     with pytest.raises(SimulationError, match=r"time\.sleep\(2\.5\)"):
         fleet_run(job)
+
+
+def test_a_busy_wait_for_a_clock_that_stands_still_is_an_error(fleet_run, monkeypatch):
+    async def job():
+        end = time.monotonic() + 1
+        while time.monotonic() < end:
+            pass
+
+    monkeypatch.setattr("pytest_calibrate.fleet.escapes.BUSY_LIMIT_S", 0.3)
+    with pytest.raises(SimulationError, match="without an await"):
+        fleet_run(job)
+
+
+def test_a_semaphore_can_serve_one_run_after_another(fleet_run):
+    shared = asyncio.Semaphore(1)
+
+    async def job():
+        async with shared:
+            await asyncio.sleep(60)
+
+    assert [fleet_run(job, jobs=3).metrics["time_max_s"] for _ in range(2)] == [120, 120]
+
+
+def test_a_future_of_an_earlier_run_is_an_error_and_no_failed_job(fleet_run):
+    kept = []
+
+    async def job():
+        kept.append(asyncio.get_running_loop().create_future())
+        if len(kept) > 1:
+            await kept[0]
+
+    fleet_run(job, jobs=1)
+    with pytest.raises(SimulationError, match="another event loop"):
+        fleet_run(job, jobs=1)
 
 
 def test_a_backend_outside_a_run_is_an_error(fleet_backend):
@@ -168,8 +203,12 @@ def test_work_after_a_cancel_is_reported(fleet_backend, fleet_run, work, jobs):
 
 
 def test_an_assert_in_a_job_fails_the_test(fleet_run):
-    async def job():
+    async def check():
         raise AssertionError("wrong answer")
+
+    async def job():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(check())
 
     with pytest.raises(AssertionError, match="wrong answer"):
         fleet_run(job)

@@ -15,7 +15,7 @@ from calibrate.sim.parts.timers.work import Draws, Work
 from pytest_calibrate.fleet.job import Job
 from pytest_calibrate.fleet.transport import Transport
 from pytest_calibrate.fleet.workload import BackendFault, Replies, distribution_of, fault_of, reply_of
-from pytest_calibrate.model.exchange import Reply, Request
+from pytest_calibrate.model.exchange import Reply, Request, ToolUse
 
 _TIMER = "backend"
 _HUNG, _FAILS = BackendFault(kind="call_hung"), BackendFault(kind="call_fails")
@@ -37,8 +37,10 @@ class Backend:
         faults: Sequence[Mapping[str, Any]] = (),
         replies: Replies | None = None,
     ) -> None:
-        if not (hangs >= 0 and errors >= 0 and hangs + errors <= 1):
-            raise InputError(f"hangs and errors are shares that add up to at most 1, and not {hangs} and {errors}")
+        if not all(isinstance(each, int | float) and each >= 0 for each in (hangs, errors)) or hangs + errors > 1:
+            raise InputError(f"hangs and errors are shares that add up to at most 1, and not {hangs!r} and {errors!r}")
+        if isinstance(faults, Mapping | str) or isinstance(replies, Mapping):
+            raise InputError("faults and a script of replies are lists, also where they have only one entry")
         if workers is not None and workers < 1:
             raise InputError(f"workers is 1 or more, or None for no limit, and not {workers}")
         self.timer = Timer(
@@ -51,7 +53,7 @@ class Backend:
             workers=workers,
         )
         self.faults = [fault_of(table) for table in faults]
-        script = [replies] if isinstance(replies, str) else replies or ()
+        script = [replies] if isinstance(replies, str | Reply | ToolUse) else replies or ()
         self.replies = script if callable(script) else [reply_of(said) for said in script]
         self.requests = 0
         self.transport: Any = Transport(self._service_for)
@@ -71,12 +73,13 @@ class Backend:
         return service
 
 
-@dataclass
+@dataclass(eq=False)
 class Call:
     """The requests of one job that have the same content, until one of them is answered."""
 
     content: bytes
     work: Work
+    began: float
     running: int = 0
     reply: Reply | None = None
 
@@ -85,7 +88,7 @@ class Call:
 class _Dealings:
     """Of one job with one backend."""
 
-    calls: dict[bytes, Call] = field(default_factory=dict)
+    calls: dict[bytes, list[Call]] = field(default_factory=dict)
     replies: int = 0
     last_use_of_tools: Reply | None = None
     repeats: dict[BackendFault, bool] = field(default_factory=dict)
@@ -100,17 +103,20 @@ class Service:
         self._backend, self._draws, self._random = backend, draws, random.random
 
     def call_for(self, job: Job, content: bytes) -> Call:
-        """A slow call is slow again when it is retried."""
-        calls = self._dealings(job).calls
-        if content not in calls:
+        """A slow call is slow again when it is retried. Requests that start together, as in a vote, are no retries."""
+        calls, now = self._dealings(job).calls.setdefault(content, []), job.run.loop.elapsed
+        earlier = (call for call in calls if not call.running or call.began < now)
+        if (call := min(earlier, key=lambda call: call.running, default=None)) is None:
             job.calls += 1
-            calls[content] = Call(content, self._draws.work(_TIMER))
+            calls.append(call := Call(content, self._draws.work(_TIMER), now))
         elif self._backend.timer.redraw:
-            calls[content].work = self._draws.work(_TIMER)
-        return calls[content]
+            call.work = self._draws.work(_TIMER)
+        return call
 
     def answered(self, job: Job, call: Call) -> None:
-        self._dealings(job).calls.pop(call.content, None)
+        calls = self._dealings(job).calls
+        if others := [each for each in calls.pop(call.content, ()) if each is not call]:
+            calls[call.content] = others
 
     def trouble(self, now: float) -> BackendFault | None:
         for fault in self._active(now):

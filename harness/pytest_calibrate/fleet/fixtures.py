@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from calibrate.errors import InputError
 from pytest_calibrate.fleet.result import Result
 from pytest_calibrate.fleet.run import Work, run_jobs
 from pytest_calibrate.fleet.search import Schedule, smallest_failure
@@ -25,11 +26,12 @@ class Runs:
         self._seed: int = request.config.getoption("--fleet-seed")
         file = os.path.relpath(request.path, request.config.invocation_params.dir)
         self._test = shlex.quote(f"{file}::{request.node.nodeid.partition('::')[2]}")
-        self._is_searching = False
+        self._is_searching = self._met_faults = False
 
     def run(self, job: Work, *, seed: int | None = None, **options: Any) -> Result:
         __tracebackhide__ = True
         self.last = result = run_jobs(job, seed=self._seed if seed is None else seed, **options)
+        self._met_faults |= result.was_given_faults
         result.replay = f"pytest {self._test} --fleet-seed {self._seed}"
         if result.problems and not self._is_searching:
             warnings.warn(result.explanation, FleetWarning, stacklevel=2)
@@ -40,10 +42,14 @@ class Runs:
         __tracebackhide__ = True
 
         def strictly(faults: Schedule) -> object:
-            self.last = None
+            self.last, self._met_faults = None, False
             returned = trial(faults)
             if self.last and self.last.problems:
                 raise AssertionError("; ".join(self.last.problems))
+            if self.last and not faults and self.last.metrics["failed_share"] == 1:
+                raise AssertionError("every job fails even without a fault, so a search would show nothing")
+            if self.last and faults and not self._met_faults:
+                raise InputError("no backend that got a request has the faults; pass `faults=faults` to fleet_backend")
             return returned
 
         self._is_searching = True

@@ -33,7 +33,8 @@ class Loop(LoopTimeEventLoop, asyncio.SelectorEventLoop):
         self.on_step: Callable[[float], object] = lambda elapsed: None
         self.escaped: tuple[str, str] | None = None  # What happened, and where.
         self._clock_resolution = 1e-6  # A nanosecond is lost when it is added to so late a time.
-        self._instant, self._steps = START_S, 0
+        self.steps = 0
+        self._instant, self._first_step = START_S, 0
 
     @property
     def elapsed(self) -> float:
@@ -73,9 +74,9 @@ class Loop(LoopTimeEventLoop, asyncio.SelectorEventLoop):
     def _process_events(self, event_list: Any) -> None:
         """asyncio calls this between the wait, in which time moves, and the callbacks that are then due."""
         super()._process_events(event_list)  # type: ignore[misc]
-        self._steps += 1
+        self.steps += 1
         if (now := self.time()) != self._instant:
-            self._instant, self._steps = now, 0
+            self._instant, self._first_step = now, self.steps
             self.on_step(now - START_S)
-        elif self._steps > MOST_STEPS_AT_ONE_INSTANT:
+        elif self.steps - self._first_step > MOST_STEPS_AT_ONE_INSTANT:
             self.escape("spins without letting time pass, as a loop around asyncio.sleep(0) does")

@@ -22,6 +22,7 @@ class Result:
         self.seed = run.seed
         self.replay = ""  # The command that runs it again.
         self._jobs = jobs
+        self.was_given_faults = any(service.faults for service in run.services.values())
         self.metrics = _metrics(run, self._jobs)
 
     def __repr__(self) -> str:

@@ -1,8 +1,10 @@
 """Running a user's jobs on simulated time."""
 
 import asyncio
+import ctypes
 import inspect
 import random
+import re
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
@@ -23,6 +25,7 @@ from pytest_calibrate.fleet.workload import distribution_of
 MOST_JOBS = 1_000_000
 CLEAN_UP_S = 1.0  # What a job has cancelled may take this long to end.
 LINGER_S = 300.0  # For which tasks that outlive the last job are watched.
+_OF_ANOTHER_LOOP = re.compile("different (event )?loop|Event loop is closed")
 Work = Callable[[], Awaitable[object]]
 
 
@@ -39,8 +42,8 @@ def run_jobs(
     __tracebackhide__ = True
     if not callable(job):
         raise InputError("give fleet_run the async function itself, and not the result of calling it")
-    if not 1 <= jobs <= MOST_JOBS:
-        raise InputError(f"jobs is from 1 to {MOST_JOBS:,}, and not {jobs}")
+    if not (isinstance(jobs, int) and 1 <= jobs <= MOST_JOBS):
+        raise InputError(f"jobs is a whole number from 1 to {MOST_JOBS:,}, and not {jobs!r}")
     if asyncio._get_running_loop():
         raise InputError("fleet_run has an event loop of its own, so call it from a plain `def` test")
     try:
@@ -50,7 +53,7 @@ def run_jobs(
     gap = _gaps(every).sampler(random.Random(f"{seed}/jobs"))
     run = Run(Loop(), seed, most_requests, unended=jobs)
     runner = _Runner(run, job, limit_s)
-    with _seeded(seed), escapes_refused(), simulated_clocks(run.loop):
+    with _seeded(seed), escapes_refused(run.loop), simulated_clocks(run.loop):
         result = copy_context().run(runner.play, jobs, gap)
     if run.loop.escaped:
         what, where = run.loop.escaped
@@ -121,23 +124,31 @@ class _Runner:
             else:
                 self._run.abort(InputError("a job is an `async def` function, and this one returned no awaitable"))
             job.end("succeeded", "the job succeeds")
-        except (AssertionError, pytest.fail.Exception, KeyboardInterrupt, SystemExit) as mistake:
-            self._run.abort(mistake)
         except (Escaped, GeneratorExit):
             pass
         except BaseException as error:  # `Cancelled` is no `Exception`.
+            self._look_for_a_mistake(error)
             job.error = error if job.ended is None else None
             job.end("failed", f"the job FAILS with {type(error).__name__}")
         limit.cancel()
         if job.awaited and not self._loop.is_closed():
             self._loop.call_later(CLEAN_UP_S, self._look_for_orphans, job)
 
+    def _look_for_a_mistake(self, error: BaseException) -> None:
+        """Of the test, and so no failure of the job."""
+        if isinstance(error, BaseExceptionGroup):
+            for each in error.exceptions:
+                self._look_for_a_mistake(each)
+        elif isinstance(error, AssertionError | pytest.fail.Exception | KeyboardInterrupt | SystemExit):
+            self._run.abort(error)
+        elif isinstance(error, RuntimeError) and _OF_ANOTHER_LOOP.search(str(error)):
+            self._loop.escape(f"keeps something from another event loop, and each run has a new one: {error}")
+
     def _look_for_orphans(self, job: Job) -> None:
         for number in job.awaited:
             job.goes_on(f"request {number} is still running after the job has ended")
 
     def _clean_up(self) -> None:
-        """A task that swallows every cancel is left behind."""
         loop, self._run.is_over = self._loop, True
         loop.set_exception_handler(lambda *_: None)
         for _ in range(10):
@@ -148,4 +159,7 @@ class _Runner:
             loop.call_soon(loop.stop if loop.escaped else lambda: None)
             loop.run_forever()
             stop.cancel()
+        for task in asyncio.all_tasks(loop):
+            # It has swallowed every cancel. If it were ever freed, even at exit, it might swallow that too, and spin.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(task))
         loop.close()

@@ -29,6 +29,8 @@ def fault_schedules(
     *, within: float | str = "1h", kinds: Sequence[str] = FAULTS, most: int = 4
 ) -> st.SearchStrategy[Schedule]:
     """Values for `faults=`. Each fault begins `within` that time, and lasts no longer than it."""
+    if isinstance(kinds, str) or not kinds:
+        raise InputError(f'kinds is a list of one or more, such as ["call_hung"], and not {kinds!r}')
     span_s = max(int(parse_duration(within)), 1)
 
     def faults_of(kind: str) -> st.SearchStrategy[dict[str, Any]]:
@@ -54,6 +56,8 @@ def smallest_failure(
     Chance can miss a whole kind of fault, so each is first tried alone, for all of the time.
     """
     schedules = fault_schedules(within=within, kinds=kinds, most=most)
+    if failure := _failure(trial, []):
+        return [], failure
     for kind in kinds:
         faults = [{"kind": kind, "at": 0, "lasts": parse_duration(within)}]
         if _failure(trial, faults):

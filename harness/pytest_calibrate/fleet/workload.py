@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike, fspath
+from os.path import isfile
 from typing import Any
 
 from pydantic import Field, ValidationError
@@ -46,7 +47,8 @@ def distribution_of(key: str, given: object) -> Distribution:
     try:
         return parse_distribution(given)
     except BadDistribution as error:
-        raise InputError(f"{'.'.join((key, *error.within))}: {error}") from None
+        hint = "; give a log as a Path" if isinstance(given, str) and isfile(given) else ""
+        raise InputError(f"{'.'.join((key, *error.within))}: {error}{hint}") from None
 
 
 def reply_of(said: object) -> Reply:
@@ -57,4 +59,6 @@ def reply_of(said: object) -> Reply:
     calls: Sequence[Any] = said if isinstance(said, list | tuple) else [said]
     if not all(isinstance(call, ToolUse) for call in calls):
         raise InputError(f"replies: {quoted(said)} is not a text, a ToolUse, a list of those calls or a Reply")
+    if not all(isinstance(call.arguments, Mapping) for call in calls):
+        raise InputError(f"replies: the arguments of a ToolUse are a dict, and not as in {quoted(said)}")
     return Reply(calls=tuple(calls))

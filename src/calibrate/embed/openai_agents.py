@@ -1,48 +1,85 @@
-"""The adapter for the OpenAI Agents SDK: `Runner.run(agent, prompt, **supervised())`."""
+"""The adapter for the OpenAI Agents SDK: this module's `Runner`, in place of the SDK's."""
 
 import inspect
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from agents import ItemHelpers, ModelResponse, RunConfig, RunHooks, RunResultStreaming, StreamEvent
+import agents
+from agents import ItemHelpers, ModelResponse, RunConfig, RunHooks, RunResult, RunResultStreaming, StreamEvent
 from agents.run import CallModelData, ModelInputData
 
-from calibrate.embed.framework_run import FrameworkRun, heard
+from calibrate.embed.framework_run import FrameworkRun
 from calibrate.embed.supervisor import checkpoint
 from calibrate.supervision.rounds import Call
 
-__all__ = ["supervised", "watched"]
+__all__ = ["Runner"]
 _TOOL_FAILED = "An error occurred while "  # How the SDK begins the result of a tool that raised.
 
 
-def supervised(*, hooks: RunHooks[Any] | None = None, run_config: RunConfig | None = None) -> dict[str, Any]:
-    """Arguments for one run, which report it to the turn around it. Your own `hooks` and `run_config` go on working."""
-    run_config = run_config or RunConfig()
-    ours = _Hooks(hooks or RunHooks(), run_config.call_model_input_filter)
-    return {"hooks": ours, "run_config": replace(run_config, call_model_input_filter=ours.before_request)}
+class Runner(agents.Runner):
+    """Reports each run to the turn around it. A loop, a limit or a stop ends it with `Cancelled`.
+
+    Hooks alone would not do, since none sees a model's error or its stream. Your own go on working.
+    """
+
+    @classmethod
+    async def run(cls, *arguments: Any, **options: Any) -> RunResult:
+        run = FrameworkRun()
+        try:
+            return await super().run(*arguments, **_with_hooks(run, **options))
+        finally:
+            run.stop_awaiting()
+
+    @classmethod
+    def run_sync(cls, *arguments: Any, **options: Any) -> RunResult:
+        run = FrameworkRun()
+        try:
+            return super().run_sync(*arguments, **_with_hooks(run, **options))
+        finally:
+            run.stop_awaiting()
+
+    @classmethod
+    def run_streamed(cls, *arguments: Any, **options: Any) -> RunResultStreaming:
+        run = FrameworkRun()
+        result = super().run_streamed(*arguments, **_with_hooks(run, **options))
+        if result.run_loop_task:
+            result.run_loop_task.add_done_callback(lambda _: run.stop_awaiting())
+        result.stream_events = partial(_watched, run, result.stream_events)  # type: ignore[method-assign]
+        return result
 
 
-async def watched(result: RunResultStreaming) -> AsyncIterator[StreamEvent]:
-    """`result.stream_events()`, with the model's output reported. No hook of the SDK sees that."""
-    async for event in result.stream_events():
-        if event.type == "raw_response_event":  # A slow reader gets these after the hook for the end.
-            heard(done=event.data.type == "response.completed")
-        yield event
+def _with_hooks(run: FrameworkRun, hooks: Any = None, run_config: Any = None, **options: Any) -> dict[str, Any]:
+    """Any other config stays a dict, since the SDK closes only the connections of a `RunConfig` that it made."""
+    is_whole = isinstance(run_config, RunConfig)
+    config = vars(run_config) if is_whole else run_config or {}
+    ours = _Hooks(run, hooks or RunHooks(), config.get("call_model_input_filter"))
+    change: dict[str, Any] = {"call_model_input_filter": ours.before_request}
+    return options | {"hooks": ours, "run_config": replace(run_config, **change) if is_whole else config | change}
+
+
+async def _watched(run: FrameworkRun, stream_events: Callable[[], Any]) -> AsyncIterator[StreamEvent]:
+    async with aclosing(stream_events()) as events:
+        async for event in events:
+            if event.type == "raw_response_event" and run.is_awaiting:  # A slow reader gets these after the end.
+                run.await_output()
+            yield event
     checkpoint()
 
 
 class _Hooks(RunHooks[Any]):
-    def __init__(self, theirs: RunHooks[Any], their_filter: Any) -> None:
-        self._theirs, self._their_filter = theirs, their_filter
+    def __init__(self, run: FrameworkRun, theirs: RunHooks[Any], their_filter: Any) -> None:
+        self._run, self._theirs, self._their_filter = run, theirs, their_filter
         for name in dir(RunHooks):
             if name.startswith("on_") and name not in vars(_Hooks):
                 setattr(self, name, getattr(theirs, name))
 
     async def before_request(self, data: CallModelData[Any]) -> ModelInputData:
         """A sub-agent inherits this, but not the hooks. Its input has no result of our last calls."""
-        run, given = FrameworkRun.named(self), data.model_data
+        run, given = self._run, data.model_data
         if isinstance(run.answer, ModelResponse):
             text = "".join(ItemHelpers.extract_last_text(item) or "" for item in run.answer.output)
             run.record(_calls(run.answer, given.input), text)
@@ -53,11 +90,11 @@ class _Hooks(RunHooks[Any]):
 
     async def on_llm_start(self, *arguments: Any, **named: Any) -> None:
         await self._theirs.on_llm_start(*arguments, **named)
-        heard()
+        self._run.await_output()
 
     async def on_llm_end(self, context: Any, agent: Any, response: ModelResponse) -> None:
-        heard(done=True)
-        FrameworkRun.named(self).answered(response)
+        self._run.stop_awaiting()
+        self._run.answered(response)
         await self._theirs.on_llm_end(context, agent, response)
 
 

@@ -7,17 +7,19 @@ from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability, WrapModelRequestHandler
 from pydantic_ai.messages import (
     AgentStreamEvent,
+    FinalResultEvent,
     ModelMessage,
     ModelRequest,
     ModelResponse,
     PartDeltaEvent,
+    PartEndEvent,
     PartStartEvent,
     ToolReturnPart,
     UserPromptPart,
 )
 from pydantic_ai.models import ModelRequestContext
 
-from calibrate.embed.framework_run import FrameworkRun, heard, model_call
+from calibrate.embed.framework_run import FrameworkRun
 from calibrate.supervision.rounds import Call
 
 __all__ = ["Supervised"]
@@ -32,7 +34,7 @@ class Supervised(AbstractCapability[Any]):
         run = FrameworkRun.named(ctx.run_id)
         if isinstance(run.answer, ModelResponse):
             run.record(_calls(run.answer, request_context.messages), run.answer.text or "")
-        with model_call():
+        with run.model_call():
             response = await handler(request_context)
         run.answered(response)
         return response
@@ -52,16 +54,27 @@ class Supervised(AbstractCapability[Any]):
     async def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
     ) -> AsyncIterable[AgentStreamEvent]:
+        """The time that the reader takes, over an event or after the last, is no silence of the model."""
+        run = FrameworkRun.named(ctx.run_id)
         async for event in super().wrap_run_event_stream(ctx, stream=stream):
-            if isinstance(event, PartStartEvent | PartDeltaEvent):
-                heard()
+            run.stop_awaiting()
             yield event
+            if isinstance(event, PartStartEvent | PartDeltaEvent | PartEndEvent | FinalResultEvent):
+                run.await_output()
+        run.stop_awaiting()
 
 
 def _calls(answer: ModelResponse, messages: Sequence[ModelMessage]) -> list[Call]:
+    """A tool can send more, such as a screenshot, in a part that does not name its call."""
     results = {part.tool_call_id: part for part in messages[-1].parts if isinstance(part, ToolReturnPart)}
+    more = [part.content for part in messages[-1].parts if isinstance(part, UserPromptPart)]
     return [
-        Call(call.tool_name, call.args_as_dict(), result.content, error=result.outcome != "success")
+        Call(
+            call.tool_name,
+            call.args_as_dict(),
+            [result.content, *more] if more else result.content,
+            error=result.outcome != "success",
+        )
         for call in answer.tool_calls
         if (result := results.get(call.tool_call_id))
     ]

@@ -3,11 +3,12 @@
 import asyncio
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from types import TracebackType
+from typing import Any
 
 from calibrate.config import Settings
 from calibrate.embed.monitor import Monitor, Verdict, monotonic
@@ -121,6 +122,8 @@ class Turn:
         self._deadlock: Deadlock | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._runs: dict[Hashable, Any] = {}  # The adapters keep these two.
+        self._awaiting: set[Monitor] = set()  # Of the runs that wait for their model.
 
     def checkpoint(self) -> None:
         """Raise `Cancelled` if this turn is. Unlike the function of that name, it works in any thread."""
@@ -148,7 +151,8 @@ class Turn:
     @property
     def time_left(self) -> float | None:
         """As `Monitor.time_left`. Plain code passes it to blocking calls; under asyncio it is enforced."""
-        return self._monitor.time_left
+        limits = (monitor.time_left for monitor in (self._monitor, *self._awaiting))
+        return min((left for left in limits if left is not None), default=None)
 
     def __enter__(self) -> "Turn":
         ready = threading.Event()
@@ -259,17 +263,18 @@ class Turn:
             self._timer = self._task.get_loop().call_later(left, self._expire)
 
     def _expire(self) -> None:
-        if (verdict := self._monitor.check()).action != "stop":
-            self._arm(running=True)
-        else:
-            self._cancel(verdict.reason)
+        for monitor in (self._monitor, *self._awaiting):
+            if (verdict := monitor.check()).action == "stop":
+                self._cancel(verdict.reason)
+                return
+        self._arm(running=True)
 
     def _cancel(self, reason: str) -> None:
         with self._supervisor._lock:
             self._scope.cancel(reason)
 
-    def _monitor_of_rounds(self) -> Monitor:
-        """A new one, which leaves the time to the turn's own."""
+    def _new_monitor(self) -> Monitor:
+        """For one run in this turn. It leaves the deadline to the turn's own."""
         settings = self._supervisor._settings or Settings()
         return Monitor(replace(settings, turn=replace(settings.turn, deadline=None)), clock=self._supervisor._clock)
 
