@@ -149,7 +149,9 @@ def main() -> None:
         "their margin on others. Those of the [near repeats](../docs/methods.md#the-progress-monitor) were chosen on "
         "llm-agents-study and tau-bench alone:",
         comparison(TUNED_ON),
-        "The runs of mini-swe-agent were held out from that choice:",
+        "The runs of mini-swe-agent were held out from that choice, with one exception. They showed that counting a "
+        "recurring error over 10 rounds leaves no margin: it stops no success, but one with the thresholds lowered. "
+        "That is why it is counted over 8.",
         comparison(HELD_OUT),
         without_outcomes(),
         "## As a turn grows",

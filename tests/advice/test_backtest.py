@@ -41,4 +41,4 @@ def test_on_public_runs_no_success_is_stopped(cli, write, data, lowered):
     logs = [data / f"tool-calls/{name}.jsonl.gz" for name in ("gemini-swebench", "agents-study", "tau-bench")]
     summary = cli("backtest", *logs, "--config", config, "--format", "json").json["summary"]
     assert (summary["success"]["runs"], summary["success"]["stopped"]) == (471, 0)
-    assert summary["failure"]["calls_saved"] >= 240
+    assert summary["failure"]["calls_saved"] >= 300

@@ -45,7 +45,8 @@ def test_a_variable_is_placed_by_its_name_and_the_draft_can_be_checked(cli, writ
 
 def test_an_existing_config_is_kept(cli, write, tmp_path):
     config = write("fleet.toml", "# Mine.")
-    assert "wrote fleet.draft.toml" in cli("init", "--from", write("a.env", "LLM_TIMEOUT=30")).out
+    printed = cli("init", "--from", write("a.env", "LLM_TIMEOUT=30")).out
+    assert "wrote fleet.draft.toml" in printed and "calibrate check fleet.draft.toml" in printed
     assert config.read_text() == "# Mine."
 
 

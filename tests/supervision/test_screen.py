@@ -23,6 +23,8 @@ SCREENS = {
     "a draft on the second line": (boxed("\n  half a"), "draft"),
     "a draft after blank lines": (boxed("\n\n  half a"), "draft"),
     "a draft that quotes the spinner": (boxed("why esc to interrupt"), "draft"),
+    "a plain program at work": ("> Task a: go\nworking (esc to interrupt)", "working"),
+    "a plain draft that quotes that": ("> why\n  esc to interrupt", "draft"),
     "a spinner": (boxed("", "✻ Pondering… (12s)"), "working"),
     "a hint in the footer": (boxed("").replace("? for shortcuts", "esc to interrupt"), "working"),
     "a permission": (f"{CLAUDE} clean up\n\n Do you want to proceed?\n {CLAUDE} 1. Yes\n   2. No", "dialog"),

@@ -1,5 +1,6 @@
 """`calibrate init`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,9 +26,9 @@ Next:
 
 _NEXT_FROM_A_DRAFT = """
 Next:
-  fleet.toml          correct the lines that are marked `confirm`
-  calibrate check     judge the timers on your deployment and your logs
-  calibrate suggest   fit them to your logs"""
+  correct the lines of {draft} that are marked `confirm`
+  calibrate check {draft}              # judge the timers on your deployment and your logs
+  calibrate suggest --config {draft}   # fit them to your logs"""
 
 
 class InitCommand(TyperCommand):
@@ -84,4 +85,5 @@ def init(
         else:
             replace_bytes(path, content)
             print(printable(f"wrote {path}"))
-    print(_NEXT_FROM_A_DRAFT.replace("fleet.toml      ", f"{next(iter(texts)):16}") if drafted_from else _NEXT)
+    draft = printable(shlex.quote(str(folder / next(iter(texts)))))
+    print(_NEXT_FROM_A_DRAFT.format(draft=draft) if drafted_from else _NEXT)

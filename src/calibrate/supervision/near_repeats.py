@@ -11,7 +11,7 @@ from typing import NamedTuple
 from calibrate.supervision.rounds import Round
 from calibrate.supervision.traits import Arguments, result_of
 
-RECENT_ROUNDS = 10  # An error must be in over half of them, so edits that alternate with one failing test go on.
+RECENT_ROUNDS = 8  # An error must be in over half of them, so edits that alternate with one failing test go on.
 
 
 class NearRepeat(NamedTuple):

@@ -91,7 +91,7 @@ def _with_prompt(
     first_row_below = prompt.end + 1 if _continues(rows, prompt.end, capture.width) else prompt.end
     cursor_is_below = capture.cursor_row is not None and capture.cursor_row >= first_row_below
     in_a_box = prompt.row > 0 and all(_BOX_EDGE in "".join(rows[at : at + 1]) for at in (prompt.row - 1, prompt.end))
-    taken = cursor_is_below and not in_a_box
+    taken = not in_a_box and (cursor_is_below or _works_right_below(prompt, rows, capture.width, settings))
     if taken:
         typed, above = "", rows
     else:
@@ -122,6 +122,12 @@ def _with_prompt(
         may_be_quoted=state == "working" and not works_below,
         in_a_box=in_a_box,
     )
+
+
+def _works_right_below(prompt: _Prompt, rows: list[str], width: int, settings: WatchSettings) -> bool:
+    """A plain program may leave no blank row. A row of the input would be indented, or the rest of a full one."""
+    below = (number for number in range(prompt.row + 1, prompt.end) if not _continues(rows, number, width))
+    return _shows(settings.working_pattern, [rows[number] for number in below if not rows[number].startswith(" ")])
 
 
 def _without_the_hint(rows: list[str]) -> list[str]:

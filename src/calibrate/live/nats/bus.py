@@ -133,6 +133,9 @@ async def connected(
         reason = "; ".join(causes)
         if refusal := re.search("(authorization|permissions) violation", reason, re.IGNORECASE):
             raise BusError(f"NATS refused us ({refusal[0]}); {told}", refused=True) from None
+        if isinstance(error, ServiceUnavailableError):
+            advice = 'start nats-server with -js, or set nats.delivery = "core"'
+            raise BusError(f"JetStream does not answer; if it is switched off, {advice}") from None
         if "url" in reason.lower():
             advice = "write nats://HOST:PORT, and put the password in a variable"
             raise BusError(f"nats.url is not valid: {advice}", refused=True) from None

@@ -27,7 +27,7 @@ class Followed:
         self.model = ""
 
     def read(self, known_until: float) -> tuple[list[Record], list[Record]]:
-        """The past and the news. Of what a file held before, only a turn that is still of concern is news."""
+        """The past and the news. Of what a file held before, only new turns and one that is still running are news."""
         lines, starts_over = self._tail.read()
         self._is_unread |= starts_over
         if not lines:
@@ -37,16 +37,17 @@ class Followed:
         if not (self._is_unread and events):
             return [], events
         self._is_unread = False
-        start = max((at for at, event in enumerate(events) if isinstance(event, Prompted)), default=0)
-        turn = events[start:]
-        began = time.time() - turn[0].ago_s if turn and isinstance(turn[0], Prompted) else None
-        is_over = any(isinstance(event, TurnOver | ModelFailed) for event in turn)
-        if began is None:
-            is_news = not is_over
-        else:
-            is_news = began >= (known_until if is_over else self._program.process.create_time() - 2)
-        past, news = (events[:start], turn) if is_news else (events, [])
-        return past, news
+        start = self._start_of_the_news(events, known_until)
+        return events[:start], events[start:]
+
+    def _start_of_the_news(self, events: list[Record], known_until: float) -> int:
+        began = {at: time.time() - event.ago_s for at, event in enumerate(events) if isinstance(event, Prompted)}
+        if unknown := [at for at in began if began[at] >= known_until]:
+            return unknown[0]
+        last = max(began, default=0)
+        is_over = any(isinstance(event, TurnOver | ModelFailed) for event in events[last:])
+        is_of_this_process = not began or began[last] >= self._program.process.create_time() - 2
+        return last if is_of_this_process and not is_over else len(events)
 
     def _events(self, line: bytes) -> list[Record]:
         events: list[Record] = []

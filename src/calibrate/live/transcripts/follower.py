@@ -85,16 +85,18 @@ class Follower:
     def _read_files(self) -> tuple[list[Record], list[Record]]:
         past: list[Record] = []
         news: list[Record] = []
+        # What is older than two searches was done elsewhere, in a conversation that is now resumed here.
+        known_until = max(self._known_until, time.time() - 2 * SEARCH_S)
         for file, followed in self._files.items():
             try:
-                old, new = followed.read(self._known_until)
+                old, new = followed.read(known_until)
             except OSError as error:
                 if file.is_main:
                     self.problem = f"{file.path} cannot be read: {error.strerror}"
                 continue
             if file.is_main:
                 past += old
-                if any(isinstance(each, TurnOver) for each in new):
+                if any(isinstance(each, TurnOver | ModelFailed) for each in new):
                     self._known_until = time.time()
                 self.model = followed.model if new and followed.model else self.model
             # The turns of a sub-agent are not those of the pane, but its calls are work, and can loop.

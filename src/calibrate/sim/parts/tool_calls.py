@@ -34,7 +34,7 @@ def make_round(behaviour: str, number: int, random: Random) -> Round:
         case "fail":
             return Round((Call("bash", f"install package-{number}", f"no package-{number}", error=True),), talk)
         case "same_error":
-            return Round((Call("bash", f"push --option-{number}", f"permission denied {took}", error=True),), talk)
+            return Round((Call("bash", f"push --option-{number}", f"remote hung up {took}", error=True),), talk)
         case "wander":  # Over old ground, in an order with no short cycle.
             file = (number * (number + 1) // 2 + number // 7) % 5
             return Round((Call("read", f"file-{file}", f"contents {file}"),))
