@@ -45,7 +45,7 @@ class Job:
     timeline: list[tuple[float, str]] = field(default_factory=list)
     awaited: dict[int, None] = field(default_factory=dict)  # The requests for which some task is waiting.
     dealings: dict[object, Any] = field(default_factory=dict)  # With each backend.
-    task: "asyncio.Task[None] | None" = None
+    task: "asyncio.Task[None] | None" = None  # Until it has ended.
 
     @property
     def took_s(self) -> float:
@@ -65,7 +65,7 @@ class Job:
                 self.run.all_ended.set()
 
     def give_up(self, why: str) -> None:
-        if self.task and self.ended is None:
+        if self.task:
             self.task.cancel()
         self.end("never ended", f"the job has NOT ENDED {why}, and is given up")
 

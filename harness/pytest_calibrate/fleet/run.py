@@ -156,7 +156,8 @@ class _Runner:
             for task in tasks:
                 task.cancel()
             stop = loop.call_later(CLEAN_UP_S, loop.stop)
-            loop.call_soon(loop.stop if loop.escaped else lambda: None)
+            if loop.escaped:
+                loop.call_soon(loop.stop)
             loop.run_forever()
             stop.cancel()
         for task in asyncio.all_tasks(loop):

@@ -101,10 +101,11 @@ class ProgressMonitor:
         self._count_repeats(hash(tuple(sorted(steps))) if steps else hash(round.text))
         self._count_errors(round, results)
         self._count_staleness(new, round.text)
+        verdict = self._verdict()
         if not polling:
             self._near.add(round, hash(tuple(calls)), arguments, results, self._error)
-        exact, near = self._verdict(), None if polling else self._near_verdict(max(times_seen.values(), default=0))
-        if verdict := near if isinstance(near, EndTurn) and not isinstance(exact, EndTurn) else exact or near:
+            verdict = _graver(verdict, self._near_verdict(max(times_seen.values(), default=0)))
+        if verdict:
             return verdict
         for call, step in zip(round.calls, steps, strict=True):
             if call.error and times_seen[step] == SAME_FAILURE_WARNING:
@@ -192,6 +193,13 @@ class ProgressMonitor:
             if warns:
                 warning = Warn(_detector_of(kind.threshold), kind.reason.format(count))
         return warning
+
+
+def _graver(first: Warn | EndTurn | None, second: Warn | EndTurn | None) -> Warn | EndTurn | None:
+    """A stop goes before a warning, and of two alike the first counts."""
+    if isinstance(second, EndTurn) and not isinstance(first, EndTurn):
+        return second
+    return first or second
 
 
 def _detector_of(threshold: str) -> str:

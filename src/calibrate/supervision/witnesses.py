@@ -25,22 +25,26 @@ class Witnesses:
     def __init__(self) -> None:
         self.wake_at = NEVER
         self.record_is_behind = False  # It did not show a nudge that the screen showed, and has been silent since.
-        self.in_a_turn = False
+        self._in_a_turn = False
         self._heard_at = self._changed_at = LONG_AGO
         self._screen: Screen | None = None
         self._settled_at: float | None = None
         self._draws_a_box = False
         self._process: int | None = None
 
+    def says_at_work(self, record: Transcript) -> bool:
+        """By the record alone: the program's own word, or else a turn that has not ended."""
+        return self._in_a_turn if record.busy is None else record.busy
+
     def merged(self, screen: Screen, record: Transcript | None, now: float) -> Screen:
         self.wake_at = NEVER
         if record is None:
-            self.in_a_turn = False
+            self._in_a_turn = False
             return screen
         self._hear(record, now)
         if screen != self._screen:
             self._screen, self._changed_at = screen, now
-        is_at_work = self.in_a_turn if record.busy is None else record.busy
+        is_at_work = self.says_at_work(record)
         self._draws_a_box |= screen.in_a_box
         if self._draws_a_box and not screen.in_a_box and screen.state in ("idle", "draft", "working"):
             # What looks like the prompt is an old line, or a field of another view.
@@ -56,15 +60,15 @@ class Witnesses:
 
     def _hear(self, record: Transcript, now: float) -> None:
         if record.process != self._process:
-            self._process, self.in_a_turn, self.record_is_behind = record.process, False, False
+            self._process, self._in_a_turn, self.record_is_behind = record.process, False, False
             self._settled_at, self._draws_a_box = None, False
         for event in record.news:
             self._heard_at, self.record_is_behind = now, False
             if isinstance(event, Prompted | TurnOver | ModelFailed):
-                self.in_a_turn = isinstance(event, Prompted)
+                self._in_a_turn = isinstance(event, Prompted)
 
     def _at_the_prompt(self, screen: Screen, record: Transcript, now: float) -> Screen:
-        if record.busy or (record.busy is None and self.in_a_turn and self._is_before(self._heard_at + FRESH_S, now)):
+        if record.busy or (record.busy is None and self._in_a_turn and self._is_before(self._heard_at + FRESH_S, now)):
             return replace(screen, state="working")
         if self._settled_at is None:
             self._settled_at = now + SETTLE_S if record.is_new_process else now

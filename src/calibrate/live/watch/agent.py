@@ -105,7 +105,7 @@ class Agent:
     def is_at_work(self) -> bool:
         """By its record and its screen alike."""
         record, pane = self._transcript, self.pane
-        by_record = record is not None and (pane.witnesses.in_a_turn if record.busy is None else record.busy)
+        by_record = record is not None and pane.witnesses.says_at_work(record)
         is_drawn = self._services.clock() > self._changed_at + REDRAW_S
         return by_record and is_drawn and pane.watchdog.state == "working"
 
