@@ -207,3 +207,12 @@ def test_a_lone_star_takes_only_the_calls_that_are_left(check, write):
 def test_an_inner_limit_does_not_bound_a_hang_of_the_job_itself(check):
     result = check(nested(job={"hangs": 0.01}, model={"timeout": 30}))
     assert sums(result)["job"] == (None, 1) and "unbounded_hang" in found(result)
+
+
+def test_a_lesser_cause_is_not_blamed_for_the_harm_of_a_greater_one(check):
+    model = {"preset": "openai", "timeout": 120, "calls": 6, "takes": lognormal(8, 1.0)}
+    result = check(nested(queue={"preset": "jetstream", "timeout": 60}, model=model))
+    said = {each["setting"]: each["message"] for each in result.json["findings"] if each["rule"] == "healthy_jobs"}
+    assert "of healthy jobs run twice at once" in said["timers.queue.timeout"]
+    assert "run twice" not in said["timers.model.timeout"]
+    assert "a lesser cause of harm to healthy jobs than timers.queue.timeout = 60s" in said["timers.model.timeout"]

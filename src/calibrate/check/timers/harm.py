@@ -65,19 +65,26 @@ class Harms:
         problem = partial(Problem, rule="healthy_jobs", is_error=True, size=harm.share, workload=self._basis)
         remedy = cache(partial(self._remedy, culprits))
         opening = f"{_OPENINGS[self._basis]}, {self._said(harm)}."
+        worst = max(self._timers, key=lambda name: in_jobs[name])
+        lesser = (
+            f"{_OPENINGS[self._basis]}, this is a lesser cause of harm to healthy jobs than "
+            f"{self._names.current(timeout_key(worst))}."
+        )
         for name in culprits:
-            key, calls = timeout_key(name), self._tree.calls_in_a_job(name)
-            does = "hands out again" if self._tree[name].kind == "lease" else "ends"
-            each = f", and a job makes {round(calls, 1):g}" if calls > 1 else ""
-            cause = (
-                f"{self._names.current(key)} {does} {percent(self._over(name))} of its calls{each}: {self._need(name)}."
-            )
-            yield problem(timer=name, key=key, text=f"{opening} {cause}", find_remedy=remedy)
+            is_lesser = in_jobs[name] < min(in_jobs[worst], harm.share) / 2
+            text = f"{lesser if is_lesser else opening} {self._cause(name)}"
+            yield problem(timer=name, key=timeout_key(name), text=text, find_remedy=remedy)
         if not culprits:
             name = next((each for each in self._timers if self._tree[each].workers), self._root)
             key = f"timers.{name}.workers" if self._tree[name].workers else timeout_key(name)
             cause = f"{self._names.current(key)} keeps them waiting." if self._tree[name].workers else ""
             yield problem(timer=name, key=key, text=f"{opening} {cause}".strip(), find_remedy=remedy)
+
+    def _cause(self, name: str) -> str:
+        setting, calls = self._names.current(timeout_key(name)), self._tree.calls_in_a_job(name)
+        does = "hands out again" if self._tree[name].kind == "lease" else "ends"
+        each = f", and a job makes {round(calls, 1):g}" if calls > 1 else ""
+        return f"{setting} {does} {percent(self._over(name))} of its calls{each}: {self._need(name)}."
 
     def _said(self, harm: Harm) -> str:
         shares = [(harm.cut_off, "are cut off"), (harm.duplicated, "run twice at once, or never end")]
