@@ -3,6 +3,8 @@
 import asyncio
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import agents
 import pydantic_ai
@@ -11,6 +13,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import before_model
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
+from openai.types.responses import ResponseFunctionToolCall
 from pytest_calibrate.fleet import ToolUse
 
 from calibrate.config import Settings, TurnSettings
@@ -183,7 +186,19 @@ def test_a_reminder_from_another_middleware_does_not_hide_a_loop(fleet_backend, 
     assert ending_of(fleet_run, run) == ["the same call gave the same result 5 times in a row"]
 
 
-def test_the_users_own_hooks_and_filter_go_on_working(fleet_backend, fleet_run):
+async def by_name(agent, hooks, config):
+    return await Runner.run(agent, "go", hooks=hooks, run_config=config)
+
+
+async def streamed_and_by_position(agent, hooks, config):
+    result = Runner.run_streamed(agent, "go", None, 10, hooks, config)
+    async for _ in result.stream_events():
+        pass
+    return result
+
+
+@pytest.mark.parametrize("run", [by_name, streamed_and_by_position])
+def test_the_users_own_hooks_and_filter_go_on_working(fleet_backend, fleet_run, run):
     seen = []
 
     class Hooks(agents.RunHooks):
@@ -203,10 +218,34 @@ def test_the_users_own_hooks_and_filter_go_on_working(fleet_backend, fleet_run):
     async def job():
         async with Supervisor().turn("coder"):
             config = agents.RunConfig(call_model_input_filter=add_a_line)
-            seen.append((await Runner.run(agent, "go", hooks=Hooks(), run_config=config)).final_output)
+            seen.append((await run(agent, Hooks(), config)).final_output)
 
     fleet_run(job, jobs=1)
     assert seen == ["model", "tool", "model", "mine"]
+
+
+def test_the_agents_sdk_is_supervised_without_asyncio_too():
+    class Model(agents.Model):
+        stream_response = None
+
+        async def get_response(self, *_, input, **__):
+            call = ResponseFunctionToolCall(
+                type="function_call", name="read", arguments='{"path": "a.py"}', call_id=str(len(input))
+            )
+            return agents.ModelResponse([call], agents.Usage(), None)
+
+    agent = agents.Agent("coder", model=Model(), tools=[agents.function_tool(read)])
+
+    def run():
+        with closing(asyncio.new_event_loop()) as loop, Supervisor().turn("coder"):
+            asyncio.set_event_loop(loop)
+            Runner.run_sync(agent, "go")
+
+    with (
+        ThreadPoolExecutor() as pool,
+        pytest.raises(Cancelled, match="5 times"),
+    ):  # The SDK leaves a loop in its thread.
+        pool.submit(run).result()
 
 
 def test_langchain_is_supervised_without_asyncio_too():

@@ -45,7 +45,8 @@ class Runner(agents.Runner):
     @classmethod
     def run_streamed(cls, *arguments: Any, **options: Any) -> RunResultStreaming:
         run = FrameworkRun()
-        result = super().run_streamed(*arguments, **_with_hooks(run, **options))
+        by_name = inspect.signature(super().run_streamed).bind(*arguments, **options).arguments
+        result = super().run_streamed(**_with_hooks(run, **by_name))
         if result.run_loop_task:
             result.run_loop_task.add_done_callback(lambda _: run.stop_awaiting())
         result.stream_events = partial(_watched, run, result.stream_events)  # type: ignore[method-assign]
