@@ -7,7 +7,7 @@ AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 .PHONY: demo test agents test-newest-agents recordings lint results $(addprefix results-,$(BENCHMARKS))
 
 demo: .venv/installed
-	$(BIN)/calibrate suggest examples/synthetic-checkins.csv
+	$(BIN)/calibrate suggest --config examples/worker/fleet.toml
 
 test: .venv/installed
 	$(BIN)/pytest -n 2

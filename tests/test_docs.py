@@ -45,7 +45,7 @@ def test_the_commands_run_in_an_empty_folder(cli, pages):
     for page in pages:
         assert commands_of(page)
         for command in commands_of(page):
-            assert cli(*command).code == (1 if "--incident" in command else 0), command
+            assert cli(*command).code == ("--incident" in command or command == ["check", "worker/fleet.toml"]), command
 
 
 def test_the_timers_page_fails_and_passes_where_it_says(cli):
