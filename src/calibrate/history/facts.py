@@ -39,6 +39,12 @@ class ModelRefused(Record):
     task: str
 
 
+class RetriedItsModel(Record):
+    """The agent tries its model in vain for this long from now, and is not free meanwhile."""
+
+    seconds: float
+
+
 class TaskFinished(Record):
     task: str
 

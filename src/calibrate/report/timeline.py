@@ -35,6 +35,7 @@ _WORDS: dict[type[Record], str] = {
     facts.SupervisorState: "the supervisor is {state}",
     facts.TaskCreated: "{task} is created",
     facts.TaskFinished: "{task} is finished",
+    facts.RetriedItsModel: "the agent tries its model in vain for {seconds:g} s",
     facts.KeysSent: "keys land in a pane in the state {state}",
     facts.Interrupted: "the nudge lands in the middle of a conversation",
     facts.HumanSaw: "the human reads the alert {key}",

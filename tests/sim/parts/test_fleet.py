@@ -1,13 +1,15 @@
 import pytest
 
-from calibrate.history.facts import FaultFired, ModelRefused
+from calibrate.history.facts import FaultFired, ModelRefused, RetriedItsModel
+from calibrate.history.invariants.alerts import silent_failures
+from calibrate.history.record import History
 from calibrate.sim.parts.catalog import INVARIANTS
 from calibrate.sim.parts.fleet.part import SCREEN_FAULTS
 from calibrate.sim.scenario.file import scenario_from
 from calibrate.sim.simulate import simulate
 from calibrate.supervision.delivery import SendFailed
 from calibrate.supervision.events import Alert
-from calibrate.supervision.nudges import Nudge
+from calibrate.supervision.nudges import Nudge, Wakeup
 from tests.support import settings_with
 
 EVERY_INVARIANT = {name: {"max": 0} for name in INVARIANTS}
@@ -80,3 +82,19 @@ def test_an_outage_loses_no_task_and_alerts_once_however_the_record_fares(record
     assert violations(simulation) == {}
     assert simulation.metrics["tasks_started_share"] == 1
     assert [alert.key for _, actor, alert in simulation.history.of(Alert) if actor == "agent-1"] == ["model_down"]
+
+
+def test_a_stall_may_be_late_by_the_time_in_which_the_agent_retried_its_model():
+    """A human's Enter submits the nudge that was left in the prompt, twice, and each time it meets the outage."""
+    faults = [{"kind": kind, "lasts": "1h"} for kind in ("enter_lost", "model_outage", "transcript_missing")]
+    world = {"agents": 1, "checkins": {"dist": "uniform", "low": 60, "high": 110}, "conversations": {}}
+    scenario = scenario_from({"duration": "5h", "world": world, "faults": faults, "expect": EVERY_INVARIANT})
+    simulation = simulate(scenario, settings_with(), 0)
+    assert simulation.history.count(RetriedItsModel) >= 2
+    assert violations(simulation) == {}
+
+
+@pytest.mark.parametrize(("duration", "unreported"), [(350, 0), (351, 1)])
+def test_a_retry_excuses_no_more_than_its_own_time(duration, unreported):
+    entries = [(0.0, "agent", Wakeup("task")), (100.0, "agent", RetriedItsModel(40))]
+    assert len(list(silent_failures(History(entries, settings_with(), duration=duration)))) == unreported

@@ -48,6 +48,8 @@ def _unreported_stalls(history: History) -> Violations:
                 busy.add(actor)
             case facts.TaskFinished():
                 busy.discard(actor)
+            case facts.RetriedItsModel() if actor in since:
+                since[actor] += record.seconds
             case Alert(key="stalled"):
                 told.add(actor)
             case Alert(key="model_down" | "turn_failed"):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import cycle
 
-from calibrate.history.facts import KeysSent
+from calibrate.history.facts import KeysSent, RetriedItsModel
 from calibrate.sim.kernel.context import Context
 from calibrate.sim.parts.fleet.agent import Agent
 from calibrate.supervision.events import Record
@@ -137,6 +137,7 @@ class Terminal:
             self._record(ModelSpoke())
         elif reaction == "fails":
             self._retrying = True
+            self._engine.trace(self._agent.name, RetriedItsModel(RETRYING_S))
             self._engine.later(RETRYING_S, self._give_up)
         self.follow_agent()
 
