@@ -127,3 +127,21 @@ def test_an_outer_deadline_shortens_the_attempt_and_rules_out_a_retry_that_would
     assert attempts.ends_by(2) == 25
     assert attempts.handle(AttemptFailed(2), 19) == [FAILED]
     assert Attempts(Policy(), 0, ends_by=5).handle(CALL_WANTED, 5) == [FAILED]
+
+
+def test_a_rollout_starts_no_clock_of_another_kind():
+    attempts = begun(kind="idle", timeout=30)
+    attempts.handle(SignOfLife(1, until=500), 0)
+    attempts.handle(Draining(), 100)
+    assert attempts.wake_at == 530
+
+
+def test_an_attempt_that_lost_its_lease_passes_no_deadline_down():
+    attempts = begun(kind="lease", timeout=30, attempts=2)
+    attempts.handle(TICK, 30)
+    assert attempts.ends_by(1) == NEVER
+
+
+def test_retries_go_on_for_hundreds_of_attempts():
+    decisions = [decision for _, decision in run_until(begun(timeout=1, attempts=400), 999)]
+    assert decisions[-2:] == [AbortAttempt(400, timed_out=True), FAILED]

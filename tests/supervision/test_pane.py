@@ -1,7 +1,7 @@
 import pytest
 
 from calibrate.config.keys import DEFAULTS
-from calibrate.supervision.events import TICK, Paused, Restored
+from calibrate.supervision.events import TICK, Alert, Paused, Restored
 from calibrate.supervision.inbox import TaskArrived, WriteTask
 from calibrate.supervision.nudges import Handled, Hold, Nudge, Undelivered
 from calibrate.supervision.pane import CheckedIn, Look, Looked, NotTyped, Pane
@@ -145,3 +145,14 @@ def test_a_dry_run_asks_for_no_key_and_takes_each_nudge_as_answered():
     pane.handle(TASK, 1)
     assert [type(decision) for decision in look(pane, IDLE, 1)] == [Nudge]
     assert look(pane, IDLE, 2) == [Handled("t")]
+
+
+@pytest.mark.parametrize(("screens", "key"), [([], "model_down"), ([WORKING], "turn_failed")])
+def test_an_error_on_the_screen_is_midway_only_if_the_task_was_taken(screens, key):
+    pane = new_pane()
+    pane.handle(TASK, 1)
+    submit(pane, LINE, 1)
+    for screen in screens:
+        look(pane, screen, 2)
+    decisions = look(pane, Screen("idle", above="error", failure="an API error"), 3)
+    assert [alert.key for alert in of(Alert, decisions)] == [key]

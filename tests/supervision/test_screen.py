@@ -162,3 +162,8 @@ def test_an_error_of_the_service_counts_only_in_the_last_exchange(above, failure
 
 def test_a_cursor_below_a_boxed_prompt_is_in_another_field():
     assert read(f"{RULE}\n{CODEX} \n{RULE}\n  reverse-i-search:", cursor_row=3).state == "unknown"
+
+
+@pytest.mark.parametrize(("top", "state"), [("  the end of an answer", "idle"), ("⎿ a notice", "working")])
+def test_an_indented_hint_belongs_to_an_answer_whose_start_has_scrolled_away(top, state):
+    assert read(f"{top}\n  esc to interrupt\n\n{RULE}\n{CLAUDE}\u00a0\n{RULE}").state == state

@@ -270,3 +270,9 @@ def test_earlier_activity_counts_while_it_would_still_shut_the_gate_and_never_fr
     dog = watchdog(gate__count_glances=False)
     dog.handle(HumanWasActive(at), 1000)
     assert dog.saved()["human_at"] == kept
+
+
+def test_a_stall_is_reported_although_the_tick_comes_late():
+    dog = watchdog()
+    dog.handle(PaneSeen("draft"), 0), dog.handle(Wakeup("t"), 0)
+    assert [alert.key for alert in of(Alert, dog.handle(TICK, 301))] == ["stalled"]

@@ -95,3 +95,7 @@ def test_a_record_that_is_behind_cannot_call_a_spinner_quoted_until_it_catches_u
 )
 def test_the_first_prompt_of_a_new_process_must_stand_for_a_while(later, result):
     assert seen((IDLE, NEW, 10), *later) == result
+
+
+def test_before_any_reading_no_turn_is_open():
+    assert not Witnesses().says_at_work(QUIET)
