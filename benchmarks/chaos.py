@@ -32,8 +32,8 @@ def main() -> None:
         "chaos",
         "A chaos campaign on the defaults",
         f"{counts['examples']:,} synthetic worlds in {tests} seeded searches, each held to every invariant: "
-        f"**{failures} of the searches failed**. The tables count the worlds in which each fault had an effect, and in which "
-        "each state came about.",
+        f"**{failures} of the searches failed**. The tables count the worlds in which each fault had an effect, and "
+        "in which each state came about.",
         table(("Fault", "Worlds"), [(kind, f"{counts[kind]:,}") for kind in FAULTS]),
         table(("State", "Worlds"), [(state, f"{counts[state]:,}") for state in STATES]),
     )
