@@ -147,7 +147,7 @@ def main() -> None:
         comparison([*TUNED_ON, *HELD_OUT]),
         "The thresholds of the exact loops were chosen on all of these runs, so the second row is the better guide to "
         "their margin on others. Those of the [near repeats](../docs/methods.md#the-progress-monitor) were chosen on "
-        "llm-agents-study and tau-bench alone:",
+        "llm-agents-study and tau-bench alone. What counts as a failure or a throwaway part was not tuned on any run.",
         comparison(TUNED_ON),
         "The runs of mini-swe-agent were held out from that choice, with one exception. They showed that counting a "
         "recurring error over 10 rounds leaves no margin: it stops no success, but one with the thresholds lowered. "

@@ -1,5 +1,6 @@
 import hashlib
 import uuid
+from random import Random
 
 import hypothesis
 import pytest
@@ -238,6 +239,13 @@ NEAR = {
 }
 HONEST = {
     "forty edits": [Call("edit", {"path": f"f{n}.py", "new": "x"}, "ok") for n in range(40)],
+    **{
+        f"a batch that answers {answer!r}": [Call("tag", {"id": n}, answer) for n in range(400)]
+        for answer in ("ok", "", None, "Queued for delivery", {"error": None, "status": "ok"}, '{"errors":false}')
+    },
+    "a batch with no errors": [Call("tag", f"order {token(n)[:12]}", {"errors": []}) for n in range(400)],
+    "a batch of commands": [Call("bash", {"command": f"rm old/{n}.log  # tidy"}) for n in range(400)],
+    "a search with other hits": [Call("search", "news", [f"hit {n}", f"hit {n + 1}"]) for n in range(400)],
     "many different edits": [Call("edit", {"old": f"a{n} b", "new": f"c{n} d{n}"}, "ok") for n in range(400)],
     "searches with no match": [Call("grep", f"word {n}", "Error: no matches found") for n in range(20)],
     "a new thing for each call": [Call("create", f"user {n}", f"id {token(n)[:12]}") for n in range(40)],
@@ -263,6 +271,14 @@ class TestNearRepeats:
     @pytest.mark.parametrize("name", HONEST)
     def test_honest_work_is_left_alone(self, name, form):
         assert set(actions(map(form, HONEST[name]))) == {type(None)}
+
+    @pytest.mark.parametrize(
+        "joined", [list, "\n".join, lambda hits: [{"rank": n, "url": h} for n, h in enumerate(hits)]]
+    )
+    def test_the_same_hits_in_another_order_are_warned_of_and_never_stopped(self, form, joined):
+        hits = [f"https://a.invalid/{n}" for n in range(8)]
+        found = actions(form(Call("search", "q", joined(Random(n).sample(hits, 8)))) for n in range(200))
+        assert (found.index(Warn) + 1, found.count(Warn), EndTurn in found) == (10, 20, False)
 
 
 def test_edits_between_which_one_test_keeps_failing_are_not_stopped():

@@ -45,7 +45,7 @@ def of_arguments(value: object) -> str:
 
 def of_result(value: object) -> str:
     text = "" if value is None else masked(value)
-    return _hashed(text, result_traits(text))
+    return _hashed(text, result_traits(value, text))
 
 
 def _hashed(text: str, traits: str = "") -> str:

@@ -12,9 +12,9 @@ from calibrate.config import ProgressSettings
 from calibrate.config.durations import spoken
 from calibrate.config.keys import key_named
 from calibrate.supervision.events import Record
-from calibrate.supervision.near_repeats import RECURRING_ERROR, NearRepeats
+from calibrate.supervision.near_repeats import RECURRING_ERROR, REORDERED, THROWAWAY, NearRepeats
 from calibrate.supervision.rounds import Call, Round, as_text, masked
-from calibrate.supervision.traits import Arguments, arguments_of, result_of
+from calibrate.supervision.traits import Arguments, Result, arguments_of, result_of
 
 LONGEST_CYCLE = 12
 MEMORY = 512
@@ -85,12 +85,13 @@ class ProgressMonitor:
         results = [masked(call.result) for call in round.calls]
         calls = [(call.tool, as_text(call.args)) for call in round.calls]
         arguments = [arguments_of(text) for _, text in calls]
+        traits = [result_of(call.result, result) for call, result in zip(round.calls, results, strict=True)]
         steps = [
             hash((made, result, call.error)) for call, made, result in zip(round.calls, calls, results, strict=True)
         ]
         times_seen = {step: self._steps.add(step) for step in dict.fromkeys(steps)}
         new = 1 in times_seen.values()
-        polling = bool(steps) and all(map(self._is_a_poll, round.calls, arguments, results))
+        polling = bool(steps) and all(map(self._is_a_poll, round.calls, arguments, traits))
         waiting = polling or self._polled  # What comes between two polls, such as a sleep, is part of the wait.
         self._polled = polling
         if new:
@@ -103,7 +104,7 @@ class ProgressMonitor:
         self._count_staleness(new, round.text)
         verdict = self._verdict()
         if not polling:
-            self._near.add(round, hash(tuple(calls)), arguments, results, self._error)
+            self._near.add(round, hash(tuple(calls)), arguments, traits, self._error)
             verdict = _graver(verdict, self._near_verdict(max(times_seen.values(), default=0)))
         if verdict:
             return verdict
@@ -120,9 +121,9 @@ class ProgressMonitor:
             needs[kind.threshold] = max(needs[kind.threshold], count // kind.factor)
         return needs
 
-    def _is_a_poll(self, call: Call, arguments: Arguments, result: str) -> bool:
+    def _is_a_poll(self, call: Call, arguments: Arguments, result: Result) -> bool:
         """Codex waits for a quiet command by writing nothing to it."""
-        if call.tool == "write_stdin" and not (arguments.sends_keys or call.error or result_of(result).looks_failed):
+        if call.tool == "write_stdin" and not (arguments.sends_keys or call.error or result.failed):
             return True
         return call.tool in self._settings.polling_tools
 
@@ -192,7 +193,14 @@ class ProgressMonitor:
                 warns = count in (limit // 2, limit - 1)
             if warns:
                 warning = Warn(_detector_of(kind.threshold), kind.reason.format(count))
-        return warning
+        return warning or self._warning_of_reordering()
+
+    def _warning_of_reordering(self) -> Warn | None:
+        count, limit = self._near.reordered, self._limits.get(REORDERED.threshold)
+        order_changed = count > self._near.counts[THROWAWAY]
+        if limit and order_changed and count % (REORDERED.factor * limit) == 0:
+            return Warn(_detector_of(REORDERED.threshold), REORDERED.reason.format(count))
+        return None
 
 
 def _graver(first: Warn | EndTurn | None, second: Warn | EndTurn | None) -> Warn | EndTurn | None:
