@@ -140,8 +140,9 @@ def test_a_copy_counts_once(write, tmp_path, name, content):
 def test_a_copy_that_was_edited_is_a_warning(write, tmp_path):
     write("in.csv", CHECKINS), write("in (1).csv", CHECKINS.replace(",", ";"))
     write("runs.csv", SESSIONS), write("export.csv", SESSIONS.replace(",", ";"))
-    notes = " ".join(read_logs([tmp_path]).notes)
-    assert ("is named as a backup" in notes, "repeats 60 sessions" in notes) == (True, True)
+    logs = read_logs([tmp_path])
+    notes = " ".join(logs.notes)
+    assert ("is named as a backup" in notes, "repeats 60 sessions" in notes, len(logs.sessions)) == (True, True, 60)
 
 
 def test_logs_that_only_begin_alike_are_both_read(write, tmp_path):

@@ -12,7 +12,7 @@ import duckdb
 import pytest
 
 from calibrate.errors import InputError
-from calibrate.logs.formats import bulk, sieve
+from calibrate.logs.formats import delimited
 from calibrate.logs.reader import read_logs
 from tests.support import START, iso, jsonl
 
@@ -128,7 +128,7 @@ IRREGULAR = [
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_the_fast_path_agrees_with_the_ordinary_one(read, monkeypatch, seed):
+def test_check_ins_give_the_same_by_column_as_by_row(read, monkeypatch, seed):
     random = Random(seed)
     lines = [f"{iso(START + n)},{random.choice('ab')},{random.choice(['glance', 'typing'])}" for n in range(99)]
     for line in IRREGULAR[seed : seed + 1] or random.sample(IRREGULAR, 6):
@@ -138,12 +138,24 @@ def test_the_fast_path_agrees_with_the_ordinary_one(read, monkeypatch, seed):
         [end, end, "", f"{end}{iso(START)},a,gla"]
     )
     content = text.encode(random.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16"]))
-    ordinary = checkins_of(read(content))
-    loads = []
-    monkeypatch.setattr(bulk, "WORTHWHILE_BYTES", 0)
-    monkeypatch.setattr(sieve, "_TAIL", 500)
-    monkeypatch.setattr(bulk, "load_csv", lambda *all, real=bulk.load_csv: loads.append(real(*all)) or loads[-1])
-    assert (checkins_of(read(content)), loads[-1]) == (ordinary, True)
+    taken, take = [], delimited.take_checkins
+    monkeypatch.setattr(delimited, "take_checkins", lambda *all: False)
+    by_row = checkins_of(read(content))
+    monkeypatch.setattr(delimited, "_BATCH", random.choice([1, 7]))
+    monkeypatch.setattr(delimited, "take_checkins", lambda *all: taken.append(take(*all)) or taken[-1])
+    assert (checkins_of(read(content)), any(taken)) == (by_row, True)
+
+
+def test_a_bad_row_is_located_below_rows_of_several_lines(read):
+    rows = "".join(f'{iso(START + n)},"a\r\nb"\n' for n in range(1500))
+    assert "log:3002: 'soon'" in read(f"timestamp,agent\n{rows}soon,a\n").notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("shift", range(4))
+def test_a_large_file_is_not_misread_for_a_character_at_the_end_of_its_first_megabyte(read, encoding, shift):
+    text = "x" * shift + "\ntimestamp,agent\n" + f"{iso(START)},{'😀' * 300}\n" * 1000
+    assert read(text.encode(encoding)).checkins.names == ["😀" * 300]
 
 
 def test_an_irregular_row_in_parquet_is_skipped_alone(tmp_path):

@@ -85,6 +85,8 @@ def test_a_few_bad_rows_are_counted_and_the_first_is_located(read):
     ("content", "message"),
     [
         (lambda: "timestamp\n" + "9" * (MAX_LINE + 1), "log:2: the line is over the limit of 32 MB"),
+        (lambda: jsonl([{"note": "x" * MAX_LINE}]), "log:1: the line is over the limit of 32 MB"),
+        (lambda: jsonl([{"note": "x" * MAX_LINE}, {"note": ""}]), "log:1: the line is over the limit of 32 MB"),
         (lambda: '{"ts": ' + "[" * 101 + "]" * 101 + "}", "log:1: the JSON is nested over the limit of 100"),
         (lambda: '{"ts": ' + "[" * 100_000, "nested over the limit"),
     ],

@@ -4,38 +4,28 @@ import os
 import shutil
 import tomllib
 import uuid
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from math import inf
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from calibrate.decoding import decoded, encoded_like
 from calibrate.errors import InputError
 
 MAX_FILE_BYTES = 8 * 2**20
-_ENCODINGS = ("utf_8", "utf_16", "cp1252")
 _MOST_MENTIONS, _MOST_LINES_OF_A_VALUE = 100, 30
-
-
-def encoding_of(content: bytes) -> str:
-    """The first that fits of UTF-8, UTF-16 with its mark, and Windows-1252."""
-    from charset_normalizer import from_bytes
-
-    found = from_bytes(content, cp_isolation=list(_ENCODINGS), threshold=inf, preemptive_behaviour=False)
-    first = min(found, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
-    return "utf_8_sig" if first is None or (first.bom and first.encoding == "utf_8") else first.encoding
+_DRAFTS: ContextVar[Mapping[Path, bytes] | None] = ContextVar("drafts", default=None)
 
 
 def read_text(path: Path) -> str:
-    """The file's text, with its line ends as they are."""
-    content = _read_bytes(path)
-    try:
-        return content.decode(encoding_of(content))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start + 1} is not text; save the file as UTF-8") from None
+    return decoded(_read_bytes(path))
 
 
 def _read_bytes(path: Path) -> bytes:
+    if (drafts := _DRAFTS.get()) and path.resolve() in drafts:
+        return drafts[path.resolve()]
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -46,15 +36,32 @@ def _read_bytes(path: Path) -> bytes:
     return content
 
 
-def rewrite_text(path: Path, text: str) -> None:
-    """Of a user's own file, which keeps its encoding."""
-    encoding = encoding_of(_read_bytes(path)) if path.exists() else "utf_8"
+@contextmanager
+def as_if_written(contents: Mapping[Path, bytes]) -> Iterator[None]:
+    """Within it, these files are read with this content."""
+    token = _DRAFTS.set({path.resolve(): content for path, content in contents.items()})
     try:
-        replace_bytes(path, text.encode(encoding))
+        yield
+    finally:
+        _DRAFTS.reset(token)
+
+
+def encoded_for(path: Path, text: str) -> bytes:
+    """A user's own file keeps its encoding."""
+    try:
+        return encoded_like(_read_bytes(path) if path.exists() else b"", text)
     except UnicodeEncodeError:
-        raise InputError(
-            f"{path}: its encoding cannot hold the new values, so it is unchanged; save it as UTF-8"
-        ) from None
+        raise InputError(f"{path}: its encoding cannot hold the new values; save it as UTF-8") from None
+
+
+def replace_all(contents: Mapping[Path, bytes]) -> None:
+    """If one cannot be written, those before it are put back."""
+    with ExitStack() as undo:
+        for path, content in contents.items():
+            put_back = partial(replace_bytes, path, _read_bytes(path)) if path.exists() else path.unlink
+            replace_bytes(path, content)
+            undo.callback(put_back)
+        undo.pop_all()
 
 
 def replace_text(path: Path, text: str) -> None:

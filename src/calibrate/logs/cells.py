@@ -8,13 +8,14 @@ from functools import lru_cache
 
 from calibrate.config.durations import parse_duration
 from calibrate.logs.columns import normal
+from calibrate.logs.failures import failure_called
 from calibrate.text import quoted
 
 Cells = Sequence[object]
 
 DECIMAL_COMMAS = "; with decimal commas"  # The separator of a table that has shown such numbers.
 _BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
-_FALSE = _BLANKS | {"false", "f", "no", "n", "0", "0.0", "off"}
+_FALSE = _BLANKS | {"false", "f", "no", "n", "0", "0.0", "off", "[]", "{}"}
 _OUTCOMES = {
     word: outcome
     for outcome, words in {
@@ -58,10 +59,9 @@ def is_blank(value: object) -> bool:
 
 @lru_cache(maxsize=1024)
 def outcome_of(word: str) -> str | None:
-    plain = normal(word)
-    if plain in _OUTCOMES:
+    if (plain := normal(word)) in _OUTCOMES:
         return _OUTCOMES[plain]
-    return "timeout" if re.search(r"(?<!no_)timed?_?out", plain) else None
+    return "timeout" if failure_called(word) == "timeout" else None
 
 
 def duration_in(value: object, unit_s: float, separator: str) -> float | None:

@@ -19,6 +19,10 @@ PLENTY, PLENTY_FOR_EACH = 250_000, 5_000
 GLANCES = ("glance", "view", "attach", "scroll", "focus")
 
 
+def is_a_glance(kind: str) -> bool:
+    return kind.strip().lower() in GLANCES
+
+
 @dataclass(frozen=True)
 class Attended:
     """Gaps by agent, then in order of time. `last` marks the gap that ends a stretch, and `at` is where each begins."""

@@ -6,16 +6,17 @@ import json
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO, cast
+from typing import Any
 
-from calibrate.config.files import encoding_of
+from calibrate.decoding import decoding
 from calibrate.errors import InputError, NotALog
 
 MAX_LINE = 32 * 2**20  # A transcript line can hold several screenshots.
 MAX_DEPTH = 100
 ALWAYS_UNPACKED, MAX_INFLATION = 32 * 2**20, 250  # Logs pack by 5 to 50 times, and gzip can reach 1,000.
+_BLOCK = 2**16
 GZIP = b"\x1f\x8b"
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 
@@ -51,54 +52,30 @@ def refuse_if_inflated(path: Path) -> None:
                 raise InputError(f"{path}: unpacks to over the limit of {limit}; if it is a log, give it unpacked")
 
 
-def encoding_of_log(path: Path) -> str:
-    status = path.stat()
-    return _encoding(path.resolve(), status.st_size, status.st_mtime_ns)
-
-
-@lru_cache(maxsize=1)  # A file is opened several times in a row.
-def _encoding(path: Path, size: int, modified: int) -> str:
-    head = next(read_blocks(path), b"")
-    end = len(head) & ~1
-    while end and head[end - 1] >= 0x80:  # The sample must not end inside a character.
-        end -= 2
-    return encoding_of(head[:end])
-
-
-@contextmanager
-def _opened_as_text(path: Path) -> Iterator[tuple[io.BufferedReader, TextIO]]:
-    encoding = encoding_of_log(path)
-    with _opened(path) as (raw, content):
-        yield raw, io.TextIOWrapper(cast(BinaryIO, content), encoding, errors="backslashreplace", newline="")
-
-
 def read_start(path: Path, characters: int) -> str:
-    with _opened_as_text(path) as (_, text):
-        return text.read(characters)
+    with _opened(path) as (_, content):
+        return decoding(content).read(characters)
 
 
 def read_lines(path: Path, report_position: Callable[[int], None] = lambda offset: None) -> Iterator[str]:
-    number = 0
-    with _opened_as_text(path) as (raw, text):
-        while line := text.readline(MAX_LINE + 1):
-            number += 1
-            if number == 1 and "\0" in line:
+    return chain.from_iterable(read_lines_in_blocks(path, report_position))
+
+
+def read_lines_in_blocks(path: Path, report_position: Callable[[int], None]) -> Iterator[list[str]]:
+    """Each line keeps its end."""
+    count = 0
+    with _opened(path) as (raw, content):
+        text = decoding(content)
+        while block := text.read(_BLOCK):
+            lines = io.StringIO(block + text.readline(MAX_LINE + 1), newline="").readlines()
+            if not count and "\0" in lines[0]:
                 raise NotALog(f"{path}:1: is not UTF-8 text; if it is a table, save it as CSV")
-            if len(line) > MAX_LINE:
-                raise InputError(f"{path}:{number}: the line is over the limit of {MAX_LINE // 2**20} MB")
-            if not number % 10_000:
-                report_position(raw.tell())
-            yield line
-
-
-def read_whole_lines(path: Path, report_position: Callable[[int], None]) -> Iterator[str]:
-    """Many at a time."""
-    with _opened_as_text(path) as (raw, text):
-        while block := text.read(2**22):
-            if len(rest := text.readline(MAX_LINE + 1)) > MAX_LINE:
-                raise InputError(f"{path}: a line is over the limit of {MAX_LINE // 2**20} MB")
+            count += len(lines)
+            if len(lines[-1]) > MAX_LINE:
+                refusal = InputError if count > 1 else NotALog  # It may be any program's JSON, on one line.
+                raise refusal(f"{path}:{count}: the line is over the limit of {MAX_LINE // 2**20} MB")
             report_position(raw.tell())
-            yield block + rest
+            yield lines
 
 
 def parse_object(text: str | bytes, place: str) -> dict[str, Any]:

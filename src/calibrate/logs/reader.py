@@ -98,7 +98,9 @@ def _files(path: Path) -> Iterator[Path]:
     """A folder that is not searched is given itself, so that it can be reported."""
     if path.is_dir():
         for entry in sorted(path.iterdir()):
-            if entry.is_dir() and (entry.name in _OTHER_FOLDERS or entry.is_symlink()):
+            if entry.is_dir() and (
+                entry.name in _OTHER_FOLDERS or entry.name.endswith("-set-aside") or entry.is_symlink()
+            ):
                 yield entry
             elif entry.is_dir():
                 yield from _files(entry)

@@ -1,28 +1,39 @@
 """Turning the rows of any table into check-ins, sessions, tool calls or calls."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from calibrate.errors import InputError
 from calibrate.logs.cells import DECIMAL_COMMAS, Ambiguous, Cells, NamedCells, duration_in, is_blank, outcome_of
-from calibrate.logs.checkins import GLANCES
+from calibrate.logs.checkins import is_a_glance
 from calibrate.logs.columns import Layout
 from calibrate.logs.formats.call_rows import call_outcome
 from calibrate.logs.formats.tool_rows import tool_call_in
 from calibrate.logs.lines import MAX_DEPTH
 from calibrate.logs.tables import UNRECOGNISED, Collector, Session
 from calibrate.logs.timed_calls import TimedCall
-from calibrate.logs.times import Times
+from calibrate.logs.times import Times, plain_times
 from calibrate.supervision.session import TIMEOUT_CODES
 from calibrate.text import quoted
 
-Rows = Callable[[], Iterable[tuple[str, Cells | ValueError]]]
+COMMENT_MARKS = ("# ", "```")
+Row = tuple[str, Cells | ValueError]
+Rows = Callable[[], Iterable[Row]]
 """Gives each row with its place, afresh at each call. A row that cannot be split is an error."""
 
 
-def read_rows(path: Path, layout: Layout, rows: Rows, into: Collector, separator: str = ",") -> None:
+def read_rows(
+    path: Path,
+    layout: Layout,
+    rows: Rows,
+    into: Collector,
+    separator: str = ",",
+    left_over: Iterable[Row] | None = None,
+) -> None:
+    """All the `rows`, or only those that are `left_over` once others were taken many at a time."""
+
     def column() -> Iterator[tuple[str, object]]:
         return ((place, reader.stamp(cells)) for place, cells in rows() if not isinstance(cells, ValueError))
 
@@ -31,7 +42,7 @@ def read_rows(path: Path, layout: Layout, rows: Rows, into: Collector, separator
     reader = RowReader(layout, Times(into.options.zone, into.options.date_order, column), into, separator)
     readers = {"checkins": reader.checkin, "sessions": reader.session, "tool_calls": reader.tool_call}
     read = readers.get(layout.kind or "") or partial(reader.call, path.name.partition(".")[0])
-    for place, cells in rows():
+    for place, cells in left_over or rows():
         try:
             if isinstance(cells, ValueError):
                 raise cells
@@ -42,6 +53,21 @@ def read_rows(path: Path, layout: Layout, rows: Rows, into: Collector, separator
             into.skip(place, error)
     reader.join_calls()
     into.require_mostly_good(path)
+
+
+def take_checkins(layout: Layout, width: int, into: Collector, rows: Sequence[Sequence[str]]) -> bool:
+    """A column at a time, for speed. False, with nothing taken, unless each row is a check-in with a plain time."""
+    if layout.kind != "checkins" or "date" in layout.columns or set(map(len, rows)) != {width}:
+        return False
+    columns = list(zip(*rows, strict=True))
+    if layout.columns["timestamp"] and any(cell.startswith(COMMENT_MARKS) for cell in set(columns[0])):
+        return False
+    named = {name: columns[position] for name, position in layout.columns.items()}
+    if (times := plain_times(named["timestamp"], into.options.zone)) is None:
+        return False
+    blank = [""] * len(rows)
+    into.checkins(times, named.get("agent", blank), named.get("kind", blank))
+    return True
 
 
 def _has_decimal_commas(rows: Rows, position: int) -> bool:
@@ -93,7 +119,7 @@ class RowReader:
         if is_blank(stamp := self.stamp(cells)):
             raise ValueError("the timestamp is missing")
         row = NamedCells(self._columns, cells)
-        self._into.checkin(self._times.parse(stamp), row.text("agent"), row.text("kind").lower() in GLANCES)
+        self._into.checkin(self._times.parse(stamp), row.text("agent"), is_a_glance(row.text("kind")))
 
     def session(self, cells: Cells, count: int = 1) -> None:
         row = NamedCells(self._columns, cells)
@@ -104,9 +130,8 @@ class RowReader:
             end = self._time(row.value("end"))
             duration = end - time if end and end > time else None
         outcome, name = self._outcome(row, count), row.text("name")
-        session = Session(
-            outcome, time, backend, row.text("run_type"), row.text("task"), duration, bool(name), count=count
-        )
+        labels = backend, row.text("run_type"), row.text("task")
+        session = Session(outcome, time, *labels, duration, bool(name), count=count, file=self._into.file)
         self._into.sessions.append(session)
         if name:
             self._into.calls.append(TimedCall(name, duration, time, call_outcome(row) or "success"))

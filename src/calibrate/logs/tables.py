@@ -12,7 +12,7 @@ import numpy as np
 from calibrate.config import WatchSettings
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.calls import ToolCall
-from calibrate.logs.checkins import Checkins, Floats
+from calibrate.logs.checkins import Checkins, Floats, is_a_glance
 from calibrate.logs.timed_calls import TimedCall, gaps_between
 from calibrate.logs.traces.span import Span
 from calibrate.text import counted, some_of
@@ -20,6 +20,7 @@ from calibrate.text import counted, some_of
 MAX_BAD_SHARE = 0.2
 ALWAYS_FEW = 2
 MOST_REMARKS = 5
+_ALIKE_BY_CHANCE = 0.1  # Of the sessions of two workers, some end in the same second after the same time.
 UNRECOGNISED = "unrecognised"  # An outcome that may be a timeout under another name.
 
 
@@ -34,6 +35,7 @@ class Session:
     is_also_a_call: bool = False  # The table of calls has it too.
     name: str = ""  # The `session` of its tool calls, if it has any.
     count: int = 1  # More only under `ReadOptions.tally_between`.
+    file: str = field(default="", compare=False)  # Empty for a trace, which can spread over several.
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,7 +146,15 @@ class Collector:
         self._agent.append(self._agents.setdefault(agent, len(self._agents)))
         self._glance.append(glance)
 
-    def many_checkins(self, time: Floats, agent: str, glance: bool) -> None:
+    def checkins(self, times: list[float], agents: Sequence[str], kinds: Sequence[str]) -> None:
+        """From three columns of a table."""
+        numbers = {name: self._agents.setdefault(name.strip(), len(self._agents)) for name in dict.fromkeys(agents)}
+        glances = {kind: is_a_glance(kind) for kind in set(kinds)}
+        self._time.fromlist(times)
+        self._agent.fromlist(list(map(numbers.__getitem__, agents)))
+        self._glance.frombytes(bytes(map(glances.__getitem__, kinds)))
+
+    def checkins_of_one_kind(self, time: Floats, agent: str, glance: bool) -> None:
         self._time.frombytes(time.tobytes())
         self._agent.extend(array("i", [self._agents.setdefault(agent, len(self._agents))]) * len(time))
         self._glance.extend(array("b", [glance]) * len(time))
@@ -154,7 +164,7 @@ class Collector:
 
     def begin_file(self, path: Path, is_in_a_folder: bool) -> None:
         """A reader sets `read_as` once it knows."""
-        self._path, self.is_in_a_folder = path, is_in_a_folder
+        self._path, self.file, self.is_in_a_folder = path, str(path), is_in_a_folder
         self.read_as = self._doubt = self._first_skip_here = ""
         self.skipped_here = 0
         self._rows_before, self._sessions_before = self.rows, len(self.sessions)
@@ -170,8 +180,10 @@ class Collector:
 
     def end_file(self) -> None:
         timed = {each for each in self.sessions[self._sessions_before :] if each.timestamp and each.duration_s}
-        if (repeats := len(timed & self._sessions_seen)) > ALWAYS_FEW:
-            self.warn(f"repeats {counted(repeats, 'session')} of an earlier file, which count twice")
+        if (repeats := len(timed & self._sessions_seen)) > max(ALWAYS_FEW, _ALIKE_BY_CHANCE * len(timed)):
+            own = self.sessions[self._sessions_before :]
+            self.sessions[self._sessions_before :] = [each for each in own if each not in self._sessions_seen]
+            self._doubt = f"repeats {counted(repeats, 'session')} of an earlier file, which count once"
         self._sessions_seen |= timed
         self._files.append(LogFile(self._path, self.read_as, self._doubt or None))
 

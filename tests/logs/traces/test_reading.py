@@ -141,7 +141,7 @@ def test_a_document_that_was_cut_short_is_refused_with_its_line(write):
 
 
 def test_spans_that_are_not_about_a_model_are_not_taken_for_anything(write):
-    with pytest.raises(InputError, match="none has GenAI or OpenInference attributes"):
+    with pytest.raises(InputError, match="none has GenAI, OpenInference or Langfuse attributes"):
         read_logs([write("a", json.dumps(otlp(span("GET /", 0, 1, id="a"))))])
 
 

@@ -1,8 +1,7 @@
 """A call as one row of a table of latencies."""
 
 from calibrate.logs.cells import NamedCells, is_blank, outcome_of
-
-_TIMEOUT_STATUSES = (408, 504, 524)
+from calibrate.logs.failures import TIMEOUT_STATUSES
 
 
 def call_outcome(row: NamedCells) -> str | None:
@@ -12,7 +11,7 @@ def call_outcome(row: NamedCells) -> str | None:
     for column in ("outcome", "error_code", "exit_code"):
         text = row.text(column).removesuffix(".0")
         if text.lstrip("-").isdecimal() and not (int(text) == 0 or 200 <= int(text) < 400):
-            return "timeout" if int(text) in _TIMEOUT_STATUSES else "failure"
+            return "timeout" if int(text) in TIMEOUT_STATUSES else "failure"
         if not text.isdecimal() and not is_blank(text):
             return outcome_of(text) or (None if column == "outcome" else "failure")
     failed = row.flag("error") or (row.text("success") and not row.flag("success"))

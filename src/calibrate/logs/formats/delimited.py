@@ -1,25 +1,22 @@
 """CSV and its kin, and files of one timestamp a line."""
 
 import csv
-import os
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.cells import Cells
 from calibrate.logs.columns import Layout, layout_of
 from calibrate.logs.evidence import SAMPLE, admit
-from calibrate.logs.formats import bulk
 from calibrate.logs.formats.cut_row import KEPT, is_cut
-from calibrate.logs.formats.sieve import Lines, Sieve, regular_row
-from calibrate.logs.lines import MAX_LINE, encoding_of_log, is_gzipped, read_lines
-from calibrate.logs.rows import Rows, read_rows
+from calibrate.logs.lines import MAX_LINE, read_lines, read_lines_in_blocks
+from calibrate.logs.rows import COMMENT_MARKS, Rows, read_rows, take_checkins
 from calibrate.logs.tables import Collector
 from calibrate.logs.times import is_time
 
@@ -27,6 +24,9 @@ HEADER_WITHIN = 50
 _LONGEST_HEADER = 10_000
 _SEPARATORS = ",;\t| "
 _WHOLE_LINE = "\x1f"
+_BATCH = 1000
+_LINE_END = re.compile(r"\r\n?|\n")
+Batch = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -38,47 +38,13 @@ class _Header:
 
 
 def read_delimited(path: Path, into: Collector) -> None:
-    def rows() -> Iterator[tuple[str, Cells | ValueError]]:
-        return _rows(path, header, Lines(path, header.line, into.report_position))
+    def rows(take: Callable[[Batch], bool] = lambda batch: False) -> Iterator[tuple[str, Cells | ValueError]]:
+        return _Splitter(path, header, into).rows(take)
 
     header = _find_header(path, list(islice(read_lines(path), HEADER_WITHIN)), into)
     admit(path, header.layout, header.cells, _sample(rows), into)
-    if not (bulk.suits(header.layout) and header.separator != " " and path.stat().st_size >= bulk.WORTHWHILE_BYTES):
-        read_rows(path, header.layout, rows, into, header.separator)
-    elif not (_is_plain_and_whole(path) and _load(path, header.line, header, into)):
-        _read_sieved(path, header, into)
-
-
-def _is_plain_and_whole(path: Path) -> bool:
-    with path.open("rb") as file:
-        file.seek(-1, os.SEEK_END)
-        return file.read() == b"\n" and not is_gzipped(path) and encoding_of_log(path).startswith("utf_8")
-
-
-def _load(path: Path, skip: int, header: _Header, into: Collector) -> bool:
-    return bulk.load_csv(path, header.layout, skip, header.separator, len(header.cells), into)
-
-
-def _read_sieved(path: Path, header: _Header, into: Collector) -> None:
-    """The regular rows are copied to a file of their own, for the fast path."""
-    regular = regular_row(
-        bulk.regular_time(into), header.layout.columns["timestamp"], len(header.cells), header.separator
-    )
-    has_begun = False
-
-    def rows() -> Iterator[tuple[str, Cells | ValueError]]:
-        nonlocal has_begun
-        if has_begun:  # The order of day and month is being looked for.
-            yield from _rows(path, header, Sieve(path, header.line, into.report_position, regular, len))
-            return
-        has_begun = True
-        with NamedTemporaryFile("w", encoding="utf-8", newline="", prefix="calibrate-", suffix=".csv") as copy:
-            yield from _rows(path, header, Sieve(path, header.line, into.report_position, regular, copy.write))
-            copy.flush()
-            if copy.tell() and not _load(Path(copy.name), 0, header, into):
-                raise InputError(f"{path}: DuckDB cannot load its regular rows; there may be too little memory")
-
-    read_rows(path, header.layout, rows, into, header.separator)
+    left_over = rows(partial(take_checkins, header.layout, len(header.cells), into))
+    read_rows(path, header.layout, rows, into, header.separator, left_over)
 
 
 def _find_header(path: Path, lines: Sequence[str], into: Collector) -> _Header:
@@ -131,29 +97,64 @@ def _sample(rows: Rows) -> list[Cells]:
     return sample
 
 
-def _rows(path: Path, header: _Header, lines: Lines) -> Iterator[tuple[str, Cells | ValueError]]:
-    csv.field_size_limit(MAX_LINE)
-    earlier: deque[list[str]] = deque(maxlen=KEPT)
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
-    width, name = len(header.cells), str(path)
-    while True:
-        lines.before_a_row()
-        first = lines.number + 1
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error:
-            if lines.number > first:
-                raise InputError(f"{name}:{first}: a quote opens here and is not closed properly") from None
-            yield f"{name}:{first}", ValueError("a quote is out of place")
-            continue
-        if not "".join(cells).strip(" \t\r\n-:=,;\x1a") or cells == header.cells or cells[0].startswith(("# ", "```")):
-            continue
+class _Splitter:
+    """Splits the lines below the header into cells, many rows at a time."""
+
+    def __init__(self, path: Path, header: _Header, into: Collector) -> None:
+        self._path, self._header, self._report_position = path, header, into.report_position
+        self._earlier: deque[list[str]] = deque(maxlen=KEPT)
+        self._at_an_unended_line = False
+
+    def rows(self, take: Callable[[Batch], bool]) -> Iterator[tuple[str, Cells | ValueError]]:
+        """Those of each batch that `take` declines."""
+        csv.field_size_limit(MAX_LINE)
+        header, name = self._header, str(self._path)
+        lines = islice(chain.from_iterable(self._blocks()), header.line, None)
+        reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+        while True:
+            line = header.line + reader.line_num + 1
+            batch, met_a_bad_quote = _batch_from(reader)
+            if not batch and not met_a_bad_quote:
+                return
+            if not met_a_bad_quote and not self._at_an_unended_line and take(batch):
+                self._earlier.extend(batch)
+                continue
+            last = batch[-1] if self._at_an_unended_line and not met_a_bad_quote else None
+            for cells in batch:
+                if not self._is_filler(cells):
+                    yield f"{name}:{line}", self._checked(cells, is_unended=cells is last)
+                line += 1 + len(_LINE_END.findall(",".join(cells)))
+            if met_a_bad_quote:
+                if header.line + reader.line_num > line:
+                    raise InputError(f"{name}:{line}: a quote opens here and is not closed properly")
+                yield f"{name}:{line}", ValueError("a quote is out of place")
+
+    def _blocks(self) -> Iterator[list[str]]:
+        for lines in read_lines_in_blocks(self._path, self._report_position):
+            yield lines[:-1]
+            self._at_an_unended_line = not lines[-1].endswith(("\n", "\r"))
+            yield lines[-1:]
+
+    def _is_filler(self, cells: list[str]) -> bool:
+        """An empty row, a rule, a comment, or the header again."""
+        is_empty = not "".join(cells).strip(" \t\r\n-:=,;\x1a")
+        return is_empty or cells == self._header.cells or cells[0].startswith(COMMENT_MARKS)
+
+    def _checked(self, cells: list[str], is_unended: bool) -> Cells | ValueError:
+        width = len(self._header.cells)
         if len(cells) > width and any(cell.strip() for cell in cells[width:]):
-            yield f"{name}:{first}", ValueError(f"{len(cells)} cells, where the header has {width}")
-        elif not lines.last.endswith(("\n", "\r")) and is_cut(cells, earlier):
-            yield f"{name}:{first}", ValueError("the last line has no end, and seems to be half written")
-        else:
-            earlier.append(cells)
-            yield f"{name}:{first}", cells
+            return ValueError(f"{len(cells)} cells, where the header has {width}")
+        if is_unended and is_cut(cells, self._earlier):
+            return ValueError("the last line has no end, and seems to be half written")
+        self._earlier.append(cells)
+        return cells
+
+
+def _batch_from(reader: Iterator[list[str]]) -> tuple[Batch, bool]:
+    """And whether a quote that is out of place ended it."""
+    batch: Batch = []
+    try:
+        batch.extend(islice(reader, _BATCH))
+    except csv.Error:
+        return batch, True
+    return batch, False

@@ -12,7 +12,7 @@ from calibrate.logs.columns import layout_of, normal
 from calibrate.logs.evidence import SAMPLE, admit
 from calibrate.logs.formats.transcript_files import Objects, read_if_transcript
 from calibrate.logs.json_values import HEAD, content_of, read_documents, starts_a_document, tables_in, whole_lines
-from calibrate.logs.lines import MAX_LINE, checked_object, read_objects, read_start
+from calibrate.logs.lines import MAX_LINE, checked_object, read_lines, read_objects, read_start
 from calibrate.logs.rows import read_rows
 from calibrate.logs.tables import Collector
 from calibrate.text import listed
@@ -35,8 +35,12 @@ def read_if_json(path: Path, into: Collector) -> bool:
     first = [row for _, row in islice(objects(lambda place, cause: faults.append(f"{place}: {cause}")), SAMPLE)]
     if not first:
         raise NotALog(f"{faults[0]}; expected one whole object for each row" if faults else f"{path}: holds no rows")
-    if not read_if_transcript(path, first, objects, into):
-        _read_table(path, first, objects, into)
+    try:
+        if not read_if_transcript(path, first, objects, into):
+            _read_table(path, first, objects, into)
+    except NotALog:
+        next(read_lines(path))  # A first line that is over the limit was taken for a document, and is the real cause.
+        raise
     return True
 
 

@@ -13,7 +13,7 @@ from calibrate.logs.tables import Collector
 from calibrate.logs.traces.shapes import batches_in
 
 _FIRST_LINES = 20
-_MARK = re.compile(r'(?<!\\)"(resourceSpans|batches|traceID|traceId|observations|span_id)"\s*:')
+_MARK = re.compile(r'(?<!\\)"(resourceSpans|batches|traceID|traceId|observations|span_id|trace_id)"\s*:')
 _UNKNOWN_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 
 

@@ -48,7 +48,7 @@ def join_traces(into: Collector) -> None:
     if spans > distinct:
         into.note(f"of {counted(spans, 'span')}, {spans - distinct:,} repeat an earlier one, and count once")
     if spans and len(into.calls) == calls_before:
-        into.note(f"passed over {counted(spans, 'span')}: none has GenAI or OpenInference attributes")
+        into.note(f"passed over {counted(spans, 'span')}: none has GenAI, OpenInference or Langfuse attributes")
     if cancelled:
         into.note(f"{counted(len(cancelled), 'run')} with no error status look cancelled, and count as timeouts")
     if rootless := sum(job.span is None for job in jobs):

@@ -1,10 +1,12 @@
 """The shapes in which spans are exported: OTLP (Tempo's too), Jaeger, Langfuse and Python's console exporter."""
 
 from collections.abc import Callable, Iterator, Mapping
-from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
-from calibrate.logs.traces.span import ATTRIBUTES, FIRST_CHUNK, Span, failure_called, span_of
+from calibrate.logs.columns import normal
+from calibrate.logs.failures import failure_called
+from calibrate.logs.traces.span import ATTRIBUTES, FIRST_CHUNK, Span, epoch_of, span_of
 
 Raw = Mapping[str, Any]
 Parsed = tuple[str, str, Span]
@@ -15,7 +17,8 @@ _DEEPEST_ENVELOPE = 5
 _STATUSES = {1: "success", "STATUS_CODE_OK": "success", "OK": "success"}
 _STATUSES |= {2: "failure", "STATUS_CODE_ERROR": "failure", "ERROR": "failure"}
 _FIRST_TOKEN_EVENT = "First Token Stream Event"
-_LANGFUSE_KINDS = {"GENERATION": "llm", "EMBEDDING": "embedding", "TOOL": "tool", "AGENT": "agent", "CHAIN": "chain"}
+_LANGFUSE_KEYS = ({"traceId", "startTime", "type", "id"}, {"trace_id", "start_time", "type", "id"})
+_in_snake_case = lru_cache(maxsize=256)(normal)
 
 
 def batches_in(value: Any, depth: int = 0) -> Iterator[tuple[Parser, list[Raw]]]:
@@ -29,7 +32,7 @@ def batches_in(value: Any, depth: int = 0) -> Iterator[tuple[Parser, list[Raw]]]
         if "traceID" in value and isinstance(value.get("spans"), list):
             yield _jaeger, value["spans"]
             return
-        if value.keys() >= {"traceId", "startTime", "type", "id"}:
+        if any(value.keys() >= keys for keys in _LANGFUSE_KEYS):
             yield _langfuse, [value]
             return
         if value.keys() >= {"context", "start_time", "attributes"}:
@@ -82,35 +85,26 @@ def _jaeger(raw: Raw) -> Parsed:
     return raw["traceID"].lower(), raw["spanID"].lower(), span
 
 
-def _seconds(text: str) -> float:
-    moment = datetime.fromisoformat(text)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-
-
-def _langfuse(raw: Raw) -> Parsed:
+def _langfuse(exported: Raw) -> Parsed:
     """Its `latency` is in milliseconds in some exports and in seconds in others, so the times are used."""
-    start = _seconds(raw["startTime"])
-    given = {
-        "openinference.span.kind": _LANGFUSE_KINDS.get(raw["type"]),
-        "llm.model_name": raw.get("model"),
-        "input.value": raw.get("input"),
-        "output.value": raw.get("output"),
-        FIRST_CHUNK: _seconds(raw["completionStartTime"]) - start if raw.get("completionStartTime") else None,
-    }
-    outcome = failure_called(raw.get("statusMessage") or "") if raw.get("level") == "ERROR" else ""
-    if not raw.get("endTime") and not outcome:  # An event, or something that never ended.
-        outcome = "unknown"
-    duration_s = _seconds(raw["endTime"]) - start if raw.get("endTime") else 0.0
-    attributes = {key: value for key, value in given.items() if value is not None}
-    parent = raw.get("parentObservationId") or ""
-    return raw["traceId"], raw["id"], span_of(parent, raw.get("name") or "", start, duration_s, outcome, attributes)
+    raw = {_in_snake_case(key): value for key, value in exported.items() if value not in (None, "")}
+    attributes = {f"langfuse.observation.{key}": value for key, value in raw.items()}
+    if model := raw.get("model") or raw.get("provided_model_name"):
+        attributes["langfuse.observation.model.name"] = model
+    start = epoch_of(raw["start_time"])
+    if "end_time" in raw:
+        duration_s, outcome = epoch_of(raw["end_time"]) - start, ""
+    else:  # An event, or something that never ended.
+        duration_s, outcome = 0.0, "unknown"
+    span = span_of(raw.get("parent_observation_id", ""), raw.get("name", ""), start, duration_s, outcome, attributes)
+    return raw["trace_id"], raw["id"], span
 
 
 def _console(raw: Raw) -> Parsed:
-    start, status = _seconds(raw["start_time"]), raw.get("status") or {}
+    start, status = epoch_of(raw["start_time"]), raw.get("status") or {}
     outcome = _STATUSES.get(status.get("status_code"), "")
     if outcome == "failure":
         outcome = failure_called(status.get("description") or "")
-    duration_s = _seconds(raw["end_time"]) - start
+    duration_s = epoch_of(raw["end_time"]) - start
     span = span_of(raw.get("parent_id") or "", raw["name"], start, duration_s, outcome, raw["attributes"] or {})
     return raw["context"]["trace_id"], raw["context"]["span_id"], span

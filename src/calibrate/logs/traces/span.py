@@ -1,38 +1,62 @@
-"""What a span means, by the GenAI conventions of OpenTelemetry or by those of OpenInference."""
+"""What a span means, by the GenAI conventions of OpenTelemetry, or by those of OpenInference or Langfuse."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from calibrate.logs.calls import of_arguments, of_result
+from calibrate.logs.failures import failure_called
 
 _OPERATIONS = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "embeddings", "llm", "embedding"), "model"),
+    "generation": "model",
     **dict.fromkeys(("execute_tool", "tool"), "tool"),
     **dict.fromkeys(("invoke_agent", "agent"), "agent"),
     **dict.fromkeys(("invoke_workflow", "chain"), "workflow"),
     **dict.fromkeys(("create_agent", "retrieval", "retriever", "reranker", "guardrail", "evaluator", "prompt"), ""),
 }
+_LANGFUSE = "langfuse.observation."
 # Best first.
-_KINDS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind")
+_KINDS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", f"{_LANGFUSE}type")
 _NAMES = {
-    "model": ("gen_ai.request.model", "llm.model_name", "llm.request.model_name", "gen_ai.response.model"),
+    "model": (
+        "gen_ai.request.model",
+        "llm.model_name",
+        "llm.request.model_name",
+        "gen_ai.response.model",
+        f"{_LANGFUSE}model.name",
+    ),
     "tool": ("gen_ai.tool.name", "tool.name"),
     "agent": ("gen_ai.agent.name", "agent.name"),
 }
 _PROVIDERS = ("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
-_ARGUMENTS = ("gen_ai.tool.call.arguments", "input.value", "tool_arguments", "gcp.vertex.agent.tool_call_args")
-_RESULTS = ("gen_ai.tool.call.result", "output.value", "tool_response", "gcp.vertex.agent.tool_response")
-_ANSWERS = frozenset(("final_result", "output.value"))
+_ARGUMENTS = (
+    "gen_ai.tool.call.arguments",
+    "input.value",
+    "tool_arguments",
+    "gcp.vertex.agent.tool_call_args",
+    f"{_LANGFUSE}input",
+)
+_RESULTS = (
+    "gen_ai.tool.call.result",
+    "output.value",
+    "tool_response",
+    "gcp.vertex.agent.tool_response",
+    f"{_LANGFUSE}output",
+)
+_ANSWERS = frozenset(("final_result", "output.value", f"{_LANGFUSE}output"))
 FIRST_CHUNK, ERROR_TYPE = "gen_ai.response.time_to_first_chunk", "error.type"
+_LEVEL, _MESSAGE, _FIRST_OUTPUT_AT = (_LANGFUSE + name for name in ("level", "status_message", "completion_start_time"))
 _DESCRIBING = (*_KINDS, *sum(_NAMES.values(), ()), *_PROVIDERS)
-ATTRIBUTES = frozenset((*_DESCRIBING, *_ARGUMENTS, *_RESULTS, *_ANSWERS, FIRST_CHUNK, ERROR_TYPE))
+ATTRIBUTES = frozenset(
+    (*_DESCRIBING, *_ARGUMENTS, *_RESULTS, *_ANSWERS, FIRST_CHUNK, ERROR_TYPE, _LEVEL, _MESSAGE, _FIRST_OUTPUT_AT)
+)
 """All that is read of a span's attributes."""
 
 _ID = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|\d{9,})(?![0-9a-z])", re.I)
-_TIMEOUT = re.compile(r"time[d_ ]*out|deadline|^(408|504)$", re.IGNORECASE)
 _LONGEST_NAME = 80
 
 
@@ -62,12 +86,13 @@ def span_of(
 ) -> Span:
     if not duration_s >= 0 or not start_s > 0:
         raise ValueError("a span has no start, or ends before it")
-    if ERROR_TYPE in attributes and outcome != "timeout":
-        outcome = failure_called(str(attributes[ERROR_TYPE]))
+    has_an_error = ERROR_TYPE in attributes or attributes.get(_LEVEL) == "ERROR"
+    if has_an_error and outcome not in ("timeout", "stopped"):
+        outcome = failure_called(str(attributes.get(ERROR_TYPE, "")), str(attributes.get(_MESSAGE, "")))
     label, kind, name, provider = _described(label, *map(attributes.get, _DESCRIBING))
     span = Span(parent, label, start_s, duration_s, outcome, kind, name, provider)
     if kind == "model":
-        if FIRST_CHUNK in attributes and 0 <= (seconds := float(attributes[FIRST_CHUNK])) <= duration_s:
+        if 0 <= (seconds := _first_output_s(attributes, start_s)) <= duration_s:
             span.first_output_s = seconds
     elif kind == "tool":
         span.args = of_arguments(_first(attributes, _ARGUMENTS))
@@ -75,6 +100,20 @@ def span_of(
     else:
         span.has_answer = not _ANSWERS.isdisjoint(attributes)
     return span
+
+
+def epoch_of(text: str) -> float:
+    moment = datetime.fromisoformat(text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _first_output_s(attributes: Mapping[str, Any], start_s: float) -> float:
+    """Negative if unknown. Langfuse's SDKs write the time as JSON, in quotes."""
+    if FIRST_CHUNK in attributes:
+        return float(attributes[FIRST_CHUNK])
+    if _FIRST_OUTPUT_AT in attributes:
+        return epoch_of(attributes[_FIRST_OUTPUT_AT].strip('"')) - start_s
+    return -1
 
 
 @lru_cache(maxsize=8192)
@@ -97,10 +136,3 @@ def _first(attributes: Mapping[str, Any], keys: Sequence[str]) -> Any:
 
 def _without_ids(name: str) -> str:
     return _ID.sub("*", name)[:_LONGEST_NAME]
-
-
-def failure_called(*words: str) -> str:
-    """The outcome of a failed span, from the types of its errors and the start of its message."""
-    if any(_TIMEOUT.search(word[:200]) for word in words):
-        return "timeout"
-    return "stopped" if any("cancelled" in word[:200].lower() for word in words) else "failure"
