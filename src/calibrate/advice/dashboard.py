@@ -8,6 +8,7 @@ from calibrate.config import HealthSettings, Settings
 from calibrate.config.durations import HOUR, WEEK, exact
 from calibrate.errors import InputError
 from calibrate.logs.tables import UNRECOGNISED, Logs, Session
+from calibrate.logs.unlike_files import unlike_files
 from calibrate.supervision.rates import LEVELS, Rate, guidance, rates_of_kinds
 
 
@@ -79,7 +80,16 @@ def dashboard(logs: Logs, settings: Settings, now: float) -> Dashboard:
     )
 
 
-def _rates(sessions: Iterable[Session], health: HealthSettings) -> list[Rate]:
+def _rates(sessions: Sequence[Session], health: HealthSettings) -> list[Rate]:
+    """Files that name no backend and differ clearly are held to the thresholds of a backend."""
+    rows = []
+    for name, its_own in unlike_files(sessions).items():
+        row = _rates_by_label([replace(each, backend=name) for each in its_own], health)[0]
+        rows.append(replace(row, group="file"))
+    return rows + _rates_by_label(sessions, health)
+
+
+def _rates_by_label(sessions: Iterable[Session], health: HealthSettings) -> list[Rate]:
     kinds: Counter[tuple[str, str, str, str]] = Counter()
     for each in sessions:
         kinds[each.backend, each.run_type, each.task, each.outcome] += each.count
@@ -94,7 +104,7 @@ def _window_name(window: float) -> str:
 
 def _unrecognised_that_matter(sessions: Sequence[Session], rows: Sequence[Rate], health: HealthSettings) -> int:
     """How many outcomes are unrecognised, or 0 if the same rows would alert were they all timeouts."""
-    at_worst = (replace(each, outcome="timeout") if each.outcome == UNRECOGNISED else each for each in sessions)
+    at_worst = [replace(each, outcome="timeout") if each.outcome == UNRECOGNISED else each for each in sessions]
     if _alerting(_rates(at_worst, health)).keys() == _alerting(rows).keys():
         return 0
     return sum(session.count for session in sessions if session.outcome == UNRECOGNISED)

@@ -27,6 +27,7 @@ from calibrate.config.durations import spoken
 from calibrate.config.keys import value_of, with_values
 from calibrate.history.metrics.metric import share
 from calibrate.logs.tables import Session
+from calibrate.logs.unlike_files import unlike_files
 from calibrate.text import counted, percent
 
 OVERALL, BY_BACKEND = "session.deadline", "session.backend_deadlines"
@@ -42,12 +43,18 @@ def deadline_limit(key: str, settings: Settings) -> Limit:
 
 
 class _Backends:
-    """The runs of each backend, diagnosed apart, so that those of one never change what is said of another."""
+    """The runs of each backend, diagnosed apart, so that those of one never change what is said of another.
+
+    Files that name no backend and differ clearly count as backends too. Those `files` have no deadline of their own.
+    """
 
     def __init__(self, sessions: Sequence[Session], allowed: float) -> None:
         self._allowed = allowed
         self._timed = all(session.timestamp for session in sessions)
-        self.runs = {name: diagnose(its_own, allowed) for name, its_own in by_backend(sessions).items()}
+        files = unlike_files(sessions)
+        groups = by_backend([each for each in sessions if each.backend or not (files and each.file)])
+        self.files = list(files)
+        self.runs = {name: diagnose(its_own, allowed) for name, its_own in (groups | files).items()}
         self.fits = {name: self._fit_of(name) for name in self.runs}
 
     def _fit_of(self, name: str) -> Fit:
@@ -84,11 +91,16 @@ def advise_deadlines(sessions: Sequence[Session], settings: Settings) -> Section
     backends = _Backends(in_order(sessions), settings.objectives.max_cut_off)
     names, have_their_own = list(backends.fits), settings.session.backend_deadlines
     overall = _overall(backends, [name for name in names if name not in have_their_own], settings)
-    apart = [name for name in names if name and (len(names) > 1 or name in have_their_own)]
+    overall = _for_the_hardest_file(overall, backends, settings)
+    named = [name for name in names if name and name not in backends.files]
+    apart = [name for name in named if len(names) > 1 or name in have_their_own]
     each = {name: _for_backend(name, backends.fits[name], overall, settings) for name in apart}
     followers = [name for name in names if name not in have_their_own and not (name in each and each[name].to_write)]
     if overall.to_write and followers and (rest := backends.pooled(followers)).is_unsafe(overall.value):
         overall = replace(overall, value=rest.best or _twice_the_longest(rest))
+    for fit in map(backends.fits.__getitem__, backends.files):
+        if overall.to_write and fit.is_unsafe(overall.value, one_of_many=True):
+            overall = replace(overall, value=fit.best or _twice_the_longest(fit))
     each = {name: _following(advice, overall) if name in followers else advice for name, advice in each.items()}
     if any(backends.is_in_doubt(name) for name in followers):
         overall = replace(overall, doubt=overall.doubt or _SLOW_OR_HUNG)
@@ -113,6 +125,36 @@ def _overall(backends: _Backends, names: Sequence[str], settings: Settings) -> A
     reason = "Nearly all the runs in the log are on backends that have a deadline of their own."
     unused = Advice(key=OVERALL, status="insufficient", samples=0, reason=reason, best=of_all.best)
     return replace(unused, ample=of_all.ample, objection=lambda settings: None)
+
+
+def _for_the_hardest_file(overall: Advice, backends: _Backends, settings: Settings) -> Advice:
+    """One deadline serves them all, so it must suit each, and a complaint about any is one about it."""
+    if not backends.files:
+        return overall
+    candidates = [_for_a_file(name, backends.fits[name], settings) for name in backends.files] + [overall]
+
+    def objection(other: Settings) -> Objection | None:
+        found = (each.objection(other) for each in candidates if each.objection)
+        return max(filter(None, found), key=lambda each: each.size, default=None)
+
+    failing = [each for each in candidates if each.objection and each.objection(settings)]
+    hardest = max(failing or candidates, key=lambda each: (each.value or 0, each.best or 0))
+    return replace(hardest, objection=objection, ample=max(each.ample or 0 for each in candidates) or None)
+
+
+def _for_a_file(name: str, fit: Fit, settings: Settings) -> Advice:
+    advice = advise_limit(deadline_limit(OVERALL, settings), fit, settings)
+    if advice.best is None:
+        advice = _from_a_few_runs(advice, fit, settings)
+    its_objection = advice.objection
+
+    def objection(other: Settings) -> Objection | None:
+        found = its_objection(other) if its_objection else None
+        return found and replace(found, text=f"{found.text} (in {name})")
+
+    gain = f"in {name}, {advice.gain}" if advice.action == "change" else advice.gain
+    reason = f"It goes by {name}, whose runs are unlike the others. {advice.reason}"
+    return replace(advice, objection=objection, gain=gain, reason=reason)
 
 
 def _for_backend(name: str, fit: Fit, overall: Advice, settings: Settings) -> Advice:

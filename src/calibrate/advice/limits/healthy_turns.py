@@ -13,7 +13,6 @@ from calibrate.supervision.progress import STREAKS, ProgressMonitor
 
 STALLED_SILENCE_S, STALLED_TOOL_S = 30 * MINUTE, HOUR
 MOST_STALLED_SHARE = 0.2  # Where more turns have such a pause, it is how this team works.
-CLEAR_LOOP = 3  # A streak of this many times the default is a loop, even in a run that succeeded.
 FEWEST_POLLS, FEWEST_POLLING_TURNS = 3, 2
 # These do all kinds of work, so to call one a poll would hide most loops.
 _GENERAL_TOOLS = {"bash", "shell", "sh", "exec", "exec_command", "run", "python", "read", "edit", "write", "grep"}
@@ -28,8 +27,8 @@ class Watched:
     timed: bool
     streaks: dict[str, int]
 
-    def reaches(self, progress: ProgressSettings, times: int = 1) -> bool:
-        return any(streak >= times * (getattr(progress, name) or inf) for name, streak in self.streaks.items())
+    def reaches(self, progress: ProgressSettings) -> bool:
+        return any(streak >= (getattr(progress, name) or inf) for name, streak in self.streaks.items())
 
     def with_polling(self, tools: tuple[str, ...]) -> "Watched":
         return replace(self, streaks=_longest_streaks(self.turn, tools))
@@ -46,7 +45,7 @@ class SortedTurns:
 
 
 def sort_turns(runs: Sequence[RecordedRun], progress: ProgressSettings) -> SortedTurns:
-    """What counts as a loop goes by the default thresholds, so that no config is judged by itself."""
+    """A run that succeeded is healthy. In others, a loop goes by the default thresholds, so no config judges itself."""
     turns = [
         Watched(turn, run.outcome == "success", bool(run.started), _longest_streaks(turn, progress.polling_tools))
         for run in runs
@@ -58,21 +57,21 @@ def sort_turns(runs: Sequence[RecordedRun], progress: ProgressSettings) -> Sorte
         turns = [each.with_polling(tools) for each in turns]
     loops = [each for each in turns if _loops(each)]
     turns = [each for each in turns if not _loops(each)]
-    stalls = [each for each in turns if _stalls(each.turn)]
-    if len(stalls) > MOST_STALLED_SHARE * len(turns):
+    if sum(_has_a_long_pause(each.turn) for each in turns) > MOST_STALLED_SHARE * len(turns):
         return SortedTurns(turns, loops, [], tools)
-    return SortedTurns([each for each in turns if not _stalls(each.turn)], loops, stalls, tools)
+    return SortedTurns([each for each in turns if not _stalls(each)], loops, list(filter(_stalls, turns)), tools)
 
 
 def looping_sessions(runs: Sequence[RecordedRun], progress: ProgressSettings) -> set[str]:
-    """The runs with a turn that loops, however they ended."""
+    """The runs that have a turn which loops, and are not known to have succeeded."""
     runs = [run for run in runs if run.calls >= FEWEST_POLLS]
     tools = sort_turns(runs, progress).polling_tools
     return {
         run.session
         for run in runs
+        if run.outcome != "success"
         for turn in run.turns
-        if _loops(Watched(turn, run.outcome == "success", True, _longest_streaks(turn, tools)))
+        if _loops(Watched(turn, False, True, _longest_streaks(turn, tools)))
     }
 
 
@@ -87,11 +86,15 @@ def _longest_streaks(turn: RecordedTurn, polling_tools: tuple[str, ...]) -> dict
 
 
 def _loops(each: Watched) -> bool:
-    return each.reaches(DEFAULTS.progress, CLEAR_LOOP if each.succeeded else 1)
+    return not each.succeeded and each.reaches(DEFAULTS.progress)
 
 
-def _stalls(turn: RecordedTurn) -> bool:
+def _has_a_long_pause(turn: RecordedTurn) -> bool:
     return any(step.silence_s > STALLED_SILENCE_S or step.tool_s - step.human_s > STALLED_TOOL_S for step in turn.steps)
+
+
+def _stalls(each: Watched) -> bool:
+    return not each.succeeded and _has_a_long_pause(each.turn)
 
 
 def _more_polling_tools(turns: Sequence[Watched], progress: ProgressSettings) -> list[str]:

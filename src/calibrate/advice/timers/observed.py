@@ -6,6 +6,8 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
+import numpy as np
+
 from calibrate.advice.limits.healthy_turns import looping_sessions
 from calibrate.advice.recorded_runs import recorded_runs
 from calibrate.advice.result import MIN_SAMPLES
@@ -15,8 +17,9 @@ from calibrate.advice.timers.workload import TimerWorkload
 from calibrate.config import ProgressSettings
 from calibrate.config.distributions import Observed
 from calibrate.config.timers.tree import Tree
-from calibrate.logs.tables import Logs
+from calibrate.logs.tables import Logs, Session
 from calibrate.logs.timed_calls import TimedCall, gaps_between
+from calibrate.logs.unlike_files import unlike_files
 from calibrate.sim.parts.timers.work import OWN_TIME, Work
 
 MOST_REBUILT = 20_000
@@ -24,13 +27,28 @@ Changes = dict[str, dict[str, Any]]
 
 
 def with_logs(workload: TimerWorkload, logs: Logs, progress: ProgressSettings) -> TimerWorkload:
-    """Jobs that loop are no healthy work, so they and their calls are left out."""
-    calls = logs.calls_for_timers()
+    """Jobs that looped and did not succeed are no healthy work, so they and their calls are left out."""
     traced = [call for call in logs.tool_calls if call.is_also_a_call]
     looping = looping_sessions(recorded_runs(traced), progress)
-    return with_calls(
-        replace(workload, loops=len(looping)), [call for call in calls if call.job.session not in looping]
-    )
+    workload = replace(workload, loops=len(looping))
+
+    def with_those_of(some: Logs) -> TimerWorkload:
+        return with_calls(workload, [call for call in some.calls_for_timers() if call.job.session not in looping])
+
+    whole = with_those_of(logs)
+    if easier := _easier_files(logs.sessions):
+        hardest = [each for each in logs.sessions if each.backend or each.file not in easier]
+        return replace(with_those_of(replace(logs, sessions=hardest)), gap=whole.gap)
+    return whole
+
+
+def _easier_files(sessions: Sequence[Session]) -> set[str]:
+    """Where files of runs differ clearly, the timers must suit the one whose runs are longest."""
+    groups = list(unlike_files(sessions).values())
+    timed = [[each.duration_s for each in group if each.duration_s] for group in groups]
+    tails = [float(np.quantile(seconds, 0.99)) if len(seconds) >= MIN_SAMPLES else 0.0 for seconds in timed]
+    easier = [group for group, tail in zip(groups, tails, strict=True) if 0 < tail < max(tails)]
+    return {each.file for group in easier for each in group}
 
 
 def with_calls(workload: TimerWorkload, calls: Sequence[TimedCall]) -> TimerWorkload:
