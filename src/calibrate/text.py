@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 # C0 and C1 controls, line separators, the marks that reorder text, lone surrogates, and what XML forbids.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 def printable(text: str) -> str:
@@ -16,6 +17,11 @@ def quoted(value: object, limit: int = 60) -> str:
     """A user's value, short enough for an error message."""
     text = repr(value)
     return text if len(text) <= limit else text[:limit] + "..."
+
+
+def words_of(name: str) -> list[str]:
+    """Those of a name in any style, such as `ACK_WAIT` or `ackWait`, in lower case."""
+    return [word.lower() for word in _WORDS.findall(name)]
 
 
 def counted(count: int, noun: str) -> str:

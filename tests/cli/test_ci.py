@@ -1,5 +1,6 @@
 """The CI that `init` writes, run by the real tools in a scratch git repository."""
 
+import json
 import os
 import subprocess
 import sys
@@ -134,8 +135,9 @@ def test_suggest_takes_its_logs_and_the_current_values_from_the_same_list(cli, w
     write("prod.env", "CONVERSATION_TIMEOUT=900")
     write("fleet.toml", OWN + '[check]\nsources = ["prod.env"]\nlogs = ["in.csv"]\n')
     result = cli("suggest", "--format", "json", "--write", "fleet.toml")
-    assert result.json["settings"]["gate.timeout"]["current"] == 900
-    assert "prod.env:1 (CONVERSATION_TIMEOUT) overrides gate.timeout" in result.err
+    assert json.loads(result.out)["settings"]["gate.timeout"]["current"] == 900
+    assert (result.code, "Wrote" in result.err) == (2, False)
+    assert "prod.env:1: CONVERSATION_TIMEOUT=" in result.err and "Apply with --write prod.env" in result.err
     assert cli("check").code == 1
     assert (cli("suggest", "--write", "prod.env").code, cli("check").code) == (0, 0)
 

@@ -6,9 +6,8 @@ import pytest
 from calibrate.config import load
 from calibrate.config.description import Judge, setting
 from calibrate.config.keys import DEFAULTS, differences, find_key, keys_in, value_of, with_values
-from calibrate.config.loader import Config, load_config
+from calibrate.config.loader import load_config
 from calibrate.config.sources.deployment import load_sources
-from calibrate.config.writer import write_values
 from calibrate.errors import InputError
 
 SLOW = "session.backend_deadlines.Codex:gpt-5.4"
@@ -48,11 +47,6 @@ def test_a_later_table_replaces_an_earlier_one_and_a_variable_sets_one_entry(wri
 def test_a_bad_entry_is_located(write, text, message):
     with pytest.raises(InputError, match=message):
         load(write("a.toml", text))
-
-
-def test_writing_an_entry_keeps_the_others(write):
-    write_values(path := write("a.toml", TABLE), {"session.backend_deadlines.codex:GPT-5.4": 90.0}, Config())
-    assert load(path).session.backend_deadlines == {"Codex:gpt-5.4": 1200, "codex:GPT-5.4": 90}
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,10 @@ def _caveats(sources: Sources) -> Iterator[Finding]:
     waiver = sources.plan.waive.get("unseen")
     for each in sources.caveats:
         message = f"{each.message} Waived: {waiver.value}" if waiver and each.serious else each.message
-        yield Finding("warning" if each.serious and not waiver else "note", each.source, "sources", message, "unseen")
+        severity: Severity = "note"
+        if each.serious and not waiver:
+            severity = "error" if each.is_an_error else "warning"
+        yield Finding(severity, each.source, "sources", message, "unseen")
 
 
 def _counterpart(deployment: Deployment, sources: Sources, baseline: Sources | None) -> Deployment | None:

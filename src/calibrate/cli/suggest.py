@@ -1,20 +1,20 @@
 """`calibrate suggest`."""
 
+import shlex
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from calibrate.cli import options
-from calibrate.cli.terminal import progress, say, warn
+from calibrate.cli.terminal import progress, say
 from calibrate.errors import InputError
 
 if TYPE_CHECKING:
     from calibrate.advice.suggest import Suggestion
     from calibrate.config.loader import Config
-
-_WRITTEN_TO = "settings are written to a .toml file or a .env file, or to a manifest among the sources under [check]"
+    from calibrate.config.writing.writer import Writer
 
 
 def suggest(
@@ -24,7 +24,8 @@ def suggest(
     ] = None,
     config: options.ConfigPath = None,
     write: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Put the values into this TOML file, env file or manifest.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Put the values into this TOML file, env file or manifest. Repeatable."),
     ] = None,
     changes_only: Annotated[
         bool, typer.Option("--changes-only", help="With --write: switch no optional limit on.")
@@ -42,25 +43,26 @@ def suggest(
     """Recommend settings from logs, and prove them by replay."""
     from calibrate.advice.suggest import suggest_for
     from calibrate.config.files import replace_text
-    from calibrate.config.sources.manifests import is_manifest
+    from calibrate.config.writing.writer import Writer
     from calibrate.report.files import with_files
     from calibrate.report.suggestion import suggestion_report
 
-    base = options.deployed_config(config, container)
-    current = _current(base, write, config, container)
+    deployment = config or _with_sources(write or []) or options.config_path(None)
+    current = options.deployed_config(deployment, container)
+    for output in [*(write or ()), *([html] if html else ())]:
+        if output.resolve() in [path.resolve() for path in logs or current.plan.logs]:
+            raise InputError(f"{output}: is one of the logs, and would be overwritten")
+    if writer := Writer(write, deployment, container) if write else None:
+        current = writer.current(with_other_toml=config is None)
     logs = logs or list(current.plan.logs)
     if not logs:
         raise InputError("name a log, or list your logs under [check] in fleet.toml")
-    for output in (write, html):
-        if output and output.resolve() in [path.resolve() for path in logs]:
-            raise InputError(f"{output}: is one of the logs, and would be overwritten")
     start = options.since_from(since, timezone, date_order)
     read = options.logs_from(logs, column, timezone, date_order, since=start, nudges=current.settings.watch)
     with progress("Fitting and replaying"):
         suggestion = suggest_for(current, read, seed)
-        targets = _where_to_write(suggestion, current, options.config_path(config) or options.DEFAULT_CONFIG)
-        how_to_apply = "" if write else ", and then ".join(f"--write {target}" for target in targets)
-        report_of = partial(suggestion_report, suggestion, list(read.notes), how_to_apply=how_to_apply)
+        how_to_apply = _how_to_apply(suggestion, current, deployment, changes_only)
+        report_of = partial(suggestion_report, suggestion, list(read.notes), how_to_apply="" if write else how_to_apply)
         report = with_files(report_of(whole=whole), read.files, whole)
     print(report.render(form), flush=True)
     if html:
@@ -71,103 +73,42 @@ def suggest(
             html, page(with_files(report_of(whole=True), read.files, whole=True), suggestion_pictures(suggestion))
         )
         say(f"Wrote {html}")
-    if write and is_manifest(write):
-        _write_manifest(write, suggestion, current, changes_only)
-    elif write:
-        _write(write, _values(suggestion, current, write, changes_only), base)
-        _warn_of_overrides(write, suggestion.values_to_write(changes_only), container)
+    if writer:
+        _write(writer, write or [], suggestion, changes_only, how_to_apply)
 
 
-def _where_to_write(suggestion: "Suggestion", config: "Config", toml: Path) -> list[str]:
-    """A timer's value belongs where its variable is set. Written anywhere else, it would be overridden."""
-    places = [config.source_of(key) if key.startswith("timers.") else "" for key in suggestion.values_to_write()]
-    files = [place.rpartition(" (")[0].rpartition(":")[0] if place.endswith(")") else str(toml) for place in places]
-    return list(dict.fromkeys(files))
+def _with_sources(targets: list[Path]) -> Path | None:
+    """A target that lists sources says what is deployed, in place of fleet.toml."""
+    from calibrate.config.files import TomlFile
+    from calibrate.config.plan import Plan
+
+    tomls = (path for path in targets if path.suffix.lower() == ".toml" and path.exists())
+    return next((path for path in tomls if Plan().with_toml(TomlFile(path)).sources), None)
 
 
-def _write_manifest(path: Path, suggestion: "Suggestion", config: "Config", changes_only: bool) -> None:
-    from calibrate.config.sources.manifest_writer import write_into_manifest
-    from calibrate.config.timers.names import Names
+def _how_to_apply(suggestion: "Suggestion", config: "Config", deployment: Path | None, changes_only: bool) -> str:
+    """The options that name every file in which a value takes effect. Empty if one must be set by hand."""
+    from calibrate.config.writing.places import file_for
 
-    values, names = suggestion.values_to_write(changes_only), Names(config)
-    written = write_into_manifest(path, values, config)
-    if written:
-        say(f"Wrote to {path}: {names.settings({key: values[key] for key in written})}")
-    elif not values:
-        say(f"{path} is unchanged: the logs call for no new value")
-    if left_out := {key: value for key, value in values.items() if key not in written}:
-        warn(f"{path} has no plain value to replace for {names.settings(left_out)}; set that by hand")
+    toml = deployment if deployment and deployment.suffix.lower() == ".toml" else options.DEFAULT_CONFIG
+    files = [file_for(key, config, toml) for key in suggestion.values_to_write(changes_only)]
+    return "" if None in files else " ".join(f"--write {shlex.quote(str(file))}" for file in dict.fromkeys(files))
 
 
-def _current(base: "Config", write: Path | None, config: Path | None, container: str | None) -> "Config":
-    """What the target holds is current, unless --config names another TOML file. Variables lie over any."""
-    from calibrate.config.sources.env_files import is_env_file
-    from calibrate.config.sources.manifests import is_manifest
-    from calibrate.config.writer import read_target
+def _write(writer: "Writer", paths: list[Path], suggestion: "Suggestion", changes_only: bool, how: str) -> None:
+    from calibrate.config.writing.writer import NotWritten
 
-    if write is None:
-        return base
-    if is_manifest(write):
-        listed = [path for path in (options.config_path(config), *base.plan.sources) if path]
-        if write.resolve() not in [path.resolve() for path in listed]:
-            raise InputError(f"{write}: {_WRITTEN_TO}")
-        return base
-    target = read_target(write, base).validated()
-    if is_env_file(write):
-        return target
-    if config:
-        return base
-    return options.deployed_config(write, container) if write.exists() and target.plan.sources else target
-
-
-def _values(suggestion: "Suggestion", current: "Config", path: Path, changes_only: bool) -> dict[str, Any]:
-    """An essential setting that is kept is spelled out too, unless the target or a deployment already has it."""
-    from calibrate.config.keys import value_of
-    from calibrate.config.loader import Config
-    from calibrate.config.writer import read_target
-
-    values = suggestion.values_to_write(changes_only)
-    if changes_only:
-        return values
-    held = read_target(path, Config(bindings=current.bindings))
-    for key, value in suggestion.essential_values.items():
-        is_held = key in held.sources and value_of(held.settings, key) == value
-        if not is_held and not (current.plan.sources and key in current.sources):
-            values[key] = value
-    return values
-
-
-def _warn_of_overrides(path: Path, values: dict[str, Any], container: str | None) -> None:
-    from calibrate.config.keys import value_of
-    from calibrate.config.sources.env_files import is_env_file
-    from calibrate.config.timers.names import Names
-
-    if is_env_file(path) or not values:
-        return
-    deployed = options.deployed_config(path, container)
-    for key, value in values.items():
-        if value_of(deployed.settings, key) != value:
-            warn(f"{deployed.source_of(key)} overrides {key}; set it to {Names(deployed).written(key, value)} there")
-
-
-def _write(path: Path, values: dict[str, Any], base: "Config") -> None:
-    from calibrate.config.keys import shown
-    from calibrate.config.sources.env_files import is_env_file
-    from calibrate.config.timers.names import Names
-    from calibrate.config.writer import write_values
-
-    if not values:
-        say(f"{path} is unchanged: the logs call for no new value")
-        return
-    written = write_values(path, values, base)
-    theirs = [key for key in written if is_env_file(path) and key.startswith("timers.")]
-    said = [
-        Names(base).setting(key, values[key]) if key in theirs else f"{key} = {shown(key, values[key])}"
-        for key in written
-    ]
-    say(f"Wrote to {path}: {', '.join(said)}")
-    if left_out := [key for key in values if key not in written]:
-        warn(f"an env file has no place for {', '.join(left_out)}; write to a TOML file for that")
-    mapped = {binding.key for name, binding in base.bindings.items() if not name.startswith("CALIBRATE_")}
-    if is_env_file(path) and (ours := [key for key in written if key not in mapped]):
-        warn(f"{', '.join(ours)} went into CALIBRATE_* variables; for your own supervisor, map its names in [env]")
+    kept = {} if changes_only else suggestion.essential_values
+    try:
+        written = writer.write(suggestion.values_to_write(changes_only), kept)
+    except NotWritten as refusal:
+        say("error: nothing was written, as not every value would take effect as advised:")
+        for reason in refusal.reasons:
+            say(f"  {reason}")
+        if not set(shlex.split(how)) <= {"--write", *map(str, paths)}:
+            say(f"Apply with {how}.")
+        raise typer.Exit(2) from None
+    for path, changes in written.items():
+        say(f"Wrote to {path}: {', '.join(changes)}")
+    if not written:
+        say(f"{paths[0]} is unchanged: the logs call for no new value")

@@ -26,14 +26,16 @@ from calibrate.config.plan import SECTIONS as PLAN_SECTIONS
 from calibrate.config.plan import Plan
 from calibrate.config.settings import Settings
 from calibrate.config.sources.env_files import is_env_file, read_env_file
+from calibrate.config.sources.secrets import holds_another_variable
 from calibrate.config.sources.variables import BINDINGS, Binding, Environment, Variable
 from calibrate.config.timers.presets import PRESETS, UNLIMITED
 from calibrate.config.timers.resolve import resolved
-from calibrate.config.values import NAME, NAME_RULE, parse_value
+from calibrate.config.values import NAME, NAME_RULE, parse_value, what_is_valid
 from calibrate.errors import InputError, did_you_mean
 from calibrate.text import quoted
 
 _SECTIONS = {key.section for key in FIXED_KEYS.values() if len(key.path) > 1}
+_FREE_TEXT = ("line", "pattern", "panes")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Config:
     """Settings, with the place that declared each key. A key without a source is a default.
 
     `timer_places` has the heading of each timer, and `fields` are those of the container that a preset may read.
+    `variables` has, by key, the deployed variable or field that gave its value.
     """
 
     settings: Settings = DEFAULTS
@@ -49,6 +52,7 @@ class Config:
     plan: Plan = field(default_factory=Plan)
     timer_places: Mapping[str, str] = field(default_factory=dict)
     fields: Mapping[str, Variable] = field(default_factory=dict)
+    variables: Mapping[str, Variable] = field(default_factory=dict)
 
     @property
     def keys(self) -> list[Key]:
@@ -94,6 +98,10 @@ class Config:
 
     def with_value(self, key: str, value: Any, source: str) -> "Config":
         return replace(self, settings=with_values(self.settings, {key: value}), sources={**self.sources, key: source})
+
+    def with_deployed(self, key: str, value: Any, name: str, variable: Variable) -> "Config":
+        config = self.with_value(key, value, f"{variable.source} ({name})")
+        return replace(config, variables={**self.variables, key: variable})
 
     def without_toml(self) -> "Config":
         """Variables alone belong to a team's own supervisor, unless they say otherwise."""
@@ -147,8 +155,7 @@ class Config:
         config = self
         for name, binding in self.bindings.items():
             if variable := environment.get(name):
-                source = f"{variable.source} ({name})"
-                config = config.with_value(binding.key, _value_in(variable, name, binding, source), source)
+                config = config.with_deployed(binding.key, _value_in(variable, name, binding), name, variable)
         return config
 
     def validated(self) -> "Config":
@@ -235,8 +242,11 @@ def _presets_in(file: TomlFile) -> dict[str, str]:
     return {name: timer.preset for name, timer in timers.items() if timer.preset}
 
 
-def _value_in(variable: Variable, name: str, binding: Binding, source: str) -> Any:
-    about = key_named(binding.key).about
+def _value_in(variable: Variable, name: str, binding: Binding) -> Any:
+    """An error never shows the text, in which a slip of a quote or a line end can leave a secret."""
+    about, source = key_named(binding.key).about, f"{variable.source} ({name})"
+    if about.kind != "secret" and holds_another_variable(variable.value or "", is_free_text=about.kind in _FREE_TEXT):
+        raise InputError(f"{source}: its value runs into another line or variable; is a quote or a line end missing?")
     if about.kind in ("text", "secret"):  # That these are set matters, and what they hold does not.
         from_a_secret = variable.secret and about.kind == "text"
         if variable.value is None or variable.unresolved or (variable.value and from_a_secret):
@@ -251,8 +261,9 @@ def _value_in(variable: Variable, name: str, binding: Binding, source: str) -> A
             return None
     try:
         return parse_value(about, variable.value, UNITS[binding.unit])
-    except ValueError as error:
-        raise InputError(f"{source}: {binding.key}: {'not valid' if variable.secret else error}") from None
+    except ValueError:
+        hint = "; it holds a reference that is not filled in" if "$" in variable.value else ""
+        raise InputError(f"{source}: {binding.key}: expected {what_is_valid(about)}{hint}") from None
 
 
 def _bindings(file: TomlFile) -> Iterator[tuple[str, Binding]]:

@@ -31,7 +31,7 @@ _SCALARS: dict[str, tuple[Any, str]] = {
     "streak": (Annotated[int, Field(ge=2, le=10**9)], 'a whole number from 2, or "off"'),
     "text": (str, "text"),
     "secret": (str, "text"),
-    "line": (str, "text"),
+    "line": (str, "one line of plain text, of up to 300 characters"),
     "pattern": (str, "a regular expression"),
     "panes": (dict[str, str], "a table of agents and their tmux targets, or a list of session names"),
     "names": (tuple[str, ...], "a list of names"),
@@ -64,6 +64,18 @@ def parse_value(about: Description, raw: object, unit_s: float = 1.0) -> Any:
     return value
 
 
+def what_is_valid(about: Description) -> str:
+    """For an error that must not show the value."""
+    if about.is_duration:
+        least = "0" if about.kind == "delay" else "10 ms"
+        return f'a duration from {least} to 10 years, such as 90 or "90s"' + (', or "off"' if about.can_be_off else "")
+    if about.kind == "choice":
+        return f"one of {', '.join(about.choices)}"
+    if about.kind == "distribution":
+        return "a duration or a number"
+    return _SCALARS[about.kind][1]
+
+
 def _respelled(kind: str, raw: object) -> object:
     """The other ways in which people write a value of this kind."""
     if kind in ("share", "rate") and re.fullmatch(r"\d+(\.\d+)? ?%", text := str(raw).strip()):
@@ -79,7 +91,7 @@ def _respelled(kind: str, raw: object) -> object:
 
 def _require_usable(kind: str, value: Any) -> None:
     if kind == "line" and not (value.strip() and value.isprintable() and len(value) <= 300):
-        raise ValueError("expected one line of plain text, of up to 300 characters")
+        raise ValueError(f"expected {_SCALARS[kind][1]}")
     if kind == "variables" and not (value and all(re.fullmatch(r"[A-Za-z_]\w*", name) for name in value)):
         raise ValueError("expected the names of one or more variables, and never the password itself")
     if kind == "pattern":

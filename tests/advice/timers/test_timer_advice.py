@@ -138,11 +138,14 @@ def test_it_changes_nothing_else_in_a_manifest(cli, write, manifest, old, new):
     path = write("a.yaml", manifest)
     result = cli("suggest", write("log", traces(800)), "--write", "a.yaml")
     assert path.read_bytes().decode() == manifest.replace(old, new)
-    assert ("set that by hand" in result.err) == (not old)
+    assert (result.code, "a.yaml:3: set V=14 by hand" in result.err) == ((0, False) if old else (2, True))
 
 
 def test_the_example_fails_and_passes_after_the_advice(cli, tmp_path):
     shutil.copytree(EXAMPLES / "worker", tmp_path, dirs_exist_ok=True)
     assert cli("check").code == 1
+    refused = cli("suggest", "--write", "fleet.toml")
+    assert (refused.code, "worker.yaml:13: terminationGracePeriodSeconds" in refused.err) == (2, True)
+    assert (tmp_path / "fleet.toml").read_bytes() == (EXAMPLES / "worker/fleet.toml").read_bytes()
     assert cli("suggest", "--write", "worker.yaml").code == 0
     assert cli("check").out.startswith("calibrate check: PASS, with 0 errors and 0 warnings")

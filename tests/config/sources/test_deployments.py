@@ -4,9 +4,7 @@ import json
 
 import pytest
 
-from calibrate.config.loader import Config
 from calibrate.config.sources.deployment import load_sources
-from calibrate.config.writer import write_values
 from calibrate.errors import InputError
 
 V = "CONVERSATION_TIMEOUT"
@@ -138,9 +136,9 @@ MERGE_BOMB = "x-0: &x0 {a: 1}\n" + "".join(f"x-{n + 1}: &x{n + 1} {{<<: [*x{n}, 
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"k.yml": workload(env(**{V: "${G:-120}"}))}, r"'\$\{G:-120\}' is not a duration"),
-        ({"k.yml": workload(env(G=120, **{V: "$$(G)"}))}, r"'\$\(G\)' is not a duration"),
-        ({"c.yml": service(f"environment: [G=120, {V}=$(G)]")}, r"'\$\(G\)' is not a duration"),
+        ({"k.yml": workload(env(**{V: "${G:-120}"}))}, "a reference that is not filled in"),
+        ({"k.yml": workload(env(G=120, **{V: "$$(G)"}))}, "a reference that is not filled in"),
+        ({"c.yml": service(f"environment: [G=120, {V}=$(G)]")}, "a reference that is not filled in"),
         ({"c.yml": service(f"environment: ['{V}=120${{G}}']")}, "cannot be resolved"),
         ({"c.yml": service(f"environment: [{V}]")}, "cannot be resolved"),
         ({"k.yml": workload(env(G=120)), "p.yml": workload(env(**{V: "$(G)"}))}, "cannot be resolved"),
@@ -245,8 +243,8 @@ def test_check_shows_the_doubts_and_a_waiver_quiets_them(cli, write):
     assert {severity for severity, _ in said(waiver)} == {"note"}
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "utf-8-sig", "utf-8"])
-def test_a_file_that_is_written_keeps_its_encoding(write, encoding):
-    path = write("a.env", f"# café\n{V}=900\n".encode(encoding))
-    write_values(path, {"gate.timeout": 120.0}, Config())
-    assert path.read_bytes() == f"# café\n{V}=120\n".encode(encoding)
+@pytest.mark.parametrize(("own", "code"), [(900, 1), (120, 0), ("${GATE}", 0)])
+def test_an_env_file_does_not_pass_for_what_a_container_sets_itself(cli, write, own, code):
+    assert (
+        cli("check", write("k.yml", workload(env(**{V: own}))), write("a.env", f"{V}=120"), "--seeds", 2).code == code
+    )

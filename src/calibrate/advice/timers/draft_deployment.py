@@ -8,11 +8,13 @@ from calibrate.advice.timers.draft import Draft
 from calibrate.config.durations import UNITS
 from calibrate.config.keys import key_named
 from calibrate.config.sources.container import Container
-from calibrate.config.sources.unread import unread_variables, words_of
+from calibrate.config.sources.secrets import looks_secret
+from calibrate.config.sources.unread import unread_variables
 from calibrate.config.sources.variables import BINDINGS, Environment
 from calibrate.config.timers import fields
 from calibrate.config.timers.presets import PRESETS
 from calibrate.config.values import parse_value
+from calibrate.text import words_of
 
 # What a variable is about, by a word in its name. The first that fits wins, and the order is also that of the nesting.
 _SUBJECTS = {
@@ -65,7 +67,8 @@ def add_deployment(draft: Draft, containers: Sequence[Container], environment: E
     numbers = [name for name, each in variables.items() if (each.value or "").isdecimal() and name not in BINDINGS]
     hints = {word for name in variables for word in words_of(name)}
     for name in dict.fromkeys([*timer_like, *numbers]):
-        _add_variable(draft, name, variables[name].value or "", hints, is_timer_like=name in timer_like)
+        if not looks_secret(name):  # Once mapped, its value would be shown.
+            _add_variable(draft, name, variables[name].value or "", hints, is_timer_like=name in timer_like)
     setting_them = [part for part in containers if part.environment.keys() & draft.env.keys()]
     _add_fields(draft, setting_them or containers)
     _nest(draft)

@@ -1,6 +1,7 @@
 """A container, as manifests of either kind describe it once they are merged."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from calibrate.config.sources.variables import Variable
@@ -44,13 +45,18 @@ class Container:
     unseen: list[Unseen] = field(default_factory=list)
     config_maps: set[str] = field(default_factory=set)
     fields: dict[str, Variable] = field(default_factory=dict)
+    in_a_pod: bool = False
 
-    def take_field(self, name: str, value: object, owner: Scalar) -> None:
-        """A default is placed at the name of its `owner`."""
-        if value is not None:
-            self.fields[name] = Variable(str(value), getattr(value, "source", owner.source))
+    def take_field(self, name: str, holder: Mapping[str, object], owner: Scalar) -> None:
+        """From the mapping that has it, or would have it. A default is placed at the name of its `owner`."""
+        word = name.rpartition(".")[2]
+        if (value := holder.get(word)) is not None:
+            spot = value.spot if isinstance(value, Scalar) else None
+            self.fields[name] = Variable(str(value), getattr(value, "source", owner.source), spot=spot)
         elif name in PLATFORM_DEFAULTS:
-            self.fields[name] = Variable(PLATFORM_DEFAULTS[name], owner.source)
+            last = list(holder)[-1] if holder and word not in holder else None  # Those that it inherits come first.
+            spot = replace(last.spot, is_a_neighbour=True) if isinstance(last, Scalar) else None
+            self.fields[name] = Variable(PLATFORM_DEFAULTS[name], owner.source, spot=spot)
 
     def variables_of(self, path: Path) -> dict[str, Variable]:
         """Those that lie at this file's place among the sources. What a manifest only refers to lies at the last."""

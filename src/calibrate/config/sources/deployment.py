@@ -1,6 +1,6 @@
 """What is really deployed: files layered left to right, once for each container."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -34,12 +34,12 @@ class Deployment:
 
 
 def near_misses(environment: Environment, config: Config) -> dict[str, str]:
-    """Each variable that nothing reads and that nearly matches one that we know, with that one."""
+    """Each variable that nothing reads and that nearly matches one which is known and not set, with that one."""
     passwords = {*config.settings.nats.password_env, *DEFAULTS.nats.password_env}
     known = {name.upper(): name for name in config.bindings}
     unread = (name for name in environment if name not in config.bindings and name not in passwords)
     matches = {name: get_close_matches(name.upper(), known, n=1, cutoff=0.8) for name in unread}
-    return {name: known[match[0]] for name, match in matches.items() if match}
+    return {name: known[match[0]] for name, match in matches.items() if match and known[match[0]] not in environment}
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class Sources:
     unread: Sequence[Unread]
     in_toml: Config  # What the TOML files alone say.
     caveats: Sequence[doubts.Caveat]
+    containers: Sequence[Container]
+    referred: Set[Path]  # The other files that the manifests lead to.
 
     @property
     def plan(self) -> Plan:
@@ -112,9 +114,9 @@ def read_sources(paths: Sequence[Path], baseline_of: Sources | None = None, file
     env_files = {path: read_env_file(path) for path in paths if is_env_file(path)}
     manifests = read_manifests([path for path in paths if is_manifest(path)], files, env_files)
     containers = manifests.containers
-    base, in_toml = _beneath(tomls.values(), baseline_of)
+    base, in_toml = _beneath(tomls.values(), baseline_of, lacks_toml=bool(paths) and not tomls)
     numeric = {name for name, each in base.bindings.items() if key_named(each.key).about.kind not in ("text", "secret")}
-    refuse_untaken(files, containers, numeric)
+    refuse_untaken(files, manifests, list(env_files.values()), numeric)
 
     def has_timers(parts: Sequence[Container]) -> bool:
         """The tree applies to the containers that set one of its variables, or to all if none does."""
@@ -158,25 +160,25 @@ def read_sources(paths: Sequence[Path], baseline_of: Sources | None = None, file
     others = [path for path in paths if path not in tomls and str(path) not in with_a_field]
     barren = [path for path in others if not _gave_something(path, env_files, containers, base)]
     passed_over = [each.name for each in containers if each not in judged]
-    return Sources(paths, deployments, passed_over, barren, unread, in_toml, list(dict.fromkeys(caveats)))
+    caveats = list(dict.fromkeys(caveats))
+    return Sources(paths, deployments, passed_over, barren, unread, in_toml, caveats, containers, files.referred)
 
 
-def _beneath(tomls: Collection[TomlFile], baseline_of: Sources | None) -> tuple[Config, Config]:
+def _beneath(tomls: Collection[TomlFile], baseline_of: Sources | None, lacks_toml: bool) -> tuple[Config, Config]:
     """The config that the files are laid over, and what the TOML files alone say."""
     base = _inherited(baseline_of.in_toml, _laid(Config(), tomls)) if baseline_of else Config()
     if baseline_of and base.timer_places and not tomls:  # With nothing but variables, it is judged as the new one is.
         settings = replace(base.settings, objectives=baseline_of.in_toml.settings.objectives)
         base = replace(base, plan=baseline_of.in_toml.plan, settings=settings)
     in_toml = _laid(base, tomls)
-    return replace(base if tomls else base.without_toml(), bindings=in_toml.bindings), in_toml
+    return replace(base.without_toml() if lacks_toml else base, bindings=in_toml.bindings), in_toml
 
 
 def _layered(config: Config, tomls: Mapping[Path, TomlFile], layers: Mapping[Path, Environment]) -> Config:
-    """A value that a later file overrides is never parsed."""
+    """Variables lie over every TOML file, as they do when deployed. One that a later file overrides is never parsed."""
+    config = _laid(config, tomls.values())
     last = {name: path for path, layer in layers.items() for name in layer}
     for path, layer in layers.items():
-        if path in tomls:
-            config = config.with_toml(tomls[path])
         config = config.with_environment({name: each for name, each in layer.items() if last[name] == path})
     return config
 

@@ -16,6 +16,8 @@ class Caveat:
     source: str
     message: str
     serious: bool
+    variables: frozenset[str] = frozenset()  # Those whose real value may come from somewhere else.
+    is_an_error: bool = False  # The value that was judged is not the one that is deployed.
 
 
 def of_manifests(doubts: Sequence[Doubt], ours: Collection[str]) -> Iterator[Caveat]:
@@ -23,7 +25,7 @@ def of_manifests(doubts: Sequence[Doubt], ours: Collection[str]) -> Iterator[Cav
         if doubt.variables is None:
             yield Caveat(doubt.source, doubt.message, serious=True)
         elif affected := sorted(name for name in doubt.variables if name in ours):
-            yield Caveat(doubt.source, f"{doubt.message} That bears on {listed(affected)}.", serious=True)
+            yield Caveat(doubt.source, f"{doubt.message} That bears on {listed(affected)}.", True, frozenset(affected))
         else:
             yield Caveat(doubt.source, f"{doubt.message} That bears on no setting.", serious=False)
 
@@ -46,11 +48,12 @@ def of_what_is_unseen(container: Container, ours: Collection[str], may_be_passed
 
 
 def of_overrides(container: Container, environment: Environment, ours: Collection[str]) -> Iterator[Caveat]:
-    """`environment` has the env files laid over the container's own variables."""
+    """`environment` has the env files laid over the container's own variables. One with a `$` may await `envsubst`."""
     for name, own in container.environment.items():
         if name in ours and environment[name].value != own.value and own.value is not None and not own.unresolved:
             message = f"This {name} was judged, as it comes later among the sources than the one at {own.source}."
-            yield Caveat(environment[name].source, f"{message} No env file overrides that in {container.name}.", True)
+            message += f" No env file overrides that in {container.name}."
+            yield Caveat(environment[name].source, message, True, frozenset([name]), "$" not in own.value)
 
 
 def of_defaults(environment: Environment, ours: Collection[str]) -> Iterator[Caveat]:

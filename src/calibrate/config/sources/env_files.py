@@ -8,7 +8,7 @@ from dotenv.parser import Original, parse_stream
 
 from calibrate.config.files import read_text
 from calibrate.config.sources.interpolation import interpolated
-from calibrate.config.sources.variables import Variable
+from calibrate.config.sources.variables import Spot, Variable
 from calibrate.errors import InputError
 
 _SHELL_OPTION = re.compile(r"\s*set [+-][\w ]+\s*")  # As in a file that a shell sources.
@@ -19,19 +19,25 @@ def is_env_file(path: Path) -> bool:
 
 
 def read_env_file(path: Path) -> dict[str, Variable]:
+    return variables_in_text(read_text(path), path)
+
+
+def variables_in_text(text: str, path: Path) -> dict[str, Variable]:
     variables: dict[str, Variable] = {}
-    for entry in parse_stream(io.StringIO(read_text(path))):
-        text = entry.original.string
-        source = f"{path}:{_line_number(entry.original)}"
-        if entry.error and not _SHELL_OPTION.fullmatch(text):
+    end = 0
+    for entry in parse_stream(io.StringIO(text)):
+        written = entry.original.string
+        source, end = f"{path}:{_line_number(entry.original)}", end + len(written)
+        if entry.error and not _SHELL_OPTION.fullmatch(written):
             raise InputError(f"{source}: expected NAME=value")
         if not entry.key:
             continue
-        single_quoted = text.partition("=")[2].lstrip().startswith("'")
-        if single_quoted or entry.value is None:
-            variables[entry.key] = Variable(entry.value, source)
+        after_the_name = written.partition("=")[2]
+        spot = Spot(source, end - len(after_the_name), end)
+        if after_the_name.lstrip().startswith("'") or entry.value is None:
+            variables[entry.key] = Variable(entry.value, source, spot=spot)
         else:
-            variables[entry.key] = interpolated(entry.value, source, variables)
+            variables[entry.key] = interpolated(entry.value, source, variables, spot)
     return variables
 
 

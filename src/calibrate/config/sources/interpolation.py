@@ -3,17 +3,17 @@
 import re
 from dataclasses import replace
 
-from calibrate.config.sources.variables import MAX_VALUE, Environment, Variable, made_from
+from calibrate.config.sources.variables import MAX_VALUE, Environment, Spot, Variable, made_from
 
 _MARK = re.compile(r"\$(?:(?P<dollar>\$)|(?P<bare>[A-Za-z_]\w*)|(?P<brace>\{))", re.ASCII)
 _BRACED = re.compile(r"\$\{(?P<name>[A-Za-z_]\w*)(?:(?P<operator>:?[-+?])|(?=\}))", re.ASCII)
 _DEEPEST = 20
 
 
-def interpolated(text: str, source: str, known: Environment) -> Variable:
+def interpolated(text: str, source: str, known: Environment, spot: Spot) -> Variable:
     """The value is what it would be in an empty shell. If that leaves a hole in it, it is `unresolved`."""
     filler = _Filler(known, source)
-    variable = made_from(filler.filled(text), source, filler.used)
+    variable = made_from(filler.filled(text), source, filler.used, spot)
     return replace(variable, filled_from=tuple(filler.names)) if filler.names else variable
 
 

@@ -22,6 +22,7 @@ class Manifests:
     containers: Sequence[Container]
     trees: Sequence[tuple[str, Mapping[str, Any]]]
     doubts: Sequence[Doubt]
+    stores: Sequence[Environment]  # What each ConfigMap and Secret holds.
 
 
 def is_manifest(path: Path) -> bool:
@@ -59,4 +60,5 @@ def read_manifests(paths: Sequence[Path], files: Files, env_files: Mapping[Path,
             has_a_namesake = sum(key[::2] == (kind, name) for key in stores.all) > 1
             label = f"{namespace}/{kind}/{name}" if namespace and has_a_namesake else f"{kind}/{name}"
             containers.append(Container(label, [paths[0]], variables))
-    return Manifests(containers, [*trees, *services.trees.items()], [*workloads.doubts, *services.doubts])
+    doubts = [*workloads.doubts, *services.doubts]
+    return Manifests(containers, [*trees, *services.trees.items()], doubts, list(stores.all.values()))

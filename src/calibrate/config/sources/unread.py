@@ -6,21 +6,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from calibrate.config.sources.secrets import looks_secret
 from calibrate.config.sources.variables import Environment
 from calibrate.config.sources.yaml_documents import Scalar
+from calibrate.text import words_of
 
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TIMER_WORD = re.compile(
     r".*(timeout|deadline|interval|retr(y|ies)|attempts?|backoff|delay|heartbeat|keepalive|cooldown|expir).*"
     r"|ttl|wait|lease|grace|period|idle|duration|poll|sleep|tries|deliver|time|age|alive"
     r"|ms|millis|milliseconds|s|secs?|seconds|mins|minutes|hours"
 )
 _PROBE_COUNTS = ("failureThreshold", "successThreshold")
-_NUMBER = re.compile(r"-?\d[\d_]*(\.\d+)?")
+_NUMBER = re.compile(r"-?\d[\d_]{0,14}(\.\d+)?")
 _DURATION = re.compile(r"(\d+(\.\d+)? ?(ns|us|ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?) ?)+|pt[\d.hms]+")
 _MILLI_UNITS = re.compile(r"\d+m")  # As Kubernetes counts processors.
 _OFF = ("off", "none", "never", "inf", "infinity")
-_SECRET_WORD = re.compile("PASS|PWD|SECRET", re.IGNORECASE)
+_PLAIN_NAME = re.compile(r"[A-Z]+[0-9]?(_[A-Z]*[0-9]*[A-Z]*)*|[a-z]+[0-9]?([_.-][a-z]*[0-9]*[a-z]*)*")
 _OPTION = re.compile(r"""(--[A-Za-z][\w.-]*)[= ]+["']?([^\s"';&|]+)""")
 # Variables are read as such, and the rest holds no timers.
 _ELSEWHERE = {"env", "environment", "data", "stringData", "binaryData", "resources", "labels", "status"}
@@ -38,10 +39,6 @@ class Unread:
     secret: bool = False
 
 
-def words_of(name: str) -> list[str]:
-    return [word.lower() for word in _WORDS.findall(name)]
-
-
 def _is_named_like_a_timer(name: str) -> bool:
     return name in _PROBE_COUNTS or any(map(_TIMER_WORD.fullmatch, words_of(name)))
 
@@ -51,7 +48,7 @@ def _is_a_timer(name: str, value: str) -> bool:
     text = value.strip().lower()
     if _is_named_like_a_timer(name):
         return bool(_NUMBER.fullmatch(text) or _DURATION.fullmatch(text) or text in _OFF)
-    return bool(_DURATION.fullmatch(text) and not _MILLI_UNITS.fullmatch(text) and not _SECRET_WORD.search(name))
+    return bool(_DURATION.fullmatch(text) and not _MILLI_UNITS.fullmatch(text) and not looks_secret(name))
 
 
 def unread_variables(owner: str, environment: Environment, mapped: Names[str]) -> Iterator[Unread]:
@@ -59,10 +56,10 @@ def unread_variables(owner: str, environment: Environment, mapped: Names[str]) -
         if name in mapped:
             continue
         if variable.value is None or variable.unresolved:
-            if _is_named_like_a_timer(name):
+            if _is_named_like_a_timer(name) and _PLAIN_NAME.fullmatch(name):  # A stray line of a key is no name.
                 yield Unread(owner, name, None, variable.source)
         elif _is_a_timer(name, variable.value):
-            secret = variable.secret or bool(_SECRET_WORD.search(name))
+            secret = variable.secret or looks_secret(name)
             yield Unread(owner, name, variable.value.strip(), variable.source, secret)
 
 
@@ -74,7 +71,7 @@ def unread_fields(owner: str, tree: Any) -> Iterator[Unread]:
             yield from _options_in(owner, node)
         elif isinstance(node, Scalar) and path and _is_a_timer(path[-1], node):
             name = ".".join(word for word in path if word not in _STRUCTURE)
-            yield Unread(owner, name, str(node), node.source, bool(_SECRET_WORD.search(name)))
+            yield Unread(owner, name, str(node), node.source, looks_secret(name))
         elif isinstance(node, Mapping):
             inner = [(owner, (*path, str(key)), each) for key, each in node.items() if key not in _ELSEWHERE]
             left += reversed(inner)
@@ -92,4 +89,4 @@ def _options_in(owner: str, command: Any) -> Iterator[Unread]:
         text = f"{word} {following}" if re.fullmatch(r"--[\w.-]+", word) else word
         for start in re.finditer("--", text[: len(word)]):
             if (option := _OPTION.match(text, start.start())) and _is_a_timer(option[1], option[2]):
-                yield Unread(owner, option[1], option[2], word.source, bool(_SECRET_WORD.search(option[1])))
+                yield Unread(owner, option[1], option[2], word.source, looks_secret(option[1]))

@@ -5,20 +5,29 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from calibrate.config.sources.compose.project import is_compose
-from calibrate.config.sources.container import Container
 from calibrate.config.sources.kubernetes.pods import container_specs
 from calibrate.config.sources.kubernetes.stores import KINDS
+from calibrate.config.sources.manifests import Manifests
 from calibrate.config.sources.referred import Files
+from calibrate.config.sources.variables import Environment
 from calibrate.config.sources.yaml_documents import Scalar, Tagged
 from calibrate.errors import InputError
 
 _ASSIGNED = re.compile(r"""(?:^|[\s;&'"])(\w+)=(?!"?\$+[{(]?\1\b)""")
+# As an env file, YAML, JSON or a Java option would have it.
+_INSIDE_A_VALUE = re.compile(r"""(?:^|[\s;&,='"]|(?<!\$)\{|-D)(\w++)["']?[ \t]*[=:][ \t]*["']?(?=([\w.]+))""")
 _SET_NO_VARIABLE = ("environment", "build", "labels", "healthcheck")  # Of a service, or none that we have not read.
 
 
-def refuse_untaken(files: Files, containers: Sequence[Container], ours: Collection[str]) -> None:
+def refuse_untaken(files: Files, manifests: Manifests, env_files: Sequence[Environment], ours: Collection[str]) -> None:
     """A mere mention is refused if no container has the variable. What looks like a value for it is, in any case."""
-    taken = {name for container in containers for name in container.environment}
+    of_containers = [each.environment for each in manifests.containers]
+    taken = {name for environment in of_containers for name in environment}
+    for name, value, source in _set_inside_values([*manifests.stores, *of_containers, *env_files], ours):
+        if not any(name in each and each[name].value == value for each in (*of_containers, *env_files)):
+            fix = "set it as a variable of its own, or list an env file that gives it the same value"
+            raise InputError(f"{source}: {name} is set inside another value, which is not followed; {fix}")
+        taken.add(name)
     for document in (each for documents in files.parsed.values() for each in documents):
         is_a_store = document.get("kind") in KINDS
         for text, is_a_name in _scalars(_not_understood(document)):
@@ -30,6 +39,14 @@ def refuse_untaken(files: Files, containers: Sequence[Container], ours: Collecti
                 if name in ours and name in assigned:
                     fix = "give the rendered workloads, with it under `env` or `environment`"
                     raise InputError(f"{text.source}: {name} is set here in a way that is not followed; {fix}")
+
+
+def _set_inside_values(environments: Sequence[Environment], ours: Collection[str]) -> Iterator[tuple[str, str, str]]:
+    """The name, value and place of each, as in a ConfigMap that holds the text of an env file."""
+    for variable in (each for environment in environments for each in environment.values()):
+        for name, value in _INSIDE_A_VALUE.findall(re.sub(r"(?m)^[ \t]*#.*", "", variable.value or "")):
+            if name in ours:
+                yield name, value, variable.source
 
 
 def _not_understood(document: dict[str, Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from calibrate.config.keys import FIXED_KEYS
 
@@ -23,6 +24,21 @@ class Binding:
 
 
 @dataclass(frozen=True)
+class Spot:
+    """The characters of a file among which a value is written."""
+
+    place: str  # As in `file:line`.
+    start: int
+    end: int
+    is_a_neighbour: bool = False  # The value is a default, and its field would go before the key that stands here.
+    in_braces: bool = False
+
+    @property
+    def path(self) -> Path:
+        return Path(self.place.rpartition(":")[0])
+
+
+@dataclass(frozen=True)
 class Variable:
     """A variable of a deployment. `value` is None when it is set from something that we cannot see."""
 
@@ -32,6 +48,7 @@ class Variable:
     unresolved: bool = False  # Its value needs a variable that no file gave.
     if_unset: tuple[str, ...] = ()  # Its value holds as long as the shell sets none of these.
     filled_from: tuple[str, ...] = ()  # The variables that its own text refers to.
+    spot: Spot | None = field(default=None, compare=False)  # Where to change it, which a reference may lead away from.
 
 
 Environment = Mapping[str, Variable]
@@ -50,8 +67,11 @@ BINDINGS = _bindings()
 """Where two variables set one key, the later one wins, and is the one that gets written."""
 
 
-def made_from(value: str, source: str, used: Sequence[Variable]) -> Variable:
+def made_from(value: str, source: str, used: Sequence[Variable], spot: Spot | None) -> Variable:
     """A variable whose value took in these others, and with them their secrets and doubts."""
     unresolved = len(value) > MAX_VALUE or any(other.unresolved for other in used)
     if_unset = tuple(dict.fromkeys(name for other in used for name in other.if_unset))
-    return Variable(value[:MAX_VALUE], source, any(other.secret for other in used), unresolved, if_unset)
+    if used:
+        spots = {other.spot for other in used}
+        spot = spots.pop() if len(spots) == 1 else None
+    return Variable(value[:MAX_VALUE], source, any(other.secret for other in used), unresolved, if_unset, spot=spot)

@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from calibrate.config.files import read_text
+from calibrate.config.sources.variables import Spot
 from calibrate.errors import InputError
 
 MAX_NODES, MAX_DEPTH = 1_000_000, 100
@@ -26,6 +27,11 @@ class Scalar(str):
 
     source = ""
     span = (0, 0)
+    in_braces = False  # Of a key: its mapping is in YAML's flow style, or in JSON.
+
+    @property
+    def spot(self) -> Spot:
+        return Spot(self.source, *self.span, in_braces=self.in_braces)
 
 
 @dataclass(frozen=True)
@@ -115,7 +121,7 @@ class _Builder:
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(inner, depth + 1) for inner in self._inner_events()]
         else:
-            value = self._mapping(depth + 1)
+            value = self._mapping(depth + 1, in_braces=bool(event.flow_style))
         if event.tag in ("!reset", "!override"):
             value = Tagged(event.tag, value, self._place(event))
         elif event.tag and event.tag != "!" and not event.tag.startswith("tag:yaml.org,2002:"):
@@ -137,14 +143,15 @@ class _Builder:
         scalar.source, scalar.span = self._place(event), (event.start_mark.index, event.end_mark.index)
         return scalar
 
-    def _mapping(self, depth: int) -> dict[str, Any]:
+    def _mapping(self, depth: int, in_braces: bool) -> dict[str, Any]:
         """Its own keys win over those that `<<` brings in, and there the earlier wins."""
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for event in self._inner_events():
             key, value = self._value(event, depth, is_key=True), self._value(next(self._events), depth)
-            if not isinstance(key, str):
+            if not isinstance(key, Scalar):
                 raise _problem("a key is not text", event)
+            key.in_braces = in_braces
             if key != "<<":
                 own[key] = value
                 continue

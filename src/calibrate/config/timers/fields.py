@@ -9,7 +9,6 @@ from calibrate.config.durations import parse_duration
 from calibrate.config.sources.variables import Variable
 from calibrate.config.values import SHORTEST_S
 from calibrate.errors import InputError
-from calibrate.text import quoted
 
 Fields = Mapping[str, Variable]
 GRACE, STOP_GRACE = "terminationGracePeriodSeconds", "stop_grace_period"
@@ -36,7 +35,7 @@ def _number(fields: Fields, name: str) -> float:
     try:
         return parse_duration(field.value)
     except ValueError:
-        raise InputError(f"{field.source}: {name}: {quoted(field.value)} is not a number or a duration") from None
+        raise InputError(f"{field.source}: {name}: expected a number or a duration") from None
 
 
 def _grace(name: str) -> Callable[[Fields], Iterator[Reading]]:

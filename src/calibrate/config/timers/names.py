@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
-from calibrate.config.durations import UNITS, plain_number
+from calibrate.config.durations import UNITS
+from calibrate.config.forms import duration_like, in_form_of
 from calibrate.config.keys import key_named, shown, value_of
 from calibrate.config.loader import Config
 from calibrate.config.timers import fields
@@ -25,17 +26,19 @@ class Names:
         return mapped[-1] if mapped and key not in self.config.sources else key
 
     def written(self, key: str, value: Any) -> str:
-        """The value as it must be written under that name. A field takes whole seconds."""
-        name = self.of(key)
+        """The value as it must be written under that name, in the form of the present one."""
+        name, variable = self.of(key), self.config.variables.get(key)
+        old = (variable.value if variable else None) or ""
+        if name in self.config.bindings:
+            return in_form_of(old, key, value, UNITS[self.config.bindings[name].unit])
         if name == key or value is None or not key_named(key).about.is_duration:
             return shown(key, value)
-        if name in self.config.bindings:
-            return plain_number(value / UNITS[self.config.bindings[name].unit])
         if name == fields.THRESHOLD:
             return str(fields.threshold_for(value, self.config.fields))
         if name == fields.GRACE:
             value += fields.pre_stop_s(self.config.fields)
-        return f"{ceil(value - 0.5 if value < 0.5 else value)}{'s' if name == fields.STOP_GRACE else ''}"
+        whole_s = ceil(value - 0.5 if value < 0.5 else value)
+        return duration_like(old, whole_s) if name == fields.STOP_GRACE else str(whole_s)
 
     def setting(self, key: str, value: Any) -> str:
         """As in ACK_WAIT=30, or MCP_TIMEOUT=60 (0.06s) where the number alone would mislead."""
@@ -43,7 +46,7 @@ class Names:
         if name == key:
             return f"{key} = {written}"
         binding = self.config.bindings.get(name)
-        is_plain = binding.unit == "s" if binding else name != fields.THRESHOLD
+        is_plain = binding.unit == "s" or written[-1:].isalpha() if binding else name != fields.THRESHOLD
         if name == fields.GRACE and value and (asleep_s := fields.pre_stop_s(self.config.fields)):
             return f"{name}: {written} (of which preStop sleeps {asleep_s:g})"
         means = "" if is_plain or value is None or not key_named(key).about.is_duration else f" ({shown(key, value)})"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from calibrate.config.keys import key_named, with_values
-from calibrate.config.timers.fields import readings
+from calibrate.config.timers.fields import Reading, readings
 from calibrate.config.timers.problems import problems
 from calibrate.errors import InputError
 
@@ -17,14 +17,22 @@ def resolved(config: "Config") -> "Config":
     """Raises `InputError`, with the file and the line, if the timers make no sense."""
     for name, timer in config.settings.timers.items():
         for reading in readings(timer.preset, config.fields):
-            if not _is_set(config, name, reading.key):
-                source = f"{config.fields[reading.fields[0]].source} ({reading.fields[0]})"
-                config = config.with_value(f"timers.{name}.{reading.key}", reading.value, source)
+            config = _with_reading(config, name, reading)
     config = replace(config, settings=with_values(config.settings, dict(_preset_values(config))))
     for name, keys, cause in problems(config.settings.timers):
         key = next((key for each in keys if (key := f"timers.{name}.{each}") in config.sources), f"timers.{name}")
         raise InputError(f"{config.place_of(key)}: {key}: {cause}")
     return config
+
+
+def _with_reading(config: "Config", name: str, reading: Reading) -> "Config":
+    """What is deployed wins over a TOML file, even where that is the platform's default. A mapped variable wins too."""
+    words = ("retries", "attempts") if reading.key == "retries" else (reading.key,)
+    keys, field = [f"timers.{name}.{word}" for word in words], reading.fields[0]
+    if any(key in config.variables for key in keys):
+        return config
+    config = replace(config, sources={key: place for key, place in config.sources.items() if key not in keys})
+    return config.with_deployed(keys[0], reading.value, field, config.fields[field])
 
 
 def fields_read(config: "Config") -> Iterator[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from calibrate.config.files import read_text
 from calibrate.config.sources.interpolation import interpolated
-from calibrate.config.sources.variables import Environment, Variable
+from calibrate.config.sources.variables import Environment, Spot, Variable
 from calibrate.errors import InputError
 
 _BETWEEN = re.compile(r"(?:\s++|#[^\n]*+)*+")
@@ -34,7 +34,10 @@ def read_over(earlier: Environment, path: Path, outer: Environment, raw: bool = 
         if not (entry := (_RAW_ENTRY if raw else _ENTRY).match(text, start)):
             raise InputError(f"{source}: expected NAME=value")
         if entry["bare"] is None:
-            variables[entry["name"]] = Variable(entry["plain"], source) if raw else _value(entry, source, known)
+            spot = Spot(source, entry.end("name"), entry.end())
+            variables[entry["name"]] = (
+                Variable(entry["plain"], source, spot=spot) if raw else _value(entry, spot, known)
+            )
         elif entry["bare"] or raw:  # Compose drops a bare name that no line end follows.
             variables[entry["name"]] = known.get(entry["name"], Variable(None, source))
         position = entry.end()
@@ -42,12 +45,13 @@ def read_over(earlier: Environment, path: Path, outer: Environment, raw: bool = 
     return variables
 
 
-def _value(entry: re.Match[str], source: str, known: Environment) -> Variable:
+def _value(entry: re.Match[str], spot: Spot, known: Environment) -> Variable:
     if entry["single"] is not None:
-        return Variable(re.sub(r"\\(.)", lambda pair: "'" if pair[1] == "'" else pair[0], entry["single"]), source)
+        text = re.sub(r"\\(.)", lambda pair: "'" if pair[1] == "'" else pair[0], entry["single"])
+        return Variable(text, spot.place, spot=spot)
     if entry["double"] is not None:
-        return interpolated(_ESCAPE.sub(_unescaped, entry["double"]), source, known)
-    return interpolated(entry["plain"].partition(" #")[0].rstrip(), source, known)
+        return interpolated(_ESCAPE.sub(_unescaped, entry["double"]), spot.place, known, spot)
+    return interpolated(entry["plain"].partition(" #")[0].rstrip(), spot.place, known, spot)
 
 
 def _unescaped(escape: re.Match[str]) -> str:

@@ -67,7 +67,7 @@ def filled(
         return [filled(item, known, None, budget, keys) for item in node if not is_dropped(item)]
     if node is None:
         return None
-    variable = interpolated(node, node.source, known)
+    variable = interpolated(node, node.source, known, node.spot)
     value = Filled(variable.value)
     if len(value) > len(node):
         budget.spend(value)

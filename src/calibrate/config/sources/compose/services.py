@@ -119,8 +119,8 @@ def _containers(project: Project, paths: Sequence[Path], files: Files) -> list[C
         container = Container(name, [path for path in paths if name in named[path]] or [paths[0]])
         with expecting_shape(paths[0], {name: service}):
             _add_variables(container, service, project.variables, files)
-            container.take_field(STOP_GRACE, grace := service.get(STOP_GRACE), cast(Scalar, name))
-            if grace is not None:
+            container.take_field(STOP_GRACE, service, cast(Scalar, name))
+            if (grace := service.get(STOP_GRACE)) is not None:
                 container.fields[STOP_GRACE] = grace.variable
         containers.append(container)
     return containers

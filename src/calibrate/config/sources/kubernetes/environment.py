@@ -50,7 +50,7 @@ def _expanded(text: str, source: str, container: Container, files: Mapping[str, 
             return other.value
         return reference[0]
 
-    return made_from(_REFERENCE.sub(fill, text[: MAX_VALUE + 1]), source, used)
+    return made_from(_REFERENCE.sub(fill, text[: MAX_VALUE + 1]), source, used, getattr(text, "spot", None))
 
 
 def _add_store(container: Container, entry: Spec, stores: Stores, namespace: str, in_env: set[str]) -> None:

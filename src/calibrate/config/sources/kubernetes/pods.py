@@ -40,6 +40,7 @@ def pod_containers(paths: Sequence[Path], document: dict[str, Any], stores: Stor
     for each in found:
         way = [key for key in each.keys if key not in ("spec", "template")] if namesakes[each.name] > 1 else []
         container = Container("/".join(filter(None, [*identity_of(document), *way, each.name])), list(paths))
+        container.in_a_pod = True
         add_variables(container, each.spec, stores, namespace_of(document))
         _add_fields(container, each, is_job=document["kind"] in _JOBS)
         yield container
@@ -68,17 +69,18 @@ def _search(node: Any, keys: tuple[str, ...], around: tuple[Spec, ...]) -> Itera
 def _add_fields(container: Container, found: _Found, is_job: bool) -> None:
     spec, pod = found.spec, found.around[-1]
     owner = cast(Scalar, spec.get("name") or next(iter(spec)))
-    container.take_field(fields.GRACE, pod.get(fields.GRACE), owner)
-    container.take_field(fields.PRE_STOP, _pre_stop_sleep((spec.get("lifecycle") or {}).get("preStop") or {}), owner)
+    container.take_field(fields.GRACE, pod, owner)
+    sleep = _pre_stop_sleep((spec.get("lifecycle") or {}).get("preStop") or {})
+    container.take_field(fields.PRE_STOP, {"seconds": sleep}, owner)
     if probe := spec.get("livenessProbe"):
         heading = next(key for key in spec if key == "livenessProbe")
         for name in (fields.PERIOD, fields.PROBE_TIMEOUT, fields.THRESHOLD):
-            container.take_field(name, probe.get(name.partition(".")[2]), cast(Scalar, heading))
+            container.take_field(name, probe, cast(Scalar, heading))
     if is_job and found.keys[-2:] == ("template", "spec"):
         job = found.around[-3]
-        container.take_field(fields.BACKOFF_LIMIT, job.get(fields.BACKOFF_LIMIT), owner)
-        container.take_field(fields.JOB_DEADLINE, job.get(fields.JOB_DEADLINE), owner)
-        container.take_field(fields.POD_DEADLINE, pod.get(fields.JOB_DEADLINE), owner)
+        container.take_field(fields.BACKOFF_LIMIT, job, owner)
+        container.take_field(fields.JOB_DEADLINE, job, owner)
+        container.take_field(fields.POD_DEADLINE, pod, owner)
 
 
 def _pre_stop_sleep(hook: Spec) -> object:

@@ -27,10 +27,10 @@ class Stores:
                 text = "" if value is None else value + ""  # Anything but text is refused.
                 if value is None and name in variables:
                     del variables[name]
+                elif secret and section == "data":
+                    variables[name] = Variable(_decoded(text), name.source, secret)
                 else:
-                    variables[name] = Variable(
-                        _decoded(text) if secret and section == "data" else text, name.source, secret
-                    )
+                    variables[name] = Variable(text, name.source, secret, spot=getattr(value, "spot", None))
 
     def find(self, kind: str, namespace: str, name: str) -> dict[str, Variable] | None:
         """A document with no namespace is applied to whichever the others name."""

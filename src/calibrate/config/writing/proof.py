@@ -1,0 +1,93 @@
+"""Comparing a deployment with itself as it would be after a write. Only the values that were named may differ."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from math import isclose
+from typing import Any
+
+from calibrate.config.keys import differences, value_of
+from calibrate.config.sources.container import Container
+from calibrate.config.sources.deployment import Deployment, Sources
+from calibrate.config.sources.variables import Environment
+from calibrate.config.timers.names import Names
+
+_ROUNDING_S = 0.5  # A field of a manifest takes whole seconds or periods, and is rounded up.
+
+
+def objections(
+    before: Sources, after: Sources, chosen: Sequence[Deployment], values: Mapping[str, Any]
+) -> Iterator[str]:
+    """Each begins with the place to edit by hand."""
+    names = Names(chosen[0].config)
+    where = "; ".join(f"{_place_of(key, chosen[0])}: {names.setting(key, value)}" for key, value in values.items())
+    fresh = {each.name: each for each in after.deployments}
+    for old in chosen:
+        new = fresh.get(old.name, after.deployments[0])
+        for key, value in values.items():
+            if not _has(new, key, value):
+                setting = Names(new.config).setting(key, value)
+                yield f"{_place_of(key, new)}: that would still decide; set {setting} there by hand"
+    written = {names.of(key) for key in values}
+    if "unseen" not in after.plan.waive:
+        yield from (f"{each.source}: {each.message}" for each in after.caveats if each.variables & written)
+    if others := list(dict.fromkeys(_other_changes(before, after, {each.name for each in chosen}, values, written))):
+        yield f"{where}. That would also change {', '.join(others[:5])}; give it a value of its own by hand"
+
+
+def _place_of(key: str, deployment: Deployment) -> str:
+    variable = deployment.config.variables.get(key)
+    if variable:
+        return variable.spot.place if variable.spot else variable.source
+    return deployment.config.sources.get(key, "the TOML file")
+
+
+def _has(deployment: Deployment, key: str, value: Any) -> bool:
+    config = deployment.config
+    read = value_of(config.settings, key)
+    if not isinstance(read, float) or value is None:
+        return bool(read == value)
+    if Names(config).of(key) in config.fields:
+        return bool(read >= value - _ROUNDING_S)
+    return isclose(read, value, abs_tol=1e-6)
+
+
+def _other_changes(
+    before: Sources, after: Sources, chosen: Collection[str], keys: Collection[str], written: Collection[str]
+) -> Iterator[str]:
+    for old, new in zip(before.deployments, after.deployments, strict=False):
+        meant = {"supervisor", *(keys if old.name in chosen else ())}
+        changed = [key for key in differences(new.config.settings, old.config.settings) if key not in meant]
+        yield from (_of(old.name, Names(old.config).of(key)) for key in changed if not _is_its_twin(key, meant))
+        if not before.containers:
+            yield from (name for name in _changed(old.environment or {}, new.environment or {}) if name not in written)
+    pods = {_pod_of(each) for each in before.containers if each.name in chosen}
+    for was, now in zip(before.containers, after.containers, strict=False):
+        variables, fields = _changed(was.environment, now.environment), _changed(was.fields, now.fields)
+        if was.name in chosen:
+            variables = [name for name in variables if name not in written]
+        if _pod_of(was) in pods:  # A pod has one grace period for all its containers.
+            fields = [name for name in fields if name not in written]
+        yield from (_of(was.name, name) for name in (*variables, *fields))
+    unread = {(each.owner, each.name): each.value for each in after.unread}
+    yield from (
+        _of(each.owner, each.name)
+        for each in before.unread
+        if each.owner and unread.get((each.owner, each.name), each.value) != each.value
+    )
+
+
+def _is_its_twin(key: str, meant: Collection[str]) -> bool:
+    """A count of retries takes the place of a preset's count of attempts, and the reverse."""
+    timer, _, word = key.rpartition(".")
+    return word in ("retries", "attempts") and (f"{timer}.retries" in meant or f"{timer}.attempts" in meant)
+
+
+def _changed(old: Environment, new: Environment) -> list[str]:
+    return [name for name in {**old, **new} if name not in old or name not in new or old[name].value != new[name].value]
+
+
+def _pod_of(container: Container) -> str:
+    return container.name.rpartition("/")[0] if container.in_a_pod else container.name
+
+
+def _of(owner: str, name: str) -> str:
+    return f"{name} of {owner}" if owner else name
