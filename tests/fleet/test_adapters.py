@@ -266,3 +266,30 @@ def test_langchain_is_supervised_without_asyncio_too():
 def test_no_framework_is_imported_until_its_adapter_is():
     code = "import sys, calibrate.embed; print({'agents', 'langchain', 'pydantic_ai'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"run_config": agents.RunConfig()}, {"on_stream": lambda event: None}],
+    ids=lambda each: "".join(each),
+)
+@pytest.mark.parametrize(
+    ("world", "ending"),
+    [
+        ({}, []),
+        ({"replies": [READ]}, ["the same call gave the same result 5 times in a row"]),
+        ({"faults": [{"kind": "keep_alives"}]}, ["the model's stream was silent for 5 min"]),
+        ({"replies": [ToolUse("read", {"path": "slow"}), "done"]}, []),
+    ],
+    ids=["healthy", "a loop", "a hang", "a slow tool"],
+)
+def test_an_agent_that_is_used_as_a_tool_is_watched(fleet_backend, fleet_run, world, ending, options):
+    def agent(name, backend, tool):
+        return agents.Agent(name, model=agents.OpenAIResponsesModel("m", openai_client(backend)), tools=[tool])
+
+    helper = agent("helper", fleet_backend(**world), agents.function_tool(read)).as_tool("help", "Helps.", **options)
+    coder = agent("coder", fleet_backend(replies=[ToolUse("help", {"input": "go"}), "done"]), helper)
+    assert ending_of(fleet_run, lambda: Runner.run(coder, "go")) == ending
+
+    plain = agent("plain", fleet_backend(), agents.function_tool(read))
+    assert fleet_run(lambda: agents.Runner.run(plain, "go"), jobs=1).errors == []

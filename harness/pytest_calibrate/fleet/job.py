@@ -39,7 +39,9 @@ class Job:
     error: BaseException | None = None
     healthy: bool = True
     duplicated: bool = False
-    went_on: bool = False  # After a cancel, or after its own end.
+    ignored_a_cancel: bool = False
+    after_its_end: list[tuple[float, str]] = field(default_factory=list)  # Notes of work that no other job awaited.
+    served_at: int = 0  # Its count of requests when a task of its own last answered another job.
     requests: int = 0
     calls: int = 0
     timeline: list[tuple[float, str]] = field(default_factory=list)
@@ -69,10 +71,28 @@ class Job:
             self.task.cancel()
         self.end("never ended", f"the job has NOT ENDED {why}, and is given up")
 
+    @property
+    def went_on(self) -> bool:
+        return self.ignored_a_cancel or bool(self.after_its_end)
+
     def goes_on(self, what: str) -> None:
-        if self.outcome != "never ended" and not self.run.is_over:
-            self.went_on = True
-            self.note(f"WORK GOES ON: {what}")
+        if self.outcome == "never ended" or self.run.is_over:
+            return
+        self.note(f"WORK GOES ON: {what}")
+        if self.ended is None:
+            self.ignored_a_cancel = True
+        else:
+            self.after_its_end.append(self.timeline[-1])
+
+    def served_another(self) -> None:
+        """So its work since its end was wanted, and counts towards no limit of its own."""
+        if self.after_its_end and not self.run.is_over:
+            first = len(self.timeline) - 1
+            while self.timeline[first] is not self.after_its_end[0]:
+                first -= 1
+            self.timeline[first:] = [each for each in self.timeline[first:] if each not in self.after_its_end]
+            self.after_its_end = []
+        self.served_at = self.requests
 
 
 JOB: ContextVar[Job | None] = ContextVar("calibrate_job", default=None)

@@ -26,11 +26,15 @@ class _Selector(selectors.DefaultSelector):
 
 
 class Loop(LoopTimeEventLoop, asyncio.SelectorEventLoop):
-    """`on_step` hears each new time. `escaped` is the first way in which the code left simulated time."""
+    """`on_step` hears each new time, and `on_wake` the context of each callback that is made ready.
+
+    `escaped` is the first way in which the code left simulated time.
+    """
 
     def __init__(self) -> None:
         super().__init__(_Selector(), start=START_S, noop_cycles=0)
         self.on_step: Callable[[float], object] = lambda elapsed: None
+        self.on_wake: Callable[[Context], object] = lambda context: None
         self.escaped: tuple[str, str] | None = None  # What happened, and where.
         self._clock_resolution = 1e-6  # A nanosecond is lost when it is added to so late a time.
         self.steps = 0
@@ -65,6 +69,11 @@ class Loop(LoopTimeEventLoop, asyncio.SelectorEventLoop):
         else:
             self.escape(f"kept a worker thread for over {THREAD_LIMIT_S:g} real seconds, as when it waits for the loop")
         return future
+
+    def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
+        if context is not None:
+            self.on_wake(context)
+        return super().call_soon(callback, *args, context=context)
 
     def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         if LOOP.get() is not self and self.is_running():

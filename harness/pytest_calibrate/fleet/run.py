@@ -20,6 +20,7 @@ from pytest_calibrate.fleet.escapes import Escaped, SimulationError, escapes_ref
 from pytest_calibrate.fleet.job import JOB, Job, Run
 from pytest_calibrate.fleet.loop import LOOP, Loop
 from pytest_calibrate.fleet.result import Result
+from pytest_calibrate.fleet.sharing import following_queues, on_wake
 from pytest_calibrate.fleet.workload import distribution_of
 
 MOST_JOBS = 1_000_000
@@ -52,8 +53,9 @@ def run_jobs(
         raise InputError(f"give_up_after: {error}") from None
     gap = _gaps(every).sampler(random.Random(f"{seed}/jobs"))
     run = Run(Loop(), seed, most_requests, unended=jobs)
+    run.loop.on_wake = on_wake
     runner = _Runner(run, job, limit_s)
-    with _seeded(seed), escapes_refused(run.loop), simulated_clocks(run.loop):
+    with _seeded(seed), escapes_refused(run.loop), simulated_clocks(run.loop), following_queues():
         result = copy_context().run(runner.play, jobs, gap)
     if run.loop.escaped:
         what, where = run.loop.escaped

@@ -64,7 +64,7 @@ class Transport:
 
 
 async def _admit(job: Job) -> None:
-    if job.requests >= job.run.most_requests:
+    if job.requests - job.served_at >= job.run.most_requests:
         job.give_up(f"after {job.requests:,} requests (most_requests)")
         with suppress(asyncio.CancelledError):  # The job may well swallow that.
             await job.run.loop.create_future()

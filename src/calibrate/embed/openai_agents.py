@@ -2,15 +2,16 @@
 
 import inspect
 import json
-from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import agents
 from agents import ItemHelpers, ModelResponse, RunConfig, RunHooks, RunResult, RunResultStreaming, StreamEvent
-from agents.run import CallModelData, ModelInputData
+from agents.run import CallModelData, ModelInputData, get_default_agent_runner, set_default_agent_runner
 
 from calibrate.embed.framework_run import FrameworkRun
 from calibrate.embed.supervisor import checkpoint
@@ -18,46 +19,88 @@ from calibrate.supervision.rounds import Call
 
 __all__ = ["Runner"]
 _TOOL_FAILED = "An error occurred while "  # How the SDK begins the result of a tool that raised.
+_IN_A_RUN = ContextVar("calibrate_in_a_run", default=False)
 
 
 class Runner(agents.Runner):
-    """Reports each run to the turn around it. A loop, a limit or a stop ends it with `Cancelled`.
+    """Reports each run to the turn around it, with those inside it, as of `agent.as_tool()`.
 
-    Hooks alone would not do, since none sees a model's error or its stream. Your own go on working.
+    A loop, a limit or a stop ends it with `Cancelled`. Your own hooks go on working.
     """
 
     @classmethod
     async def run(cls, *arguments: Any, **options: Any) -> RunResult:
-        run = FrameworkRun()
-        try:
-            return await super().run(*arguments, **_with_hooks(run, **options))
-        finally:
-            run.stop_awaiting()
+        with _supervising():
+            return await super().run(*arguments, **options)
 
     @classmethod
     def run_sync(cls, *arguments: Any, **options: Any) -> RunResult:
-        run = FrameworkRun()
-        try:
-            return super().run_sync(*arguments, **_with_hooks(run, **options))
-        finally:
-            run.stop_awaiting()
+        with _supervising():
+            return super().run_sync(*arguments, **options)
 
     @classmethod
     def run_streamed(cls, *arguments: Any, **options: Any) -> RunResultStreaming:
+        with _supervising():
+            return super().run_streamed(*arguments, **options)
+
+
+@contextmanager
+def _supervising() -> Iterator[None]:
+    """The SDK starts a sub-agent with no hooks of its parent's, so ours are added where all its runs start."""
+    if not isinstance(starter := get_default_agent_runner(), _Starter):
+        set_default_agent_runner(cast(Any, _Starter(starter)))
+    token = _IN_A_RUN.set(True)
+    try:
+        yield
+    finally:
+        _IN_A_RUN.reset(token)
+
+
+class _Starter:
+    """Hooks alone would not do, since none sees a model's error or its stream. Other runs pass through untouched."""
+
+    def __init__(self, theirs: Any) -> None:
+        self._theirs = theirs
+
+    async def run(self, *arguments: Any, **options: Any) -> Any:
+        with _reported(options) as with_hooks:
+            return await self._theirs.run(*arguments, **with_hooks)
+
+    def run_sync(self, *arguments: Any, **options: Any) -> Any:
+        with _reported(options) as with_hooks:
+            return self._theirs.run_sync(*arguments, **with_hooks)
+
+    def run_streamed(self, *arguments: Any, **options: Any) -> Any:
+        if not _IN_A_RUN.get():
+            return self._theirs.run_streamed(*arguments, **options)
         run = FrameworkRun()
-        by_name = inspect.signature(super().run_streamed).bind(*arguments, **options).arguments
-        result = super().run_streamed(**_with_hooks(run, **by_name))
+        result = self._theirs.run_streamed(*arguments, **_with_hooks(run, **options))
         if result.run_loop_task:
             result.run_loop_task.add_done_callback(lambda _: run.stop_awaiting())
-        result.stream_events = partial(_watched, run, result.stream_events)  # type: ignore[method-assign]
+        result.stream_events = partial(_watched, run, result.stream_events)
         return result
+
+
+@contextmanager
+def _reported(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if not _IN_A_RUN.get():
+        yield options
+        return
+    run = FrameworkRun()
+    try:
+        yield _with_hooks(run, **options)
+    finally:
+        run.stop_awaiting()
 
 
 def _with_hooks(run: FrameworkRun, hooks: Any = None, run_config: Any = None, **options: Any) -> dict[str, Any]:
     """Any other config stays a dict, since the SDK closes only the connections of a `RunConfig` that it made."""
     is_whole = isinstance(run_config, RunConfig)
     config = vars(run_config) if is_whole else run_config or {}
-    ours = _Hooks(run, hooks or RunHooks(), config.get("call_model_input_filter"))
+    their_filter = config.get("call_model_input_filter")
+    if isinstance(parents := getattr(their_filter, "__self__", None), _Hooks):  # A sub-agent inherits the config.
+        their_filter = parents.their_filter
+    ours = _Hooks(run, hooks or RunHooks(), their_filter)
     change: dict[str, Any] = {"call_model_input_filter": ours.before_request}
     return options | {"hooks": ours, "run_config": replace(run_config, **change) if is_whole else config | change}
 
@@ -73,19 +116,18 @@ async def _watched(run: FrameworkRun, stream_events: Callable[[], Any]) -> Async
 
 class _Hooks(RunHooks[Any]):
     def __init__(self, run: FrameworkRun, theirs: RunHooks[Any], their_filter: Any) -> None:
-        self._run, self._theirs, self._their_filter = run, theirs, their_filter
+        self._run, self._theirs, self.their_filter = run, theirs, their_filter
         for name in dir(RunHooks):
             if name.startswith("on_") and name not in vars(_Hooks):
                 setattr(self, name, getattr(theirs, name))
 
     async def before_request(self, data: CallModelData[Any]) -> ModelInputData:
-        """A sub-agent inherits this, but not the hooks. Its input has no result of our last calls."""
         run, given = self._run, data.model_data
         if isinstance(run.answer, ModelResponse):
             text = "".join(ItemHelpers.extract_last_text(item) or "" for item in run.answer.output)
             run.record(_calls(run.answer, given.input), text)
-        if self._their_filter:
-            filtered = self._their_filter(data)
+        if self.their_filter:
+            filtered = self.their_filter(data)
             given = await filtered if inspect.isawaitable(filtered) else filtered
         return replace(given, input=[*given.input, {"role": "user", "content": run.warning}]) if run.warning else given
 
