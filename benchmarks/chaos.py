@@ -22,7 +22,7 @@ def main() -> None:
         results = ElementTree.parse(junit)
     counts: Counter[str] = Counter()
     for each in results.iter("property"):
-        if each.attrib["name"] != "fleet_config":
+        if each.attrib["name"] != "calibrate_config":
             counts[each.attrib["name"]] += int(each.attrib["value"])
     tests, failures = (
         len(results.findall(".//testcase")),

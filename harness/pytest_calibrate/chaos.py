@@ -4,6 +4,7 @@ import hashlib
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pytest
@@ -15,6 +16,7 @@ from calibrate.config.keys import DEFAULTS, differences, key_named, stored
 from calibrate.errors import InputError, did_you_mean
 from calibrate.sim.parts.catalog import INVARIANTS, parts_of, what_is_read
 from calibrate.sim.scenario.file import scenario_from
+from pytest_calibrate import options
 from pytest_calibrate.bench import Bench
 from pytest_calibrate.components import NOT_SHOWN_BY_THEIRS, substituted
 from pytest_calibrate.project import short
@@ -32,7 +34,7 @@ def require_clean(
     **components: Any,
 ) -> None:
     """`components` are the fields of `Components`."""
-    option, theirs = bench.request.config.getoption, replace(bench.components, **components)
+    option, theirs = partial(options.value_of, bench.request.config), replace(bench.components, **components)
     if invariants is None:
         invariants = [name for name in INVARIANTS if name not in NOT_SHOWN_BY_THEIRS or not theirs.watchdog]
     if not invariants or isinstance(invariants, str):
@@ -43,7 +45,7 @@ def require_clean(
         search = Search(settings or bench.config.credited, invariants, substitutes)
         found = search.run(examples or option("--chaos-examples"), option("--chaos-seed") if seed is None else seed)
         broken = search.broken(found) if found else []
-    bench.request.node.user_properties += [("fleet_config", bench.config_name)]
+    bench.request.node.user_properties += [("calibrate_config", bench.config_name)]
     bench.request.node.user_properties += [("examples", search.examples), *sorted(search.reached.items())]
     if found is None:
         if search.unreached:

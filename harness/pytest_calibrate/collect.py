@@ -58,7 +58,7 @@ class Case:
         expect = self._expectations(bench)
         replay = bench.replay(self.scenario.model_copy(update={"expect": expect}))
         properties = bench.request.node.user_properties
-        properties.append(("fleet_config", bench.config_name))
+        properties.append(("calibrate_config", bench.config_name))
         properties += [(name, spoken_metric(name, replay.metrics.get(name))) for name in expect]
         if replay.passed:
             return None
@@ -97,7 +97,7 @@ class WorkloadCase:
     def run(self, bench: Bench) -> None:
         errors = []
         for each in bench.per_container():
-            bench.request.node.user_properties.append(("fleet_config", each.config_name))
+            bench.request.node.user_properties.append(("calibrate_config", each.config_name))
             checker = Checker(Sweep(), [], Terms(logs=each.deployed.logs))
             findings = checker.judge(Deployment(each.deployed.container, each.config)).findings
             errors += [f"{found.source}: {found.message}" for found in findings if found.severity == "error"]

@@ -20,32 +20,18 @@ _RUNS = pytest.StashKey["Runs"]()
 EXAMPLES_PER_TEST = 1000
 
 
-def _positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None, None, None]:
+    from pytest_calibrate import options
 
-
-_positive.__name__ = "positive number"  # As argparse names it in an error.
-
-
-def pytest_addoption(parser: pytest.Parser) -> None:
-    add = parser.getgroup("calibrate").addoption
-    add(
-        "--fleet-config",
-        metavar="FILE",
-        action="append",
-        help="The config under test. Default: the nearest fleet.toml.",
-    )
-    add("--fleet-container", metavar="NAME", help="Test this container alone, where the config's sources have several.")
-    add("--fleet-seed", metavar="N", type=int, default=0, help="Seed of fleet_run and fleet_search. Default: 0.")
-    add("--chaos-examples", metavar="N", type=_positive, default=200, help="Length of the chaos search. Default: 200.")
-    add("--chaos-seed", metavar="N", type=int, default=0, help="Seed of the chaos search. Default: 0.")
-    add("--chaos-output", metavar="FOLDER", default="chaos-findings", help="Where findings are written.")
+    yield
+    options.register(parser, args)
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
-    if given := session.config.getoption("--fleet-config"):
+    from pytest_calibrate import options
+
+    if given := options.value_of(session.config, "--fleet-config"):
         from calibrate.errors import InputError
         from pytest_calibrate.project import deployed_in
 
@@ -59,7 +45,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
     reports = (report for outcome in ("passed", "failed") for report in terminalreporter.stats.get(outcome, ()))
-    if configs := {value for report in reports for name, value in report.user_properties if name == "fleet_config"}:
+    if configs := {value for report in reports for name, value in report.user_properties if name == "calibrate_config"}:
         terminalreporter.write_line(f"calibrate tested: {'; '.join(sorted(configs))}")
 
 
@@ -78,9 +64,9 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     folders = file_path.relative_to(root).parts if file_path.is_relative_to(root) else file_path.parts
     if "scenarios" not in folders and not parent.session.isinitpath(file_path):
         return None
-    from calibrate.sim.scenario.detect import is_scenario_file
+    from calibrate.sim.scenario.detect import is_surely_a_scenario
 
-    if not is_scenario_file(file_path):
+    if not is_surely_a_scenario(file_path):
         return None
     from pytest_calibrate.collect import ScenarioFile
 
@@ -88,6 +74,8 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if getattr(metafunc.function, "__module__", "") != "pytest_calibrate.suite":
+        return
     if "built_in_scenario" in metafunc.fixturenames:
         from pytest_calibrate.collect import built_in_cases
         from pytest_calibrate.project import config_path
@@ -95,8 +83,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         cases = built_in_cases(config_path(metafunc.config, metafunc.definition.path))
         metafunc.parametrize("built_in_scenario", cases.values(), ids=list(cases))
     if "chaos_share" in metafunc.fixturenames:
+        from pytest_calibrate import options
+
         # A long campaign is several tests, so that pytest-xdist can spread it.
-        total, first = metafunc.config.getoption("--chaos-examples"), metafunc.config.getoption("--chaos-seed")
+        total, first = (options.value_of(metafunc.config, name) for name in ("--chaos-examples", "--chaos-seed"))
         shares = [
             (first + n, min(left, EXAMPLES_PER_TEST)) for n, left in enumerate(range(total, 0, -EXAMPLES_PER_TEST))
         ]

@@ -12,6 +12,7 @@ from calibrate.check.workload import Workload, workload_of
 from calibrate.config.loader import Config
 from calibrate.config.sources.deployment import load_sources
 from calibrate.errors import InputError
+from pytest_calibrate import options
 
 if TYPE_CHECKING:
     from calibrate.logs.tables import Logs
@@ -62,7 +63,7 @@ def under_test(config: pytest.Config, path: Path | None) -> list[Deployed]:
     read = config.stash.setdefault(_READ, {})
     if path not in read:
         try:
-            read[path] = deployed = deployed_in(path, config.getoption("--fleet-container"))
+            read[path] = deployed = deployed_in(path, options.value_of(config, "--fleet-container"))
             for each in deployed:
                 _ = each.workload
         except InputError as error:
@@ -75,7 +76,7 @@ def under_test(config: pytest.Config, path: Path | None) -> list[Deployed]:
 
 
 def config_path(config: pytest.Config, test_file: Path) -> Path | None:
-    if given := config.getoption("--fleet-config"):
+    if given := options.value_of(config, "--fleet-config"):
         return config.invocation_params.dir / str(given[0])
     # pytest may take the scenarios folder itself as its root, with the config beside that folder.
     tops = (config.rootpath.parent, config.invocation_params.dir)

@@ -57,7 +57,9 @@ def test_an_incident_that_breaks_nothing_fails(project):
 
 
 def test_a_broken_or_toothless_scenario_is_an_error_and_other_toml_is_left_alone(project):
-    result = project(typo="[world]\nagnets = 1\n", toothless='title = "x"\n', other='[tool]\nname = "x"\n')("scenarios")
+    result = project(typo="[world]\nagnets = 1\n", toothless="[world]\nagents = 1\n", other='[tool]\nname = "x"\n')(
+        "scenarios"
+    )
     result.assert_outcomes(errors=2)
     result.stdout.fnmatch_lines_random(["*typo.toml:2*nearest known one is agents*", "*has no [[]expect[]]*"])
 

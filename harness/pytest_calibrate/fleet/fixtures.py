@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from calibrate.errors import InputError
+from pytest_calibrate import options
 from pytest_calibrate.fleet.result import Result
 from pytest_calibrate.fleet.run import Work, run_jobs
 from pytest_calibrate.fleet.search import Schedule, smallest_failure
@@ -23,7 +24,7 @@ class Runs:
 
     def __init__(self, request: pytest.FixtureRequest) -> None:
         self.last: Result | None = None
-        self._seed: int = request.config.getoption("--fleet-seed")
+        self._seed: int = options.value_of(request.config, "--fleet-seed")
         file = os.path.relpath(request.path, request.config.invocation_params.dir)
         self._test = shlex.quote(f"{file}::{request.node.nodeid.partition('::')[2]}")
         self._is_searching = self._met_faults = False

@@ -154,10 +154,10 @@ def _key(name: str, deployment: "Deployment") -> str:
 
 
 def _scenarios(path: Path) -> list["Scenario"]:
-    from calibrate.sim.scenario.detect import is_scenario_file
+    from calibrate.sim.scenario.detect import may_be_a_scenario
     from calibrate.sim.scenario.file import load_scenario
 
-    found = [file for file in sorted(path.rglob("*.toml")) if is_scenario_file(file)] if path.is_dir() else [path]
+    found = [file for file in sorted(path.rglob("*.toml")) if may_be_a_scenario(file)] if path.is_dir() else [path]
     if not found:
         raise InputError(f"{path}: holds no scenario files")
     scenarios = [load_scenario(file) for file in found]

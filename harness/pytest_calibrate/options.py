@@ -1,0 +1,68 @@
+"""Our options. Each is registered only if it is asked for and no conftest or plugin has its name."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pytest
+
+
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+_positive.__name__ = "positive number"  # As argparse names it in an error.
+
+_OPTIONS: Mapping[str, Mapping[str, Any]] = {
+    "--fleet-config": {
+        "metavar": "FILE",
+        "action": "append",
+        "help": "The config under test. Default: the nearest fleet.toml.",
+    },
+    "--fleet-container": {
+        "metavar": "NAME",
+        "help": "Test this container alone, where the config's sources have several.",
+    },
+    "--fleet-seed": {
+        "metavar": "N",
+        "type": int,
+        "default": 0,
+        "help": "Seed of fleet_run and fleet_search. Default: 0.",
+    },
+    "--chaos-examples": {
+        "metavar": "N",
+        "type": _positive,
+        "default": 200,
+        "help": "Length of the chaos search. Default: 200.",
+    },
+    "--chaos-seed": {"metavar": "N", "type": int, "default": 0, "help": "Seed of the chaos search. Default: 0."},
+    "--chaos-output": {"metavar": "FOLDER", "default": "chaos-findings", "help": "Where findings are written."},
+}
+
+
+def register(parser: pytest.Parser, arguments: Sequence[str]) -> None:
+    """Call it once the first conftests are loaded. One that comes later may still want a name that we did not need."""
+    try:
+        known, unknown = parser.parse_known_and_unknown_args(arguments)
+    except pytest.UsageError:  # pytest is about to report it.
+        return
+    given = {argument.partition("=")[0] for argument in unknown}
+    for name, details in _OPTIONS.items():
+        if name in given or (known.help and _is_free(parser, name)):
+            parser.getgroup("calibrate").addoption(name, dest=_destination(name), **details)
+
+
+def value_of(config: pytest.Config, name: str) -> Any:
+    return config.getoption(_destination(name), _OPTIONS[name].get("default"))
+
+
+def _is_free(parser: pytest.Parser, name: str) -> bool:
+    try:
+        return name in parser.parse_known_and_unknown_args([name])[1]
+    except pytest.UsageError:  # It wants a value.
+        return False
+
+
+def _destination(name: str) -> str:
+    return "calibrate" + name[1:].replace("-", "_")
