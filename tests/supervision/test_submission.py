@@ -23,6 +23,8 @@ def steps(*screens):
         ([IDLE, OURS, OURS, WORKING], [Paste, PressEnter, PressEnter, Delivered]),
         ([IDLE, OURS, Screen("draft", "theirs", above=">goon")], [Paste, PressEnter, Delivered]),
         ([IDLE, OURS, Screen("draft", "go🚀")], [Paste, PressEnter, Undelivered]),
+        ([IDLE, OURS, Screen("draft", "goon", above="blocked:goon")], [Paste, PressEnter, Delivered]),
+        ([IDLE, OURS, Screen("draft", "goon", above=">goonDone.")], [Paste, PressEnter, PressEnter]),
         ([OURS, IDLE], [PressEnter, Delivered]),
         ([Screen("draft", "older"), IDLE, OURS], [ClearPrompt, Paste, PressEnter]),
         ([Screen("draft", "older"), Screen("draft", "old"), IDLE], [ClearPrompt, ClearPrompt, Paste]),

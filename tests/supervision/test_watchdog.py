@@ -11,6 +11,8 @@ from calibrate.supervision.nudges import (
     HumanWasActive,
     Nudge,
     PaneSeen,
+    SetAside,
+    Submitted,
     Undelivered,
     Wakeup,
 )
@@ -276,3 +278,36 @@ def test_a_stall_is_reported_although_the_tick_comes_late():
     dog = watchdog()
     dog.handle(PaneSeen("draft"), 0), dog.handle(Wakeup("t"), 0)
     assert [alert.key for alert in of(Alert, dog.handle(TICK, 301))] == ["stalled"]
+
+
+def decisions_with(agent, end=7200):
+    """`agent` gives the events that follow each nudge. Two tasks wait."""
+    dog, seen = watchdog(), []
+    decisions = [(0, each) for task in "ab" for each in dog.handle(Wakeup(task), 0)]
+    for now, decision in decisions:
+        for event in agent(decision, now) if isinstance(decision, Nudge) else ():
+            decisions += [(now, each) for each in dog.handle(event, now)]
+        seen.append(decision)
+        while len(seen) == len(decisions) and (now := dog.wake_at) <= end:
+            decisions += [(now, each) for each in dog.handle(TICK, now)]
+    return seen
+
+
+@pytest.mark.parametrize("rejection", [[Delivered()], [Submitted(), Undelivered("a hook")]])
+def test_a_task_that_is_always_rejected_is_set_aside_and_the_next_goes_out(rejection):
+    found = decisions_with(lambda nudge, now: rejection if nudge.task == "a" else [Answered()], end=1000)
+    assert [each.task for each in of(Nudge, found)][:9] == [*"aaaa", None, *"aaab"]
+    assert of(SetAside | Handled, found) == [SetAside("a"), Handled("b")]
+    assert "set_aside:a" in [each.key for each in of(Alert, found)]
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        lambda nudge, now: [Answered() if now > 3000 else Delivered()],
+        lambda nudge, now: [Undelivered("the paste was lost") if nudge.task and now < 3000 else Answered()],
+    ],
+    ids=["it answers nothing", "the task never goes in"],
+)
+def test_no_task_is_set_aside_for_a_fault_of_the_agent_or_its_pane(agent):
+    assert of(SetAside | Handled, decisions_with(agent)) == [Handled("a"), Handled("b")]

@@ -12,7 +12,7 @@ from calibrate.live.alerts.channels import channels_of
 from calibrate.live.alerts.outbox import Alerts
 from calibrate.live.clock import LiveClock
 from calibrate.live.run.runs import is_alive
-from calibrate.live.store import tasks
+from calibrate.live.store import set_aside, tasks
 from calibrate.live.store.database import Statement, Store, StoreError
 from calibrate.supervision.delivery import Publish, Published, PublishFailed, Sender, SendFailed
 from calibrate.supervision.driver import Driver
@@ -41,7 +41,10 @@ class Sending:
     def _act(self, decision: Record) -> None:
         match decision:
             case Publish():
-                self._answer = self._over_nats(decision.message_id) if self._settings.nats.url else self._into_store()
+                # For a while the bus would drop the id of a task that was set aside here, as a repeat.
+                comes_again = set_aside.file_of(self._store, self._task.agent, self._task.id).exists()
+                is_for_nats = self._settings.nats.url and not comes_again
+                self._answer = self._over_nats(decision.message_id) if is_for_nats else self._into_store()
             case SendFailed():
                 self._failure = decision.reason
             case Alert():

@@ -8,6 +8,7 @@ from typing import Any
 from calibrate.config import Settings
 from calibrate.config.durations import spoken
 from calibrate.live.run import runs
+from calibrate.live.store import set_aside
 from calibrate.live.store.database import Store, StoreError
 from calibrate.text import counted
 
@@ -29,6 +30,7 @@ def status_of(store: Store, settings: Settings) -> dict[str, Any]:
             trouble = "stalled" if agent["stalled"] else "gone"
             problems.append(f"{agent['name']} is {trouble}: {agent['why'] or 'it takes no nudge'}")
         problems += [f"{agent['name']}: {trouble}" for trouble in agent.get("troubles", ())]
+    problems += set_aside.listed(store.path)
     problems += [f"run {run['id']} has lost its supervisor" for run in listed if not run["supervised"]]
     return {"healthy": not problems, "problems": problems, "daemon": state, "agents": agents, "runs": listed}
 

@@ -20,6 +20,13 @@ class WriteTask(Record):
     file: str
 
 
+class KeepAside(Record):
+    """Store the text of a task that was set aside, where a human can find it."""
+
+    task: str
+    text: str
+
+
 class Inbox:
     """`ours` has what an earlier attempt or an earlier daemon may have left in the prompt, `squeezed`."""
 
@@ -27,6 +34,7 @@ class Inbox:
         self.tasks: dict[str, TaskArrived] = {}  # Oldest first, as they go out.
         self._watch = watch
         self._changed_on_the_way: str | None = None
+        self._rejected: TaskArrived | None = None
         self.ours = self._lines_that_may_be_left()
 
     def add(self, task: TaskArrived) -> None:
@@ -36,6 +44,12 @@ class Inbox:
     def remove(self, task: str) -> None:
         del self.tasks[task]
         self.ours = self._lines_that_may_be_left()
+
+    def set_aside(self, task: str) -> KeepAside:
+        """Its line stays one of `ours`, as Claude Code puts a rejected prompt back."""
+        self._rejected = self.tasks[task]
+        self.remove(task)
+        return KeepAside(task, self._rejected.text)
 
     def send_by_file(self, task: str | None) -> None:
         """From now on, since the agent did not take its text as it was typed."""
@@ -56,6 +70,6 @@ class Inbox:
 
     def _lines_that_may_be_left(self) -> set[str]:
         lines = [self._watch.idle_text, self._watch.reminder_text]
-        if task := next(iter(self.tasks.values()), None):
+        for task in filter(None, (next(iter(self.tasks.values()), None), self._rejected)):
             lines += self.lines_of(task)
         return set(map(squeezed, lines))

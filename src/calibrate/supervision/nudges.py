@@ -79,3 +79,9 @@ class Handled(Record):
     """The agent has reacted to this task's wakeup, which need not be kept any longer."""
 
     task: str
+
+
+class SetAside(Record):
+    """The agent answers other nudges and never this task's. Keep it for a human, and go on with the others."""
+
+    task: str

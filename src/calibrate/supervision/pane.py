@@ -20,6 +20,7 @@ from calibrate.supervision.nudges import (
     HumanWasActive,
     Nudge,
     Refused,
+    SetAside,
     Submitted,
     Undelivered,
     Wakeup,
@@ -223,7 +224,9 @@ class Pane:
 
     def _decided(self, decision: Record) -> None:
         self._decisions.append(decision)
-        if isinstance(decision, Handled):
+        if isinstance(decision, SetAside):
+            self._decisions.append(self._inbox.set_aside(decision.task))
+        elif isinstance(decision, Handled):
             self._inbox.remove(decision.task)
         elif isinstance(decision, Nudge) and self._dry_run:
             self._for_the_next_look.append(Answered())

@@ -78,8 +78,10 @@ class Submission:
         """A dialog can cover the text, a human delete it and a completion change it, so then only its echo counts."""
         if screen.state == "dialog":
             return self._shown in screen.above + screen.typed
-        if screen.state not in ("idle", "working", "draft") or screen.typed == self._shown:
+        if screen.state not in ("idle", "working", "draft"):
             return False
+        if screen.typed == self._shown:  # A hook that rejects it can echo it and put it back, between two looks.
+            return screen.above.endswith(self._shown) and self._has_grown(screen)
         if screen.state == "working" or (screen.state == "idle" and not attended):
             return True
         return self._shown in screen.above and self._has_grown(screen)

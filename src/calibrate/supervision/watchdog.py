@@ -2,7 +2,7 @@
 
 An idle agent gets one nudge after `idle_after`, then inbox reminders, and a wakeup for each task that arrives. A due
 nudge is held by a pane that is not safe to type into, which nothing overrides, or by the gate, which a priority wakeup
-or `max_hold` does. A wakeup is kept until the agent reacts to it.
+or `max_hold` does. A wakeup is kept until the agent reacts to it, or shows that it rejects just that task.
 
 One nudge is out at a time, so the watchdog is always in one of four phases:
 
@@ -35,20 +35,24 @@ from calibrate.supervision.nudges import (
     PaneSeen,
     PaneState,
     Refused,
+    SetAside,
     Submitted,
     Undelivered,
     Wakeup,
 )
 from calibrate.supervision.outage import MOST_DOUBLINGS, Outage
+from calibrate.supervision.rejections import Rejections
 from calibrate.supervision.transcript import ModelFailed, ModelSpoke
 
 # A held reminder may have no work behind it, so it takes this many times `stall_after` to count as a stall.
 REMINDER_STALL_FACTOR = 6
 RETRY_S = 2.0
+SET_ASIDE = "set_aside:"  # With the task, the key of its alert.
 
 Phase = Literal["ready", "nudged", "awaiting", "pausing"]
 _IDLE_NUDGE = Nudge("idle", "the agent has gone idle")
 _REMINDER = Nudge("reminder", "the agent is still idle")
+_PROBE = Nudge("idle", "a task has no effect, so this tests whether the agent answers at all")
 _CAUSES = {
     "gate": "a human was active, so the gate is shut",
     "outage": "the model does not answer, so the next try waits",
@@ -83,6 +87,7 @@ class Watchdog:
         self._unanswered = 0
 
         self._tasks: dict[str, None] = {}  # Oldest first.
+        self._rejections = Rejections(watchdog.backoff_after)
         self._routine, self._routine_at = _IDLE_NUDGE, self.wake_at  # The nudge that is due next if no task comes.
         self._hold: Hold | None = None
         self._held_since: float | None = None
@@ -129,7 +134,8 @@ class Watchdog:
             if self._phase == "nudged":
                 self._phase_ends = now + self._settings.answer_within
         elif type(event) is Undelivered:
-            self._missed(now, event.reason, decisions, least_pause=RETRY_S)
+            if self._phase != "awaiting" or not self._sets_the_task_aside(now, decisions):
+                self._missed(now, event.reason, decisions, least_pause=RETRY_S)
         elif type(event) is Submitted:
             self._submitted(event.task, now)
         elif type(event) is Refused:
@@ -203,17 +209,33 @@ class Watchdog:
         self.stalled, self._held_since = False, None
         if (task := self._sent.task) is None:
             self._routine, self._routine_at = _REMINDER, after(now, self._settings.reminder_interval)
+            self._rejections.probe_answered()
             return
+        self._be_done_with(task, now)
+        decisions.append(Handled(task))
+
+    def _be_done_with(self, task: str, now: float) -> None:
         del self._tasks[task]
+        self._rejections = Rejections(self._settings.backoff_after)
         self._wait_afresh(now)
         self._routine, self._routine_at = _IDLE_NUDGE, now + self._settings.idle_after
-        decisions.append(Handled(task))
+
+    def _sets_the_task_aside(self, now: float, decisions: list[Record]) -> bool:
+        """For a nudge that went in and had no effect."""
+        if (task := self._sent.task) is None or not self._rejections.missed():
+            return False
+        self._be_done_with(task, now)
+        self._phase, self._unanswered, self.stalled = "ready", 0, False
+        reason = f"the agent answers other nudges and rejects the task {task}, so that is set aside"
+        decisions += [SetAside(task), Alert(f"{SET_ASIDE}{task}", reason)]
+        return True
 
     def _went_unanswered(self, now: float, decisions: list[Record]) -> None:
         """With reminders off, the same nudge is tried again."""
         if self._sent.task is None and self._settings.reminder_interval is not None:
             self._routine, self._routine_at = _REMINDER, now + self._settings.reminder_interval
-        self._missed(now, "the agent did not react", decisions)
+        if not self._sets_the_task_aside(now, decisions):
+            self._missed(now, "the agent did not react", decisions)
 
     def _missed(self, now: float, why: str, decisions: list[Record], least_pause: float = 0.0) -> None:
         self._unanswered += 1
@@ -285,7 +307,9 @@ class Watchdog:
         return min(opens_at, after(held_since, max_hold))
 
     def _send(self, special_reason: str | None, now: float, decisions: list[Record]) -> float:
-        if self._tasks:
+        if self._rejections.is_time_to_probe:
+            self._sent, self._rejections.is_time_to_probe = _PROBE, False
+        elif self._tasks:
             self._sent = Nudge("wakeup", special_reason or "a task waits", next(iter(self._tasks)))
         elif special_reason:
             self._sent = Nudge(self._routine.kind, special_reason)

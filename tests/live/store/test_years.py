@@ -15,7 +15,7 @@ from pytest_calibrate.rig.programs import until
 
 from calibrate.config import load
 from calibrate.config.durations import DAY, HOUR
-from calibrate.live.store import pruning, tasks
+from calibrate.live.store import pruning, set_aside, tasks
 from calibrate.live.store.database import Store, put, stamp
 from calibrate.logs.formats import sqlite
 from calibrate.logs.reader import read_logs
@@ -129,3 +129,41 @@ def test_a_store_that_cannot_be_written_is_read(store, with_its_log):
             assert (read_logs([Path(folder, "events.db")]).sessions, len(expected)) == (expected, 5)
         finally:
             os.seteuid(user)
+
+
+@pytest.mark.parametrize("retention", [30 * DAY, None])
+def test_dumps_and_task_files_follow_the_retention(store, retention):
+    def aged(path, days):
+        os.utime(path, (NOW - days * DAY,) * 2)
+        return path
+
+    def task_file(name, days):
+        tasks.write_file(file := tasks.file_of(store, tasks.Task("cto", name, "")), "text")
+        return aged(file, days)
+
+    def dump(name, days):
+        (folder := store.folder("dumps") / name).mkdir(mode=0o700)
+        (folder / "stdout.log").touch()
+        return aged(folder, days)
+
+    tasks.keep(store, tasks.Task("cto", "pending", "text"))
+    set_aside.keep(store.path, "cto", "rejected", "text")
+    old = [task_file("done", 31), dump("20260101T000000Z-1a2b", 31)]
+    kept = [task_file("pending", 31), task_file("new", 29), dump("20260101T000000Z-3c4d", 29), dump(".running-5e", 31)]
+    (theirs := store.folder("tasks") / "notes.v2.txt").touch(mode=0o644)
+    kept += [aged(theirs, 31), dump("theirs", 31), aged(set_aside.file_of(store.path, "cto", "rejected"), 31)]
+    pruning.prune_if_due(store, settings_with(store__retention=retention), for_s=60)
+    assert [path for path in old + kept if not path.exists()] == (old if retention else [])
+
+
+def test_only_a_task_that_was_set_aside_can_come_again_under_its_id(store):
+    for name in "ab":
+        tasks.keep(store, tasks.Task("cto", name, "first"))
+        store.write(tasks.handled("cto", name))
+    set_aside.keep(store.path, "cto", "b", "first")
+    for name in "ab":
+        tasks.keep(store, tasks.Task("cto", name, "second"))
+    assert ([task for _, task in tasks.pending(store, 2)], set_aside.listed(store.path)) == (
+        [tasks.Task("cto", "b", "second")],
+        [],
+    )

@@ -6,7 +6,7 @@ from calibrate.history.invariants.violation import Violation, Violations, healed
 from calibrate.history.metrics.alerts import unseen_alerts
 from calibrate.history.record import History
 from calibrate.supervision.events import Alert
-from calibrate.supervision.nudges import Handled, Wakeup
+from calibrate.supervision.nudges import Handled, SetAside, Wakeup
 from calibrate.supervision.transcript import ModelSpoke
 
 ALERT_BOUND_S = 15 * MINUTE
@@ -40,7 +40,7 @@ def _unreported_stalls(history: History) -> Violations:
                 running, since = state == "running", {}
             case Wakeup():
                 pending.setdefault(actor, set()).add(record.task)
-            case Handled():
+            case Handled() | SetAside():
                 pending[actor].discard(record.task)
                 told.discard(actor)
                 since.pop(actor, None)

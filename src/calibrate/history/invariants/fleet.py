@@ -5,7 +5,7 @@ from calibrate.history import facts
 from calibrate.history.invariants.violation import Violation, Violations, healed_at
 from calibrate.history.record import History
 from calibrate.supervision.delivery import Confirmed
-from calibrate.supervision.nudges import Handled, Wakeup
+from calibrate.supervision.nudges import Handled, SetAside, Wakeup
 
 # Under the defaults the worst case is a back-off (30 min), a reminder (5 min) and a maximum hold (30 min) in a row.
 LIVENESS_BOUND_S = 75 * MINUTE
@@ -15,6 +15,7 @@ def confirmed_tasks_lost(history: History) -> Violations:
     """Every task that was confirmed to its sender starts, or its wakeup is still kept."""
     safe = {(agent, started.task) for _, agent, started in history.of(facts.TaskStarted)}
     safe |= {(agent, queued.task) for _, agent, queued in history.of(facts.StillQueued)}
+    safe |= {(agent, kept.task) for _, agent, kept in history.of(SetAside)}
     dropped_at = {(agent, handled.task): at for at, agent, handled in history.of(Handled)}
     for sent_at, actor, confirmed in history.of(Confirmed):
         if (actor, confirmed.task) not in safe:

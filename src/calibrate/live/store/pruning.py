@@ -1,19 +1,29 @@
-"""Deleting history that is older than `store.retention`.
+"""Deleting the history, dumps and task files that are older than `store.retention`.
 
-Pending tasks keep their text, and undelivered alerts, cooldowns and running processes are state. None is touched.
+Tasks that are pending or set aside, undelivered alerts, cooldowns and running processes are never touched.
 """
 
 import json
+import re
+import shutil
+import stat
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from calibrate.config import Settings
 from calibrate.config.durations import HOUR
+from calibrate.config.values import NAME
 from calibrate.live.store.database import Statement, Store, put, stamp
 from calibrate.supervision.health import AVOIDING
 
 EVERY_S = HOUR
 BATCH = 2_000  # Small enough that no other writer waits long for the lock.
+_OUR_FILES = {
+    "dumps": (rf"\d{{8}}T\d{{6}}Z-{NAME}", stat.S_IFDIR | 0o700),
+    "tasks": (rf"{NAME}\.{NAME}\.txt", stat.S_IFREG | 0o600),
+}
 
 # SQLite would use the highest row number again, and readers go by those numbers. So the last row always stays.
 _OLD_EVENTS = """DELETE FROM events WHERE rowid IN (
@@ -36,7 +46,24 @@ def prune_if_due(store: Store, settings: Settings, for_s: float) -> None:
         while store.write(statement) == BATCH:
             if time.monotonic() > give_up:
                 return
+    for path in _old_files(store, now - retention):
+        with suppress(OSError):
+            (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+        if time.monotonic() > give_up and not path.exists():
+            return
     store.write(put("pruned", now))
+
+
+def _old_files(store: Store, before: float) -> Iterator[Path]:
+    """A folder beside the store may be the user's own too. Ours have such names, and are for their owner alone."""
+    pending = {f"{agent}.{id}.txt" for agent, id in store.read("SELECT agent, id FROM tasks WHERE text IS NOT NULL")}
+    for folder, (pattern, mode) in _OUR_FILES.items():
+        for path in (store.path.parent / folder).glob("*"):
+            if re.fullmatch(pattern, path.name) and path.name not in pending:
+                with suppress(OSError):
+                    status = path.lstat()
+                    if status.st_mode & ~stat.S_ISGID == mode and status.st_mtime < before:
+                        yield path
 
 
 def _deletions(store: Store, before: float, sessions_before: float) -> Iterator[Statement]:

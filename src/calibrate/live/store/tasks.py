@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from calibrate.live.store import set_aside
 from calibrate.live.store.database import Statement, Store, event
 from calibrate.text import printable
 
@@ -18,18 +19,25 @@ class Task:
 
 
 class Known:
-    """The ids of the tasks that an agent was ever sent."""
+    """The ids of the tasks that an agent was ever sent, but for those that are set aside and so may come again."""
 
     def __init__(self, store: Store, agent: str) -> None:
         self._store, self._agent = store, agent
 
     def __contains__(self, task: object) -> bool:
-        return bool(self._store.read("SELECT 1 FROM tasks WHERE agent = ? AND id = ?", self._agent, task))
+        rows = self._store.read("SELECT text IS NULL FROM tasks WHERE agent = ? AND id = ?", self._agent, task)
+        return bool(rows) and not (rows[0][0] and set_aside.file_of(self._store.path, self._agent, str(task)).exists())
 
 
 def keep(store: Store, task: Task) -> None:
-    row = "INSERT OR IGNORE INTO tasks VALUES (?, ?, ?, ?)", (task.agent, task.id, task.text, time.time())
+    """One that was set aside gets a new row, so that it goes to the end of the queue."""
+    earlier = set_aside.file_of(store.path, task.agent, task.id)
+    comes_again = earlier.exists() and task.id not in Known(store, task.agent)
+    insert = f"INSERT OR {'REPLACE' if comes_again else 'IGNORE'} INTO tasks VALUES (?, ?, ?, ?)"
+    row = insert, (task.agent, task.id, task.text, time.time())
     store.write(row, event("task_stored", agent=task.agent, task=task.id))
+    if comes_again:
+        earlier.unlink(missing_ok=True)
 
 
 def handled(agent: str, task: str) -> Statement:

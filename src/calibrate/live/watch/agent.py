@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from calibrate.config import Settings
+from calibrate.errors import InputError
 from calibrate.live.alerts.outbox import Alerts
 from calibrate.live.health import StoredHealth
-from calibrate.live.store import tasks
+from calibrate.live.store import set_aside, tasks
 from calibrate.live.store.database import event
 from calibrate.live.store.journal import Journal
 from calibrate.live.tmux.client import DELETE_LINE, ENTER, TmuxError
@@ -23,14 +24,14 @@ from calibrate.live.transcripts.program import shows_prompt
 from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import LONG_AGO, Alert, Record
 from calibrate.supervision.health import LoopSeen
-from calibrate.supervision.inbox import TaskArrived, WriteTask
+from calibrate.supervision.inbox import KeepAside, TaskArrived, WriteTask
 from calibrate.supervision.nudges import Handled, Hold, Nudge, Undelivered
 from calibrate.supervision.pane import CheckedIn, Look, Looked, NotTyped, Pane
 from calibrate.supervision.pane_turns import TurnScored
 from calibrate.supervision.screen import Screen
 from calibrate.supervision.submission import ClearPrompt, Paste, PressEnter
 from calibrate.supervision.transcript import Transcript
-from calibrate.supervision.watchdog import Watchdog
+from calibrate.supervision.watchdog import SET_ASIDE, Watchdog
 
 REDRAW_S = 3.0  # The screen can lag behind the record.
 NARROWEST_ROW = 16  # An agent may clear its prompt a row at a time.
@@ -172,8 +173,12 @@ class Agent:
             case Handled():
                 self._waiting -= 1
                 journal.add(tasks.handled(self.name, decision.task))
+            case KeepAside():
+                self._keep_aside(decision)
             case Alert():
                 why = self._view.screen.why
+                if decision.key.startswith(SET_ASIDE):
+                    why = set_aside.way_out(journal.store.path, self.name, decision.key.removeprefix(SET_ASIDE))
                 alert = replace(decision, reason=f"{decision.reason} ({why})") if why else decision
                 self._services.alerts.send(self.name, alert, self._services.clock())
             case Nudge():
@@ -199,6 +204,16 @@ class Agent:
     def _note(self, message: str, held: str) -> None:
         self._held = held
         self._services.say(f"{self.name}: {message}")
+
+    def _keep_aside(self, task: KeepAside) -> None:
+        self._waiting -= 1
+        journal = self._services.journal
+        try:
+            set_aside.keep(journal.store.path, self.name, task.task, task.text)
+        except (OSError, InputError):
+            self._note(f"the file of {task.task} cannot be written, so it stays in the store until a restart", held="")
+        else:
+            journal.add(tasks.handled(self.name, task.task))
 
     def _write_task(self, task: WriteTask) -> None:
         try:

@@ -17,6 +17,7 @@ from calibrate.supervision.nudges import (
     HumanWasActive,
     Nudge,
     PaneSeen,
+    SetAside,
     Wakeup,
 )
 from calibrate.supervision.watchdog import Watchdog
@@ -104,7 +105,7 @@ class Watcher(ABC):
         self._measure_gate()
 
     def _act_on_any(self, decision: Record) -> None:
-        if type(decision) is Handled:
+        if type(decision) is Handled or type(decision) is SetAside:
             self.stored.pop(decision.task, None)
         elif type(decision) is Alert:
             self._context.alerts.send(self._agent.name, decision)
