@@ -17,7 +17,7 @@ from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, METRICS
 from calibrate.sim.scenario.schema import RunSpec, TurnSpec, World
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("results/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("results/*.md"))]
 
 
 def blocks(page, language):
