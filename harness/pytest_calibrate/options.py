@@ -1,4 +1,4 @@
-"""Our options. Each is registered only if it is asked for and no conftest or plugin has its name."""
+"""Our options. Each is registered only once it is needed, and only if no conftest or plugin has its name."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -41,20 +41,34 @@ _OPTIONS: Mapping[str, Mapping[str, Any]] = {
 }
 
 
-def register(parser: pytest.Parser, arguments: Sequence[str]) -> None:
-    """Call it once the first conftests are loaded. One that comes later may still want a name that we did not need."""
+_PARSER, _REGISTERED = pytest.StashKey[pytest.Parser](), pytest.StashKey[set[str]]()
+
+
+def register_those_given(config: pytest.Config, parser: pytest.Parser, arguments: Sequence[str]) -> None:
+    """Call it once the first conftests are loaded. A later one may still want a name that was not given."""
+    config.stash[_PARSER], config.stash[_REGISTERED] = parser, set()
     try:
         known, unknown = parser.parse_known_and_unknown_args(arguments)
     except pytest.UsageError:  # pytest is about to report it.
         return
     given = {argument.partition("=")[0] for argument in unknown}
-    for name, details in _OPTIONS.items():
-        if name in given or (known.help and _is_free(parser, name)):
-            parser.getgroup("calibrate").addoption(name, dest=_destination(name), **details)
+    _register(config, [name for name in _OPTIONS if name in given or (known.help and _is_free(parser, name))])
+
+
+def register_the_rest(config: pytest.Config) -> None:
+    """Call it once all conftests are loaded."""
+    if parser := config.stash.get(_PARSER, None):
+        _register(config, [name for name in _OPTIONS if _is_free(parser, name)])
 
 
 def value_of(config: pytest.Config, name: str) -> Any:
-    return config.getoption(_destination(name), _OPTIONS[name].get("default"))
+    return config.getoption(name) if name in config.stash.get(_REGISTERED, ()) else _OPTIONS[name].get("default")
+
+
+def _register(config: pytest.Config, names: Sequence[str]) -> None:
+    for name in names:
+        config.stash[_PARSER].getgroup("calibrate").addoption(name, **_OPTIONS[name])
+        config.stash[_REGISTERED].add(name)
 
 
 def _is_free(parser: pytest.Parser, name: str) -> bool:
@@ -62,7 +76,3 @@ def _is_free(parser: pytest.Parser, name: str) -> bool:
         return name in parser.parse_known_and_unknown_args([name])[1]
     except pytest.UsageError:  # It wants a value.
         return False
-
-
-def _destination(name: str) -> str:
-    return "calibrate" + name[1:].replace("-", "_")

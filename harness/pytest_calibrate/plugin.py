@@ -17,15 +17,25 @@ if TYPE_CHECKING:
     from pytest_calibrate.rig import Rig
 
 _RUNS = pytest.StashKey["Runs"]()
+_FIXTURES = {"calibrate_bench", "fleet_run", "fleet_search"}  # All that read an option are, or use, one of these.
 EXAMPLES_PER_TEST = 1000
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None, None, None]:
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None, None, None]:
     from pytest_calibrate import options
 
     yield
-    options.register(parser, args)
+    options.register_those_given(early_config, parser, args)
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    from pytest_calibrate import options
+
+    if any(not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ())) for item in session.items):
+        options.register_the_rest(session.config)
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:

@@ -29,8 +29,8 @@ def decoding(stream: io.BufferedIOBase) -> TextIO:
     """The same for a file that is too large to hold, by its start."""
     sample = stream.read(_SAMPLE_BYTES)
     stream.seek(0)
-    end = len(sample)
-    while len(sample) == _SAMPLE_BYTES and end and sample[end - 1] >= 0x80:  # It must not end inside a character.
+    end = len(sample) & ~1
+    while end and sample[end - 1] >= 0x80:  # The sample, or a log that is being written, can end inside a character.
         end -= 2
     encoding = _encoding_of(sample[:end]).replace("utf_8", "utf_8_sig")
     return io.TextIOWrapper(cast(BinaryIO, stream), encoding, errors="backslashreplace", newline="")

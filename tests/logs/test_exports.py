@@ -163,3 +163,9 @@ def test_an_irregular_row_in_parquet_is_skipped_alone(tmp_path):
     duckdb.execute(f"COPY ({rows}) TO '{tmp_path}/p' (FORMAT parquet)")
     logs = read_logs([tmp_path / "p"])
     assert (len(logs.checkins), "row 8: 'soon'" in logs.notes[0]) == (19, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_log_that_ends_inside_a_character_loses_only_its_last_row(read, encoding):
+    logs = read(f"{CSV}{iso(START)},Zoë €".encode(encoding)[:-1])
+    assert [each.backend for each in logs.sessions] == ["Zoë €"] * 9

@@ -6,6 +6,8 @@ from calibrate.logs.reader import read_logs
 from tests.timers import model, otlp
 
 TIMEOUTS = [
+    *("net/http: request canceled (Client.Timeout exceeded while awaiting headers)", "read_timeout exceeded"),
+    *("TimeoutError: 450 seconds elapsed", "failed: idle_timeout", "killed by session_timeout", "timeout=300"),
     *("504 Gateway Time-out", "Error code: 504", "Error code: 408 - {}", "HTTP 524", "upstream request timeout"),
     *("SoftTimeLimitExceeded", "TimeLimitExceeded(300,)", "context deadline exceeded", "DEADLINE_EXCEEDED"),
     *("Request timed out.", "openai.APITimeoutError: no answer", "connect ETIMEDOUT", "ReadTimeout", "request_timeout"),
@@ -15,6 +17,7 @@ TIMEOUTS = [
 ]
 CANCELS = ["context canceled", "CancelledError", "The operation was cancelled", "status 499"]
 ERRORS = [
+    *("deadline_met", "within_deadline", "no_timeout"),
     *("CUDA runtime out of memory", "RuntimeOutOfMemory", "Error code: 400 - unknown field request_timeout"),
     *("Error code: 400 - {'message': 'timeout too large'}", "Unrecognized request argument supplied: request_timeout"),
     *("TypeError: got an unexpected keyword argument 'timeout'", "ValueError: timeout must be positive"),

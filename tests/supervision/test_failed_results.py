@@ -5,6 +5,8 @@ import pytest
 from calibrate.supervision.failed_results import reports_a_failure
 
 FINE = [
+    *("Failed: 0 of 12", "Tests failed: 0. All good", "mean_squared_error: 0.25", {"errors": "No errors found"}),
+    *({"error": {"code": 200, "message": "OK"}}, {"error_code": 0, "error_message": "Succeeded"}, {"message": "Sent"}),
     *({"error": None, "status": "ok"}, {"errors": []}, {"errors": False}, {"error": ""}, {"error": {}}, {"errors": 0}),
     *('{"error": null}', '{"errors":false}', '{"error": ""}', "{'error': None}", '{"error": "none"}', "", None, 7),
     *({"error": {"code": 0, "message": "OK"}}, {"isError": False}, {"success": True}, {"status": 200}, {"failed": 0}),
@@ -15,6 +17,8 @@ FINE = [
     SimpleNamespace(error=None),
 ]
 FAILED = [
+    *("Tool error: offline", "Error invoking tool x", '{"detail":"Internal Server Error"}'),
+    {"message": "Too Many Requests", "code": 429},
     *({"error": "busy"}, {"errors": [{"message": "busy"}]}, {"error": {"code": 7}}, {"errors": True}, {"ok": False}),
     *('{"error": "busy"}', "{'error': 'busy'}", {"isError": True}, {"status": "error"}, {"status_code": 503}),
     *("Error: offline", "ValueError: bad", "fatal: not a repository", "Traceback (most recent call last):", "HTTP 503"),

@@ -5,6 +5,9 @@ import pytest
 from calibrate.supervision.throwaway import without_throwaways
 
 THROWAWAY = [
+    *({"command": "python - <<E\n# try N\nprint(1)\nE"}, {"command": 'bash -c "ls # try N"'}, {"command": "ls #N"}),
+    *({"commands": ["ls # N"]}, {"action": {"CommandLine": "ls # N"}}, {"input": "# try N\nls"}, {"code": "f(); //N"}),
+    *("# attempt N\nls", "/* try N */ SELECT * FROM t", "SELECT 1 -- try N", 'echo "try N"\nls'),
     *("make test # try N", "echo N; make test", "SELECT 1 FROM t -- try N", "https://a.invalid/x?_=N"),
     *({"cmd": "make test #try-N"}, {"command": "# attempt N\nmake test"}, {"cmd": ["sh", "-c", "make # N"]}),
     *(
@@ -16,6 +19,8 @@ THROWAWAY = [
     *({"command": "make", "description": "Try N"}, {"query": "a", "nonce": "N"}, {"query": "a", "timeout": "N"}),
 ]
 WORK = [
+    *({"code": "x = n // 2; f(N)"}, {"text": "Order # N shipped"}, {"code": "TRAVEL", "description": "Taxi N"}),
+    *({"command": "add_comment", "comment": "note N"}, {"thought": "idea N"}),
     *("N", "close issue #N", "# Title N", "https://a.invalid/x?id=N", {"id": "N"}, {"cmd": "rm fileN"}),
     *({"cmd": "git commit -m 'fix # N'"}, {"cmd": "echo N >> log; sync"}, {"cmd": "sync; echo N > log"}),
     *({"cmd": "cat >> a.md <<E\n# N\nE"}, {"cmd": "rm a/*/N/*/b"}, {"cmd": "git checkout -- fileN"}, {"cmd": "echo N"}),

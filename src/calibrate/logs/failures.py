@@ -8,41 +8,39 @@ from calibrate.logs.columns import normal
 TIMEOUT_STATUSES, CANCEL_STATUS = (408, 504, 524), 499
 _HEAD = 200
 _STATUS = re.compile(
-    r"(?:^|\b(?:code|status|http(?:/[\d.]+)?|error)\W{1,4}|\w(?:error|exception): )([45]\d\d)\b(?![.,]\d| ?m?s\b)"
-)
-# In the name of a type or of a code, as in `APITimeoutError` or `DEADLINE_EXCEEDED`.
-_TIMEOUT_NAME = re.compile(r"(?<!no_)timed?out|(?<!no_)(?<![a-z])timed?_out|deadline|time_?limit")
-# In a sentence. A timeout that is only mentioned, as the name of a parameter is, has not happened.
-_TIMEOUT_WORDS = re.compile(
-    r"""(?<![\w'"`.-])(?<!invalid\ )(?<!unknown\ )(?<!no\ )(?<!parameter\ )(?<!parameter:\ )(?<!argument\ )
-        (?:read|connect|write|pool)?timed?[ -]?out\b
-        (?!=|\ (?:value\ |parameter\ )?(?:must|should|is|cannot)\b)
-    | \b(?:deadline|time[ _]limit)\b.{0,20}\b(?:exceeded|expired|passed|reached)
-    | \bexceeded\b.{0,20}\b(?:deadline|time\ limit)
-    | timeout(?:error|exception|expired)\b | timedout\b | deadline_?exceeded | timelimitexceeded""",
+    r"""(?:^|\b(?:code|status|http(?:/[\d.]+)?|error)\W{1,4}|\w(?:error|exception):\ )
+        ([45]\d\d)\b(?![.,]\d|\ ?(?:m?s|(?:milli)?sec\w*)\b)""",
     re.VERBOSE,
+)
+# These three are matched against words that are joined by underscores.
+_RAN_OUT = re.compile(
+    r"""(?<![a-z])timed_out | timedout | timeout_?(?:error|exception|expired) | ^deadline$
+    | (?:timeout|deadline|time_?limit)\w{0,20}(?:exceeded|expired|passed|reached)
+    | exceeded\w{0,20}(?:timeout|deadline|time_limit)""",
+    re.VERBOSE,
+)
+_NAMES_A_TIMEOUT = re.compile(r"(?<!no_)(?:timeout|(?<![a-z])time_out)")
+_IS_ABOUT_A_PARAMETER = re.compile(
+    r"invalid|unrecogni[sz]ed|unsupported|argument|parameter|field|must_|should_|(?:value|type|validation)_error"
 )
 _CANCEL = re.compile(r"cancell?(?:ed|ation)")
 
 
 def failure_called(*texts: str) -> str:
     """`timeout`, `stopped` or `failure`. Each text is the name of an error, or its message."""
-    heads = [text[:_HEAD].strip() for text in texts]
-    statuses = [int(found[1]) for head in heads if (found := _STATUS.search(head.lower()))]
-    if any(status in TIMEOUT_STATUSES for status in statuses):
-        return "timeout"
-    if CANCEL_STATUS in statuses:
-        return "stopped"
-    if any(status < 500 for status in statuses):  # The request was refused, whatever its text goes on to mention.
-        return "failure"
-    if any(map(is_a_timeout, heads)):
-        return "timeout"
-    return "stopped" if any(_CANCEL.search(head.lower()) for head in heads) else "failure"
+    return _called(" ".join(filter(None, (text[:_HEAD].strip() for text in texts))))
 
 
 @lru_cache(maxsize=1024)
-def is_a_timeout(text: str) -> bool:
-    name = text.partition(":")[0]
-    if re.fullmatch(r"[\w.-]+(\(.*\))?", name.strip()) and _TIMEOUT_NAME.search(normal(name.partition("(")[0])):
-        return True
-    return bool(_TIMEOUT_WORDS.search(text.lower()))
+def _called(text: str) -> str:
+    status = int(found[1]) if (found := _STATUS.search(text.lower())) else None
+    if status in TIMEOUT_STATUSES:
+        return "timeout"
+    if status == CANCEL_STATUS:
+        return "stopped"
+    if status and status < 500:  # The request was refused, whatever its text goes on to mention.
+        return "failure"
+    words = normal(text)
+    if _RAN_OUT.search(words) or (_NAMES_A_TIMEOUT.search(words) and not _IS_ABOUT_A_PARAMETER.search(words)):
+        return "timeout"
+    return "stopped" if _CANCEL.search(words) else "failure"

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 
 _HEAD, _LONGEST_PARSED = 1000, 20_000
 _NOTHING = r"(?:0|no|none|null|nil|false|n/a|ok|\[\]|\{\}|''|\"\")"
-_NO_ERROR = rf"{_NOTHING}(?:[,;|\n]|\W*$|\ +\w+:)"  # As in "Failed: 0, passed: 12".
+_NO_ERROR = rf"0\b|{_NOTHING}(?:[,;|\n]|\W*$|\ +\w+:)|no\ errors?\b"  # As in "Failed: 0 of 12".
 _HTTP_FAILURE = r"""(?:service\ (?:temporarily\ )?unavailable | too\ many\ requests | internal\ server\ error
     | rate.limit(?:ed|\ exceeded|\ reached) | bad\ gateway | gateway\ time-?out | page\ not\ found
     | (?:access|permission)\ denied | something\ went\ wrong | an\ (?:unexpected\ )?error\ (?:has\ )?occurred)"""
 _OPENS_WITH_A_FAILURE = re.compile(
     rf"""\W*(?:sorry\W+)?(?:
-      (?:[\w.]*(?:error|exception) | fatal | (?:\w+\ )?failed | failure)[:\]]\s*+(?!{_NO_ERROR})\S
-    | (?:error|failed)\W*$ | error\ (?:while|when|executing|calling|running|fetching)\b | failed\ to\b
+      (?:(?:tool\ |api\ |[a-z.]*)(?:error|exception) | fatal | (?:\w+\ )?failed | failure)[:\]]\s*+(?!{_NO_ERROR})\S
+    | (?:error|failed)\W*$ | error\ (?:while|when|executing|invoking|calling|running|fetching)\b | failed\ to\b
     | traceback\ \(most\ recent
     | (?:http(?:/[\d.]+)?(?:\ error)?|error(?:\ code)?|status(?:\ code)?)\W{{1,3}}[45]\d\d\b
     | [45]\d\d\W+(?:not\ found|forbidden|unauthorized|bad\ request|(?:client|server)\ error|{_HTTP_FAILURE})
@@ -24,7 +24,8 @@ _OPENS_WITH_A_FAILURE = re.compile(
 _PAGE = re.compile(r"\s*<(?:!doctype|html).*?<(?:title|h1)\b[^>]*>([^<]*)", re.DOTALL)
 _BLOCKED = re.compile(r"just a moment|attention required|captcha|forbidden|not found")
 _NO_MATCH = re.compile(r"\b(?:no|0) (?:\w+ )?(?:match|result|file|hit)|nothing found")
-_MAY_TELL = re.compile(r"rror|xception|[fF]alse|tatus")
+_ALL_IS_WELL = re.compile(rf"{_NOTHING}?\W*$|succe(?:ss|eded)|no[ _]errors?\b")
+_MAY_TELL = re.compile(r"rror|xception|[fF]alse|tatus|message|detail")
 _ERROR_KEYS = ("error", "errors", "error_message", "errormessage", "exception", "is_error", "iserror")
 
 
@@ -59,6 +60,8 @@ def _parsed(text: str) -> object:
 def _tells_of_a_failure(key: str, value: object) -> bool:
     if key in _ERROR_KEYS:
         return _is_an_error(value)
+    if key in ("message", "detail"):
+        return isinstance(value, str) and _opens_with_a_failure(value[:_HEAD].lower())
     if key in ("ok", "success"):
         return value is False
     if key in ("status", "status_code", "statuscode"):
@@ -70,9 +73,9 @@ def _is_an_error(value: object) -> bool:
     """Many an API fills this field in when all is well, as with `{"code": 0, "message": "OK"}`."""
     if isinstance(value, str):
         text = value.strip().lower()
-        return not re.fullmatch(rf"{_NOTHING}?|success|no[ _]errors?", text) and not _NO_MATCH.search(text)
+        return not _ALL_IS_WELL.match(text) and not _NO_MATCH.search(text)
     if isinstance(value, Mapping):
         return any(_is_an_error(each) for each in value.values() if not isinstance(each, Mapping))
     if isinstance(value, list | tuple):
         return any(each is not None for each in value)
-    return value is True or isinstance(value, BaseException) or (isinstance(value, int) and value != 0)
+    return value is True or isinstance(value, BaseException) or (isinstance(value, int) and value not in (0, 200))

@@ -29,9 +29,18 @@ REFUSED = {
     "a list of Compose": ("c.yml", f"services:\n  a:\n    environment:\n      - LLM_TIMEOUT=30\n        KEY={WORD}\n"),
     "a field": ("k.yml", deployment({"LLM_TIMEOUT": 30}, pod=f"terminationGracePeriodSeconds: {WORD},")),
 }
-SECRET_NAMES = ["ONE_TIME_TOKEN", "ONE_TIME_CODE", "RETRY_PIN", "API_RETRY_KEY", "oneTimeOtp", "LEASE_ID"]
+SECRET_NAMES = [
+    "ONE_TIME_TOKEN",
+    "ONE_TIME_CODE",
+    "RETRY_PIN",
+    "API_RETRY_KEY",
+    "oneTimeOtp",
+    "LEASE_ID",
+    "TIME_BASED_MFA",
+]
 UNLISTED = {
     **{name: ("a.env", f"LLM_TIMEOUT=30\n{name}={DIGITS}\n") for name in SECRET_NAMES},
+    "a reference": ("a.env", f"LLM_TIMEOUT=30\nDB_PASSWORD={DIGITS}\nPOLL_INTERVAL=$DB_PASSWORD\n"),
     "a line of a key": ("a.env", f"LLM_TIMEOUT=30\nKEY=begin\n{PEM_LINE}\n"),
     "an option": ("k.yml", deployment({"LLM_TIMEOUT": 30}, container=f"args: [--one-time-token, '{DIGITS}'],")),
     "a field of its own": ("k.yml", deployment({"LLM_TIMEOUT": 30}, spec=f"oneTimeToken: {DIGITS},")),
@@ -90,7 +99,9 @@ def test_a_setting_inside_a_stored_file_is_not_passed_for_another_containers(cli
 def test_it_is_judged_once_it_is_listed_and_a_mere_mention_is_no_setting(cli, write):
     manifest = write("k.yml", store("ConfigMap", INSIDE[0]) + deployment({"A": 1}))
     assert cli("check", manifest, write("a.env", INSIDE[0]), "--seeds", 2).code == 1
-    script = f'# {GATE}=900 was too long\necho "{GATE}=${{{GATE}:-900}}"'
+    script = (
+        f'# {GATE}=900 was too long\necho "{GATE}=${{{GATE}:-900}}"\n{GATE} = int(text)\nRaise {GATE}: see the manual'
+    )
     assert cli("check", write("k.yml", store("ConfigMap", script) + deployment({GATE: 120})), "--seeds", 2).code == 0
 
 

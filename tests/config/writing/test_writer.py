@@ -117,8 +117,9 @@ SHARED = "x-env: &env {WAIT: 60}\n" + services(a="environment: *env", b="environ
         {"c.yml": services(a="environment: {WAIT: 60}", b="extends: a")},
         {"c.yml": services(a="env_file: e", b="env_file: e"), "e": "WAIT=60\n"},
         {"c.yml": services(a="environment: [WAIT=$W]", b="environment: [OTHER=$W]"), ".env": "W=60\n"},
+        {"c.yml": services(a="environment: [WAIT=$W]", b="command: sh -c 'sleep $W'"), ".env": "W=60\n"},
     ],
-    ids=["an anchor", "extends", "an env file", "a reference"],
+    ids=["an anchor", "extends", "an env file", "a reference", "a command"],
 )
 def test_what_another_container_shares_is_not_changed_for_one(attempt, files):
     assert " of b;" in attempt(files, to=list(files), container="a")
@@ -135,9 +136,10 @@ def test_with_no_container_named_all_that_are_alike_get_the_value(attempt):
     ("files", "words"),
     [
         ({"c.yml": services(a="environment: ['WAIT=${W:-60}']")}, "c.yml:4: set WAIT=720 by hand"),
-        ({"c.yml": services(a="environment: ['WAIT=${W}s']"), ".env": "W=60"}, "set WAIT=720s by hand"),
+        ({"c.yml": services(a="environment: ['WAIT=${W}s']"), ".env": "W=60"}, "c.yml:4: set WAIT=720s by hand"),
         ({"c.yml": "x-n: &n 60\n" + services(a="environment: {WAIT: *n}\n    scale: *n")}, "c.yml:1: set WAIT=720"),
-        ({"c.yml": services(a="environment: [WAIT=$W]\n    command: go --poll $W"), ".env": "W=60"}, "--poll of a"),
+        ({"c.yml": services(a="environment: [WAIT=$W]\n    command: go --poll $W"), ".env": "W=60"}, "command of a"),
+        ({"a.env": "WAIT=60\n", "dev.env": "WAIT=60\n"}, "dev.env: no manifest reads it"),
         ({"a.env": "BASE=60\nWAIT=$BASE\n"}, "would also change BASE"),
         ({"c.yml": services(a="environment: [A=1]")}, "no file sets WAIT"),
     ],

@@ -46,6 +46,7 @@ class Container:
     config_maps: set[str] = field(default_factory=set)
     fields: dict[str, Variable] = field(default_factory=dict)
     in_a_pod: bool = False
+    rest: Mapping[str, object] = field(default_factory=dict)  # All else that a service of Compose says.
 
     def take_field(self, name: str, holder: Mapping[str, object], owner: Scalar) -> None:
         """From the mapping that has it, or would have it. A default is placed at the name of its `owner`."""

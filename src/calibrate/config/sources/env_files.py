@@ -33,7 +33,7 @@ def variables_in_text(text: str, path: Path) -> dict[str, Variable]:
         if not entry.key:
             continue
         after_the_name = written.partition("=")[2]
-        spot = Spot(source, end - len(after_the_name), end)
+        spot = Spot(source, end - len(after_the_name), end, entry.key)
         if after_the_name.lstrip().startswith("'") or entry.value is None:
             variables[entry.key] = Variable(entry.value, source, spot=spot)
         else:

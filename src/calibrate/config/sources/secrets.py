@@ -5,7 +5,7 @@ import re
 from calibrate.text import words_of
 
 _ANYWHERE = re.compile("PASS|PWD|SECRET|TOKEN|CREDENTIAL|API_?KEY|PRIVATE", re.IGNORECASE)
-_WORDS = {"key", "keys", "pin", "pw", "otp", "totp", "salt", "seed", "signature", "nonce", "cvv", "bearer"}
+_WORDS = {"key", "keys", "pin", "pw", "otp", "totp", "mfa", "salt", "seed", "signature", "nonce", "cvv", "bearer"}
 _LAST_WORDS = {"code", "codes", "id", "auth", "cookie", "account", "number", "license", "licence"}
 _ASSIGNMENT = re.compile(r"[\s;,](?:export\s+)?([A-Za-z_]\w*)=")
 

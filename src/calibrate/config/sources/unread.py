@@ -59,7 +59,7 @@ def unread_variables(owner: str, environment: Environment, mapped: Names[str]) -
             if _is_named_like_a_timer(name) and _PLAIN_NAME.fullmatch(name):  # A stray line of a key is no name.
                 yield Unread(owner, name, None, variable.source)
         elif _is_a_timer(name, variable.value):
-            secret = variable.secret or looks_secret(name)
+            secret = variable.secret or any(map(looks_secret, (name, *variable.filled_from)))
             yield Unread(owner, name, variable.value.strip(), variable.source, secret)
 
 

@@ -14,8 +14,9 @@ from calibrate.config.sources.yaml_documents import Scalar, Tagged
 from calibrate.errors import InputError
 
 _ASSIGNED = re.compile(r"""(?:^|[\s;&'"])(\w+)=(?!"?\$+[{(]?\1\b)""")
+_VALUE = r"(?i:(?:pt?)?\d[\w.]*|(?:off|none|never|true|false|unlimited)\b)"
 # As an env file, YAML, JSON or a Java option would have it.
-_INSIDE_A_VALUE = re.compile(r"""(?:^|[\s;&,='"]|(?<!\$)\{|-D)(\w++)["']?[ \t]*[=:][ \t]*["']?(?=([\w.]+))""")
+_INSIDE_A_VALUE = re.compile(rf"""(?:^|[\s;&,='"]|(?<!\$)\{{|-D)(\w++)["']?[ \t]*[=:][ \t]*["']?(?=({_VALUE}))""")
 _SET_NO_VARIABLE = ("environment", "build", "labels", "healthcheck")  # Of a service, or none that we have not read.
 
 

@@ -30,6 +30,7 @@ class Spot:
     place: str  # As in `file:line`.
     start: int
     end: int
+    name: str = ""  # Of the entry of an env file.
     is_a_neighbour: bool = False  # The value is a default, and its field would go before the key that stands here.
     in_braces: bool = False
 

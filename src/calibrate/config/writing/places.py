@@ -86,7 +86,7 @@ def _in_its_spot(variable: Variable, key: str, value: Any, config: Config, targe
     if spot.is_a_neighbour:
         target.edits[adding_a_field(target.text, spot, names.of(key).rpartition(".")[2], new)] = setting
     elif edit := replacing(target.text, spot, variable.value or "", new):
-        target.edits[edit] = setting
+        target.edits[edit] = setting if spot.name in ("", names.of(key)) else f"{spot.name}={new} (for {names.of(key)})"
     else:
-        return f"{spot.place}: set {setting} {by_hand}"
+        return f"{variable.source}: set {setting} {by_hand}"
     return None

@@ -66,13 +66,8 @@ def _other_changes(
             variables = [name for name in variables if name not in written]
         if _pod_of(was) in pods:  # A pod has one grace period for all its containers.
             fields = [name for name in fields if name not in written]
-        yield from (_of(was.name, name) for name in (*variables, *fields))
-    unread = {(each.owner, each.name): each.value for each in after.unread}
-    yield from (
-        _of(each.owner, each.name)
-        for each in before.unread
-        if each.owner and unread.get((each.owner, each.name), each.value) != each.value
-    )
+        rest = [key for key in was.rest if was.rest[key] != now.rest.get(key)]
+        yield from (_of(was.name, name) for name in (*variables, *fields, *rest))
 
 
 def _is_its_twin(key: str, meant: Collection[str]) -> bool:

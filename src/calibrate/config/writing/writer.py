@@ -25,7 +25,10 @@ class NotWritten(InputError):
 
 
 class Writer:
-    """`config` is the file that says what is deployed. A target that is no part of that is laid over it."""
+    """`config` is the file that says what is deployed. A target that is no part of that is laid over it.
+
+    An env file is not, where the deployment has its own: nothing would read it.
+    """
 
     def __init__(self, paths: Sequence[Path], config: Path | None, container: str | None = None) -> None:
         self._paths = list({path.resolve(): path for path in paths}.values())
@@ -36,6 +39,11 @@ class Writer:
         for path in self._apart:
             if is_manifest(path) or (is_toml(path) and path.suffix.lower() != ".toml"):
                 raise InputError(f"{path}: {_WRITTEN_TO}")
+        self._unread = []
+        if not all(map(is_toml, self._deployed.files)):
+            self._unread = [path for path in self._apart if not is_toml(path)]
+        self._paths = [path for path in self._paths if path not in self._unread]
+        self._apart = [path for path in self._apart if path not in self._unread]
         self._before = self._read(self._apart) if self._apart else self._deployed
 
     def current(self, with_other_toml: bool) -> Config:
@@ -52,6 +60,8 @@ class Writer:
         misses = [
             place(key, value, each.config, targets, may_add_ours) for each in chosen for key, value in values.items()
         ]
+        if values:
+            misses += [f"{path}: no manifest reads it, and it is not among the sources" for path in self._unread]
         if any(misses):
             raise NotWritten(list(filter(None, misses)))
         changes = {each.path: each.changed() for each in targets if each.edits or each.in_toml}

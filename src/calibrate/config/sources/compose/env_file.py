@@ -34,7 +34,7 @@ def read_over(earlier: Environment, path: Path, outer: Environment, raw: bool = 
         if not (entry := (_RAW_ENTRY if raw else _ENTRY).match(text, start)):
             raise InputError(f"{source}: expected NAME=value")
         if entry["bare"] is None:
-            spot = Spot(source, entry.end("name"), entry.end())
+            spot = Spot(source, entry.end("name"), entry.end(), entry["name"])
             variables[entry["name"]] = (
                 Variable(entry["plain"], source, spot=spot) if raw else _value(entry, spot, known)
             )

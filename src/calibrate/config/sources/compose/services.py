@@ -122,6 +122,7 @@ def _containers(project: Project, paths: Sequence[Path], files: Files) -> list[C
             container.take_field(STOP_GRACE, service, cast(Scalar, name))
             if (grace := service.get(STOP_GRACE)) is not None:
                 container.fields[STOP_GRACE] = grace.variable
+        container.rest = {key: each for key, each in service.items() if key not in ("environment", STOP_GRACE)}
         containers.append(container)
     return containers
 
