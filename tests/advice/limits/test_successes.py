@@ -9,11 +9,11 @@ from tests.timers import agent, config_text, otlp, tool
 def jobs(answer, is_a_loop, error=None):
     """One in ten is a batch of 330 s."""
     for job in range(1000):
-        calls, trace = 2 if job % 10 else 30, f"t{job}"
-        spans = [agent(1000 * job, 11 * calls, trace=trace, error=error if calls > 2 else None)]
+        calls, trace = 6 if job % 10 else 110, f"t{job}"
+        spans = [agent(1000 * job, 3 * calls, trace=trace, error=error if calls > 6 else None)]
         for n in range(calls):
             given = {"input__value": "again" if is_a_loop else f"item {n}", "output__value": answer}
-            spans.append(tool(1000 * job + 11 * n, 10, id=f"c{n}", trace=trace, **given))
+            spans.append(tool(1000 * job + 3 * n, 2.5, id=f"c{n}", trace=trace, **given))
         yield otlp(*spans)
 
 

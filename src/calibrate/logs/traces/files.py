@@ -58,7 +58,7 @@ def _lines(path: Path, into: Collector) -> Iterator[tuple[str, Any]]:
         try:
             yield f"{name}:{number}", json.loads(line)
         except (ValueError, RecursionError):
-            if line.strip() and not line.lstrip().startswith(("#", "//")):
+            if line.strip() and not line.lstrip().startswith(("#", "//", "```")):
                 into.skip(f"{name}:{number}", "not valid JSON")
 
 
