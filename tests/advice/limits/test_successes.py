@@ -12,7 +12,7 @@ def jobs(answer, is_a_loop, error=None):
         calls, trace = 6 if job % 10 else 110, f"t{job}"
         spans = [agent(1000 * job, 3 * calls, trace=trace, error=error if calls > 6 else None)]
         for n in range(calls):
-            given = {"input__value": "again" if is_a_loop else f"item {n}", "output__value": answer}
+            given = {"input__value": "again" if is_a_loop and calls > 6 else f"item {n}", "output__value": answer}
             spans.append(tool(1000 * job + 3 * n, 2.5, id=f"c{n}", trace=trace, **given))
         yield otlp(*spans)
 
