@@ -14,14 +14,17 @@ def _positive(text: str) -> int:
 
 _positive.__name__ = "positive number"  # As argparse names it in an error.
 
+# Each states its default. Without one, pytest 8 gives no value to an option that is registered late.
 _OPTIONS: Mapping[str, Mapping[str, Any]] = {
     "--fleet-config": {
         "metavar": "FILE",
         "action": "append",
+        "default": None,
         "help": "The config under test. Default: the nearest fleet.toml.",
     },
     "--fleet-container": {
         "metavar": "NAME",
+        "default": None,
         "help": "Test this container alone, where the config's sources have several.",
     },
     "--fleet-seed": {
@@ -62,7 +65,7 @@ def register_the_rest(config: pytest.Config) -> None:
 
 
 def value_of(config: pytest.Config, name: str) -> Any:
-    return config.getoption(name) if name in config.stash.get(_REGISTERED, ()) else _OPTIONS[name].get("default")
+    return config.getoption(name) if name in config.stash.get(_REGISTERED, ()) else _OPTIONS[name]["default"]
 
 
 def _register(config: pytest.Config, names: Sequence[str]) -> None:
