@@ -183,3 +183,10 @@ def shown(name: str, value: Any) -> str:
 
 def spelled(values: Mapping[str, Any]) -> str:
     return " and ".join(f"{name} = {shown(name, value)}" for name, value in values.items())
+
+
+def with_its_rival(key: str) -> tuple[str, ...]:
+    """The key, and any other that it takes the place of. A timer counts either retries or attempts."""
+    word = key.rpartition(".")[2]
+    rival = {"retries": "attempts", "attempts": "retries"}.get(word)
+    return (key, key.removesuffix(word) + rival) if rival else (key,)

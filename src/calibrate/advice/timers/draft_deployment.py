@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from calibrate.advice.timers.draft import Draft
 from calibrate.config.durations import UNITS
-from calibrate.config.keys import key_named
+from calibrate.config.keys import key_named, with_its_rival
 from calibrate.config.sources.container import Container
 from calibrate.config.sources.secrets import looks_secret
 from calibrate.config.sources.unread import unread_variables
@@ -87,7 +87,7 @@ def _add_variable(draft: Draft, name: str, value: str, hints: set[str], is_timer
         timer = "queue" if _first_with(hints, _PRODUCTS["queue"]) else "job" if key == "workers" else None
     if not timer or not key or words & _OTHER_TIMERS or not (is_timer_like or key == "workers" or "receive" in words):
         return
-    rivals = ("retries", "attempts") if key in ("retries", "attempts") else (key,)
+    rivals = with_its_rival(key)
     taken = {entry["key"] if isinstance(entry, dict) else entry for entry, _ in draft.env.values()}
     full_key = f"timers.{timer}.{key}"
     if any(f"timers.{timer}.{each}" in taken for each in rivals) or (key == "heartbeat" and timer != "queue"):

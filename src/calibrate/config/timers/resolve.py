@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from calibrate.config.keys import key_named, with_values
+from calibrate.config.keys import key_named, with_its_rival, with_values
 from calibrate.config.timers.fields import Reading, readings
 from calibrate.config.timers.problems import problems
 from calibrate.errors import InputError
@@ -27,8 +27,7 @@ def resolved(config: "Config") -> "Config":
 
 def _with_reading(config: "Config", name: str, reading: Reading) -> "Config":
     """What is deployed wins over a TOML file, even where that is the platform's default. A mapped variable wins too."""
-    words = ("retries", "attempts") if reading.key == "retries" else (reading.key,)
-    keys, field = [f"timers.{name}.{word}" for word in words], reading.fields[0]
+    keys, field = with_its_rival(f"timers.{name}.{reading.key}"), reading.fields[0]
     if any(key in config.variables for key in keys):
         return config
     config = replace(config, sources={key: place for key, place in config.sources.items() if key not in keys})
@@ -46,13 +45,11 @@ def fields_read(config: "Config") -> Iterator[str]:
 def _is_set(config: "Config", name: str, key: str) -> bool:
     """A variable replaces one value of a back-off, and a `backoff` in a file replaces all of it."""
     prefix = f"timers.{name}."
-    if key in ("retries", "attempts"):
-        return f"{prefix}retries" in config.sources or f"{prefix}attempts" in config.sources
     if key.startswith("backoff."):
         places = [place for other, place in config.sources.items() if other.startswith(f"{prefix}backoff.")]
         if not all(place.endswith(")") for place in places):
             return True
-    return prefix + key in config.sources
+    return any(each in config.sources for each in with_its_rival(prefix + key))
 
 
 def _preset_values(config: "Config") -> Iterator[tuple[str, Any]]:

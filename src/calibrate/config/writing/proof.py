@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import isclose
 from typing import Any
 
-from calibrate.config.keys import differences, value_of
+from calibrate.config.keys import differences, value_of, with_its_rival
 from calibrate.config.sources.container import Container
 from calibrate.config.sources.deployment import Deployment, Sources
 from calibrate.config.sources.variables import Environment
@@ -55,8 +55,9 @@ def _other_changes(
 ) -> Iterator[str]:
     for old, new in zip(before.deployments, after.deployments, strict=False):
         meant = {"supervisor", *(keys if old.name in chosen else ())}
-        changed = [key for key in differences(new.config.settings, old.config.settings) if key not in meant]
-        yield from (_of(old.name, Names(old.config).of(key)) for key in changed if not _is_its_twin(key, meant))
+        for key in differences(new.config.settings, old.config.settings):
+            if meant.isdisjoint(with_its_rival(key)):
+                yield _of(old.name, Names(old.config).of(key))
         if not before.containers:
             yield from (name for name in _changed(old.environment or {}, new.environment or {}) if name not in written)
     pods = {_pod_of(each) for each in before.containers if each.name in chosen}
@@ -68,12 +69,6 @@ def _other_changes(
             fields = [name for name in fields if name not in written]
         rest = [key for key in was.rest if was.rest[key] != now.rest.get(key)]
         yield from (_of(was.name, name) for name in (*variables, *fields, *rest))
-
-
-def _is_its_twin(key: str, meant: Collection[str]) -> bool:
-    """A count of retries takes the place of a preset's count of attempts, and the reverse."""
-    timer, _, word = key.rpartition(".")
-    return word in ("retries", "attempts") and (f"{timer}.retries" in meant or f"{timer}.attempts" in meant)
 
 
 def _changed(old: Environment, new: Environment) -> list[str]:
