@@ -17,16 +17,16 @@ _MISSPELLED = 0.8
 
 def may_be_a_scenario(path: Path) -> bool:
     """For a folder that the user says holds scenarios."""
-    return path.suffix == ".toml" and path.is_file() and bool(_SCENARIO_KEY.search(_without_comments(read_text(path))))
+    return _has_a_scenario_key(_toml_in(path))
 
 
 def is_surely_a_scenario(path: Path) -> bool:
     """Other programs have scenarios too, with a title and expectations. Ours speak of our metrics, world or faults."""
     try:
-        if not may_be_a_scenario(path):
-            return False
-        text = read_text(path)
+        text = _toml_in(path)
     except InputError:
+        return False
+    if not _has_a_scenario_key(text):
         return False
     from calibrate.sim.parts.catalog import INVARIANTS, METRICS
 
@@ -36,6 +36,14 @@ def is_surely_a_scenario(path: Path) -> bool:
     except (ValueError, RecursionError):
         return any(key in metrics and key.count("_") > 1 for key in _KEY.findall(_without_comments(text)))
     return _bounds_a_metric(data, metrics) or _has_only_our_words(data, metrics)
+
+
+def _toml_in(path: Path) -> str:
+    return read_text(path) if path.suffix == ".toml" and path.is_file() else ""
+
+
+def _has_a_scenario_key(text: str) -> bool:
+    return bool(_SCENARIO_KEY.search(_without_comments(text)))
 
 
 def _without_comments(text: str) -> str:
