@@ -15,6 +15,7 @@ from pathlib import Path
 from calibrate.config import Settings
 from calibrate.config.durations import HOUR
 from calibrate.config.values import NAME
+from calibrate.live.store import tasks
 from calibrate.live.store.database import Statement, Store, put, stamp
 from calibrate.supervision.health import AVOIDING
 
@@ -56,10 +57,10 @@ def prune_if_due(store: Store, settings: Settings, for_s: float) -> None:
 
 def _old_files(store: Store, before: float) -> Iterator[Path]:
     """A folder beside the store may be the user's own too. Ours have such names, and are for their owner alone."""
-    pending = {f"{agent}.{id}.txt" for agent, id in store.read("SELECT agent, id FROM tasks WHERE text IS NOT NULL")}
+    pending = {tasks.file_of(store, task) for _, task in tasks.pending(store, after=0)}
     for folder, (pattern, mode) in _OUR_FILES.items():
         for path in (store.path.parent / folder).glob("*"):
-            if re.fullmatch(pattern, path.name) and path.name not in pending:
+            if re.fullmatch(pattern, path.name) and path not in pending:
                 with suppress(OSError):
                     status = path.lstat()
                     if status.st_mode & ~stat.S_ISGID == mode and status.st_mtime < before:
