@@ -77,9 +77,9 @@ def _unset_variable(key: str, config: Config) -> str | None:
 def _in_its_spot(variable: Variable, key: str, value: Any, config: Config, targets: Sequence[Target]) -> str | None:
     names, spot = Names(config), variable.spot
     setting, new = names.setting(key, value), names.written(key, value)
-    by_hand = "by hand, as its value is not written out plainly there"
+    by_hand = f"{variable.source}: set {setting} by hand, as its value is not written out plainly there"
     if spot is None:
-        return f"{variable.source}: set {setting} {by_hand}"
+        return by_hand
     target = next((each for each in targets if each.path.resolve() == spot.path.resolve()), None)
     if target is None:
         return f"{spot.place}: {setting} takes effect only there"
@@ -88,5 +88,5 @@ def _in_its_spot(variable: Variable, key: str, value: Any, config: Config, targe
     elif edit := replacing(target.text, spot, variable.value or "", new):
         target.edits[edit] = setting if spot.name in ("", names.of(key)) else f"{spot.name}={new} (for {names.of(key)})"
     else:
-        return f"{variable.source}: set {setting} {by_hand}"
+        return by_hand
     return None

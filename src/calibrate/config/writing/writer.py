@@ -31,20 +31,19 @@ class Writer:
     """
 
     def __init__(self, paths: Sequence[Path], config: Path | None, container: str | None = None) -> None:
-        self._paths = list({path.resolve(): path for path in paths}.values())
+        paths = list({path.resolve(): path for path in paths}.values())
         self._config, self._container = config, container
-        self._deployed = self._read([])
-        parts = {path.resolve() for path in self._deployed.files} | self._deployed.referred
-        self._apart = [path for path in self._paths if path.resolve() not in parts]
-        for path in self._apart:
+        deployed = self._read([])
+        parts = {path.resolve() for path in deployed.files} | deployed.referred
+        apart = [path for path in paths if path.resolve() not in parts]
+        for path in apart:
             if is_manifest(path) or (is_toml(path) and path.suffix.lower() != ".toml"):
                 raise InputError(f"{path}: {_WRITTEN_TO}")
-        self._unread = []
-        if not all(map(is_toml, self._deployed.files)):
-            self._unread = [path for path in self._apart if not is_toml(path)]
-        self._paths = [path for path in self._paths if path not in self._unread]
-        self._apart = [path for path in self._apart if path not in self._unread]
-        self._before = self._read(self._apart) if self._apart else self._deployed
+        has_variables = not all(map(is_toml, deployed.files))
+        self._unread = [path for path in apart if has_variables and not is_toml(path)]
+        self._paths = [path for path in paths if path not in self._unread]
+        self._apart = [path for path in apart if path not in self._unread]
+        self._before = self._read(self._apart) if self._apart else deployed
 
     def current(self, with_other_toml: bool) -> Config:
         """What the advice is to start from."""
