@@ -7,11 +7,11 @@ from benchmarks.agreement_study import errors_after_advice
 from benchmarks.common import public_logs, publish, table
 from calibrate.advice.gate.hold import grouped, worst_hold
 from calibrate.advice.gate.safe_range import Pauses
-from calibrate.advice.recorded_runs import recorded_runs
 from calibrate.advice.sessions import in_order
-from calibrate.config.durations import spoken
+from calibrate.evidence.recorded_runs import recorded_runs
 from calibrate.logs.reader import read_logs
 from calibrate.logs.tables import Session
+from calibrate.model.durations import spoken
 from calibrate.sim.sweep import executor_for
 from calibrate.text import percent
 

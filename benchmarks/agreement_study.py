@@ -9,9 +9,9 @@ from benchmarks.fleets import fleet
 from benchmarks.run_worlds import run_world
 from calibrate.advice.suggest import advise
 from calibrate.check.checker import Checker, Terms
-from calibrate.config.loader import Config
-from calibrate.config.sources.deployment import Deployment
 from calibrate.logs.tables import Logs
+from calibrate.model.deployment import Deployment
+from calibrate.model.loader import Config
 from calibrate.sim.scenario.file import built_in_files, load_scenario
 from calibrate.sim.sweep import Sweep
 

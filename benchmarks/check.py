@@ -10,8 +10,8 @@ from benchmarks.check_changes import HARMFUL, HARMLESS
 from benchmarks.common import publish, share_of, table
 from calibrate.check.checker import Checker, Terms
 from calibrate.check.verdict import verdict_on
-from calibrate.config.keys import DEFAULTS, differences, key_named, value_of
-from calibrate.config.sources.deployment import Sources, load_sources
+from calibrate.model.deployment import Sources, load_sources
+from calibrate.model.keys import DEFAULTS, differences, key_named, value_of
 from calibrate.sim.scenario.file import built_in_files, load_scenario
 from calibrate.sim.sweep import Sweep, executor_for
 

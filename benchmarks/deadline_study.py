@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks.common import share_of, table
 from benchmarks.run_worlds import SHAPES, TROUBLES, RunWorld, run_world
 from calibrate.advice.limits.deadlines import advise_deadlines
-from calibrate.config.keys import DEFAULTS, with_values
 from calibrate.logs.tables import Session
+from calibrate.model.keys import DEFAULTS, with_values
 
 ROUNDS = 8
 Rule = Callable[[Sequence[Session], float | None], float]

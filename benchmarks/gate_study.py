@@ -11,8 +11,8 @@ from calibrate.advice.gate.advise import advise_gate
 from calibrate.advice.gate.hold import grouped, longest_gate
 from calibrate.advice.gate.scenarios import observed_scenarios
 from calibrate.config import Settings
-from calibrate.config.keys import DEFAULTS, with_values
 from calibrate.logs.checkins import Attended, Checkins
+from calibrate.model.keys import DEFAULTS, with_values
 from calibrate.sim.trial import run_trial
 
 FRESH = 10_000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from calibrate.config.durations import HOUR
 from calibrate.logs.checkins import Floats
 from calibrate.logs.tables import Session
+from calibrate.model.durations import HOUR
 
 SHAPES = ("lognormal", "Weibull", "two humps", "power tail")
 TROUBLES = ("none", "hangs", "killed by hand", "cut off", "drift")

@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.common import CALIBRATE, cost_of, publish, table
-from calibrate.config.durations import DAY
 from calibrate.live.store.database import Store
+from calibrate.model.durations import DAY
 
 EVENTS = 10_000_000
 # Of each five events, one starts a session and one ends it.

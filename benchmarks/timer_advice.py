@@ -12,12 +12,12 @@ import numpy as np
 from benchmarks.common import publish, share_of, table
 from benchmarks.stacks import Stack, Truth, Values
 from calibrate.advice.timers.advise import advise_tree, changes_in
-from calibrate.advice.timers.replay import Replays
-from calibrate.advice.timers.workload import timer_workload
-from calibrate.config.durations import round_duration_above, round_duration_below
-from calibrate.config.loader import load_config
-from calibrate.config.timers.names import Names
+from calibrate.evidence.timers.replay import Replays
+from calibrate.evidence.timers.workload import timer_workload
 from calibrate.logs.reader import read_logs
+from calibrate.model.durations import round_duration_above, round_duration_below
+from calibrate.model.loader import load_config
+from calibrate.model.timers.names import Names
 
 FIRST_SEED, STACKS = 10_000, 72  # The advice was tuned on seeds under 1,000.
 LOGS = (1000, 5000)

@@ -9,9 +9,9 @@ from statistics import median
 
 from benchmarks.common import CALIBRATE, ROOT, cost_of, public_logs, publish, table
 from benchmarks.speed import TIMEOUTS, bare_timeouts, cpu_s
-from calibrate.advice.timers.replay import Replays
-from calibrate.advice.timers.workload import timer_workload
-from calibrate.config.loader import load_config
+from calibrate.evidence.timers.replay import Replays
+from calibrate.evidence.timers.workload import timer_workload
+from calibrate.model.loader import load_config
 
 SPANS = 1_000_000
 SIX_TIMERS = """supervisor = "own"

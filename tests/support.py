@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from random import Random
 
-from calibrate.config.keys import DEFAULTS, with_values
+from calibrate.model.keys import DEFAULTS, with_values
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"

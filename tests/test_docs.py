@@ -10,9 +10,9 @@ import pytest
 
 from calibrate.check.findings import TIMER_RULES
 from calibrate.config import load
-from calibrate.config.keys import DEFAULTS, FIXED_KEYS, shown, value_of
-from calibrate.config.timers.presets import PRESETS
-from calibrate.config.timers.timer import Timer
+from calibrate.model.keys import DEFAULTS, FIXED_KEYS, shown, value_of
+from calibrate.model.timers.presets import PRESETS
+from calibrate.model.timers.timer import Timer
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, METRICS
 from calibrate.sim.scenario.schema import RunSpec, TurnSpec, World
 from tests.support import ROOT

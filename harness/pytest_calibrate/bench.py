@@ -7,10 +7,10 @@ from typing import Any
 
 import pytest
 
-from calibrate.config import Settings
-from calibrate.config.loader import Config
 from calibrate.errors import InputError
 from calibrate.history.metrics.metric import Metrics
+from calibrate.model.loader import Config
+from calibrate.model.settings import Settings
 from calibrate.report.replay import failure_message, replay_command
 from calibrate.sim.scenario.file import load_scenario, scenario_from
 from calibrate.sim.scenario.schema import Scenario

@@ -10,12 +10,12 @@ from typing import Any
 import pytest
 import tomlkit
 
-from calibrate.config import Settings
-from calibrate.config.files import replace_text
-from calibrate.config.keys import DEFAULTS, differences, key_named, stored
 from calibrate.errors import InputError, did_you_mean
+from calibrate.model.keys import DEFAULTS, differences, key_named, stored
+from calibrate.model.settings import Settings
 from calibrate.sim.parts.catalog import INVARIANTS, parts_of, what_is_read
 from calibrate.sim.scenario.file import scenario_from
+from calibrate.sources.files import replace_text
 from pytest_calibrate import options
 from pytest_calibrate.bench import Bench
 from pytest_calibrate.components import NOT_SHOWN_BY_THEIRS, substituted

@@ -9,10 +9,10 @@ import pytest
 
 from calibrate.check import coverage
 from calibrate.check.checker import Checker, Terms
-from calibrate.config import Settings
-from calibrate.config.sources.deployment import Deployment
 from calibrate.errors import InputError
 from calibrate.history.metrics.metric import spoken_metric
+from calibrate.model.deployment import Deployment
+from calibrate.model.settings import Settings
 from calibrate.sim.scenario.file import built_in_files, is_built_in, load_scenario
 from calibrate.sim.scenario.schema import Bound, Scenario
 from calibrate.sim.sweep import Sweep

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from calibrate.config import Settings
+    from calibrate.model.settings import Settings
     from pytest_calibrate.bench import Bench, Replay
     from pytest_calibrate.components import Components
     from pytest_calibrate.fleet.backend import Backend

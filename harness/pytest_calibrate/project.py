@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import pytest
 
 from calibrate.check.workload import Workload, workload_of
-from calibrate.config.loader import Config
-from calibrate.config.sources.deployment import load_sources
 from calibrate.errors import InputError
+from calibrate.model.deployment import load_sources
+from calibrate.model.loader import Config
 from pytest_calibrate import options
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from random import Random
 import hypothesis
 from hypothesis.errors import NoSuchExample
 
-from calibrate.config import Settings
 from calibrate.errors import InputError
 from calibrate.history.facts import FaultFired
 from calibrate.history.record import History
+from calibrate.model.settings import Settings
 from calibrate.sim.kernel.context import Substitutes
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS
 from calibrate.sim.parts.fleet.part import SCREEN_FAULTS

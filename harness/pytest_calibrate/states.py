@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from calibrate.config import Settings
 from calibrate.history.facts import TaskStarted
+from calibrate.model.settings import Settings
 from calibrate.supervision.attempts import AbortAttempt, GotWorker, LeaseExpired
 from calibrate.supervision.conversations import AbortTurn
 from calibrate.supervision.delivery import Acknowledge, SendFailed

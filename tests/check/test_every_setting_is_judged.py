@@ -8,8 +8,8 @@ import pytest
 from calibrate.check.baseline import compare
 from calibrate.check.trials import Trials
 from calibrate.config import Settings, WatchdogSettings
-from calibrate.config.description import Judge, setting
-from calibrate.config.keys import DEFAULTS, FIXED_KEYS, differences, key_named, keys_in, value_of, with_values
+from calibrate.model.description import Judge, setting
+from calibrate.model.keys import DEFAULTS, FIXED_KEYS, differences, key_named, keys_in, value_of, with_values
 from calibrate.sim.parts.catalog import parts_of, sections_read_by
 from calibrate.sim.scenario.file import built_in_files, load_scenario
 from calibrate.sim.simulate import simulate

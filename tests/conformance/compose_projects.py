@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from calibrate.config.durations import parse_duration
-from calibrate.config.sources.manifests import read_manifests
-from calibrate.config.sources.referred import Files
 from calibrate.errors import InputError
+from calibrate.model.durations import parse_duration
+from calibrate.sources.manifests import read_manifests
+from calibrate.sources.referred import Files
 
 NAMES = ("V", "W", "X", "GATE", "A")
 OUTER = ("GATE", "A", "B", "EMPTY", "NEVER", "V")

@@ -8,8 +8,8 @@ import openai
 import pytest
 import tenacity
 
-from calibrate.config.timers.presets import PRESETS
-from calibrate.config.timers.tree import Tree
+from calibrate.model.timers.presets import PRESETS
+from calibrate.model.timers.tree import Tree
 from calibrate.sim.scenario.file import scenario_from
 from calibrate.supervision.worst_case import WorstCase, pauses_s
 from tests.conformance.model_server import HANG, ModelServer, Reply

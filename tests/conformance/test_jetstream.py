@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from pytest_calibrate.rig.nats import Nats
 
-from calibrate.config.timers.presets import PRESETS
+from calibrate.model.timers.presets import PRESETS
 from tests.conformance.consumer import Consumer
 from tests.timers import metrics_of, nested
 

@@ -4,11 +4,11 @@ from contextlib import closing
 import pytest
 
 from calibrate.config import Settings
-from calibrate.config.durations import HOUR
 from calibrate.live.alerts.outbox import Alerts
 from calibrate.live.health import StoredHealth
 from calibrate.live.store.database import Store, event
 from calibrate.live.store.journal import Journal
+from calibrate.model.durations import HOUR
 from calibrate.supervision.events import TICK
 from calibrate.supervision.health import Health, SessionWanted
 from calibrate.supervision.rates import SessionEnded

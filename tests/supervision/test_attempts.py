@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from calibrate.config.timers.timer import Backoff
+from calibrate.model.timers.timer import Backoff
 from calibrate.supervision.attempts import (
     CALL_CANCELLED,
     CALL_WANTED,

@@ -2,7 +2,7 @@ from dataclasses import FrozenInstanceError
 
 import pytest
 
-from calibrate.config.keys import DEFAULTS
+from calibrate.model.keys import DEFAULTS
 from calibrate.supervision.conversations import Conversations
 from calibrate.supervision.delivery import Sender
 from calibrate.supervision.events import NEVER, Alert, Ignored, after

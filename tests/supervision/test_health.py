@@ -1,7 +1,7 @@
 import pytest
 
 from calibrate.config import HealthSettings, LoopSettings
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
 from calibrate.supervision.events import TICK, Alert, Ignored, Paused, Restored
 from calibrate.supervision.health import Avoiding, Cooling, Health, LoopRated, LoopSeen, Recall, SessionWanted
 from calibrate.supervision.rates import SessionEnded

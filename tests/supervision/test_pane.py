@@ -1,6 +1,6 @@
 import pytest
 
-from calibrate.config.keys import DEFAULTS
+from calibrate.model.keys import DEFAULTS
 from calibrate.supervision.events import TICK, Alert, Paused, Restored
 from calibrate.supervision.inbox import TaskArrived, WriteTask
 from calibrate.supervision.nudges import Handled, Hold, Nudge, Undelivered

@@ -1,6 +1,6 @@
 import pytest
 
-from calibrate.config.keys import DEFAULTS
+from calibrate.model.keys import DEFAULTS
 from calibrate.supervision.events import NEVER, Paused
 from calibrate.supervision.pane_turns import PaneTurns, TurnScored
 from calibrate.supervision.rounds import Call, Round

@@ -2,7 +2,7 @@
 
 import pytest
 
-from calibrate.config.keys import DEFAULTS
+from calibrate.model.keys import DEFAULTS
 from calibrate.supervision.events import Alert, Paused, Restored
 from calibrate.supervision.inbox import TaskArrived, WriteTask
 from calibrate.supervision.nudges import Handled, Nudge, Undelivered

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
 from calibrate.config import ProgressSettings
-from calibrate.config.durations import spoken
 from calibrate.logs.calls import of_arguments, of_result
+from calibrate.model.durations import spoken
 from calibrate.supervision.progress import LONGEST_CYCLE, EndTurn, ProgressMonitor, Warn
 from calibrate.supervision.rounds import Call, Round
 

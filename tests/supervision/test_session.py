@@ -1,7 +1,7 @@
 import pytest
 
 from calibrate.config import ProgressSettings, SessionSettings
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
 from calibrate.supervision.events import NEVER, TICK, Alert, Paused
 from calibrate.supervision.rounds import Call, Round
 from calibrate.supervision.session import (

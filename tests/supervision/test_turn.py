@@ -1,7 +1,7 @@
 import pytest
 
 from calibrate.config import ProgressSettings, TurnSettings
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
 from calibrate.supervision.events import NEVER, TICK, Paused
 from calibrate.supervision.progress import EndTurn, Warn
 from calibrate.supervision.rounds import Call, Round

@@ -1,6 +1,6 @@
 import pytest
 
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
 from calibrate.supervision.events import NEVER, TICK, Alert, Paused, Restored
 from calibrate.supervision.nudges import (
     Answered,

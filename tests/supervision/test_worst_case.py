@@ -2,8 +2,8 @@ from math import inf
 
 import pytest
 
-from calibrate.config.timers.timer import Backoff, Timer
-from calibrate.config.timers.tree import Tree
+from calibrate.model.timers.timer import Backoff, Timer
+from calibrate.model.timers.tree import Tree
 from calibrate.sim.scenario.file import scenario_from
 from calibrate.supervision.worst_case import WorstCase, pauses_s
 from tests.timers import metrics_of, nested

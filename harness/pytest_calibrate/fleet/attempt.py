@@ -8,7 +8,7 @@ from itertools import chain, count
 from math import ceil, inf
 from typing import TYPE_CHECKING
 
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
 from pytest_calibrate.fleet.job import Job
 from pytest_calibrate.fleet.workload import BackendFault
 from pytest_calibrate.model.exchange import Request, Wire

@@ -8,9 +8,9 @@ from math import inf
 from random import Random
 from typing import Any
 
-from calibrate.config.timers.timer import Timer
-from calibrate.config.timers.tree import Tree
 from calibrate.errors import InputError
+from calibrate.model.timers.timer import Timer
+from calibrate.model.timers.tree import Tree
 from calibrate.sim.parts.timers.work import Draws, Work
 from pytest_calibrate.fleet.job import Job
 from pytest_calibrate.fleet.transport import Transport

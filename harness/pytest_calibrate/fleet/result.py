@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
-from calibrate.config.durations import spoken
-from calibrate.config.timers.timer import Timer
 from calibrate.history.metrics.metric import Metrics, share
 from calibrate.history.metrics.timers import Tally, metrics_of
+from calibrate.model.durations import spoken
+from calibrate.model.timers.timer import Timer
 from calibrate.text import counted, percent, printable
 from pytest_calibrate.fleet.job import Job, Run
 

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from calibrate.config.distributions import Distribution, Observed, Sampler
-from calibrate.config.durations import parse_duration, spoken
 from calibrate.errors import InputError
+from calibrate.model.distributions import Distribution, Observed, Sampler
+from calibrate.model.durations import parse_duration, spoken
 from pytest_calibrate.fleet.clocks import simulated_clocks
 from pytest_calibrate.fleet.escapes import Escaped, SimulationError, escapes_refused
 from pytest_calibrate.fleet.job import JOB, Job, Run

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import seed as seeded
 from hypothesis import strategies as st
 
-from calibrate.config.durations import parse_duration
 from calibrate.errors import InputError
+from calibrate.model.durations import parse_duration
 from pytest_calibrate.fleet.workload import FAULTS, fault_of
 
 Schedule = list[dict[str, Any]]

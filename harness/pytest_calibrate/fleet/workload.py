@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from calibrate.config.distributions import BadDistribution, Distribution, parse_distribution
 from calibrate.errors import InputError, did_you_mean
+from calibrate.model.distributions import BadDistribution, Distribution, parse_distribution
 from calibrate.sim.scenario.schema import Fault
 from calibrate.text import listed, quoted
 from pytest_calibrate.model.exchange import Reply, Request, ToolUse

@@ -12,9 +12,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from calibrate.config import Settings
 from calibrate.history import facts
 from calibrate.history.record import Entry, History, decode
+from calibrate.model.settings import Settings
 from calibrate.supervision.delivery import Confirmed
 from calibrate.supervision.events import Alert, Tick
 from calibrate.supervision.nudges import Handled, Nudge

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from calibrate.advice.recorded_runs import RecordedRun, recorded_runs
-from calibrate.config import Settings
+from calibrate.evidence.recorded_runs import RecordedRun, recorded_runs
 from calibrate.logs.tables import Logs, Session
+from calibrate.model.settings import Settings
 from calibrate.supervision.events import TICK, Alert, Paused, Record
 from calibrate.supervision.progress import EndTurn, Warn
 from calibrate.supervision.session import AwaitingHuman, Dump, SessionGuard, ToolEnded, ToolStarted

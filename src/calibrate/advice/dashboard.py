@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from calibrate.config import HealthSettings, Settings
-from calibrate.config.durations import HOUR, WEEK, exact
 from calibrate.errors import InputError
 from calibrate.logs.tables import UNRECOGNISED, Logs, Session
 from calibrate.logs.unlike_files import unlike_files
+from calibrate.model.durations import HOUR, WEEK, exact
+from calibrate.model.settings import HealthSettings, Settings
 from calibrate.supervision.rates import LEVELS, Rate, guidance, rates_of_kinds
 
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import ceil, floor, log10
+from math import floor
 from typing import Any, Literal, TypeVar
 
-from calibrate.config import Settings
+from calibrate.evidence.samples import Status
+from calibrate.model.settings import Settings
 
-MIN_SAMPLES = 30
 EARLIER_SHARE = 0.7
 
-Status = Literal["measured", "lower_bound", "insufficient"]
 Action = Literal["change", "keep", "optional", "none"]
 T = TypeVar("T")
 
@@ -109,12 +108,6 @@ class Proof:
 def earlier_and_later(in_order: Sequence[T]) -> tuple[Sequence[T], Sequence[T]]:
     split = round(len(in_order) * EARLIER_SHARE)
     return in_order[:split], in_order[split:]
-
-
-def round_up(value: float) -> float:
-    """To two significant digits, and whole."""
-    step = 10.0 ** max(floor(log10(max(value, 1))) - 1, 0)
-    return max(ceil(value / step - 1e-9), 1) * step
 
 
 def round_down(seconds: float) -> float:

@@ -9,16 +9,16 @@ from calibrate.advice.gate.proof import prove_gate
 from calibrate.advice.health.advise import advise_thresholds, prove_thresholds
 from calibrate.advice.limits.deadlines import advise_deadlines, prove_deadlines
 from calibrate.advice.limits.turns import advise_turns, prove_turns
-from calibrate.advice.recorded_runs import RecordedRun, recorded_runs
 from calibrate.advice.result import Advice, Comparison, Look, Proof, Section
 from calibrate.advice.timers.section import advise_a_draft, advise_timers
-from calibrate.config import Settings
-from calibrate.config.description import Log
-from calibrate.config.keys import key_named, keys_in, shown
-from calibrate.config.loader import Config
-from calibrate.config.timers.names import Names
+from calibrate.evidence.recorded_runs import RecordedRun, recorded_runs
 from calibrate.history.metrics.metric import spoken_metric
 from calibrate.logs.tables import Logs, Session
+from calibrate.model.description import Log
+from calibrate.model.keys import key_named, keys_in, shown
+from calibrate.model.loader import Config
+from calibrate.model.settings import Settings
+from calibrate.model.timers.names import Names
 
 
 @dataclass(frozen=True)

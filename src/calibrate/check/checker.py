@@ -15,13 +15,14 @@ from calibrate.check.timers.summary import TimerSummary
 from calibrate.check.trials import Trials
 from calibrate.check.unjudged import NotJudged, unjudged_settings
 from calibrate.check.workload import Workload, workload_of
-from calibrate.config.keys import spelled, value_of
-from calibrate.config.loader import Config
-from calibrate.config.sources.deployment import Deployment
+from calibrate.model.deployment import Deployment
+from calibrate.model.keys import spelled, value_of
+from calibrate.model.loader import Config
 from calibrate.sim.parts.fleet.part import FLEET
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.sweep import Sweep
 from calibrate.sim.trial import Trial
+from calibrate.sources.origin import BASELINE, DEFAULT, Origin
 from calibrate.text import listed
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Checker:
         for each in self.terms.extra:
             if each.lacks_timers_in(config.settings):
                 message = f"{each.name} was not run: its jobs need timers, and none applies here."
-                inspected.append(Finding("warning", each.source, "timers", message, each.name))
+                inspected.append(Finding("warning", Origin(label=each.source), "timers", message, each.name))
         suite = Suite(self._trials, workload, config, self.built_in, extra)
         # Dropping a safeguard drops its scenario, and is still a regression.
         applied_before = suite.applying_to(old_config) if old_config else []
@@ -98,7 +99,7 @@ class Checker:
         lost = list(baseline.config.settings.timers) if baseline else []
         message = f"The baseline's timers ({listed(lost)}) are gone, or no longer apply here, so nothing judges them."
         severity: Severity = "error" if self.terms.strict else "warning"
-        return TreeJudgement([Finding(severity, "baseline", "timers", message)] if lost else [])
+        return TreeJudgement([Finding(severity, BASELINE, "timers", message)] if lost else [])
 
     def _inspect(self, deployment: Deployment) -> tuple[Config, list[Finding]]:
         """What needs no replay, and the config to replay: a value in the wrong unit is put right, to be blamed once."""
@@ -112,7 +113,7 @@ class Checker:
         for key in self.terms.required:
             if key not in config.sources:
                 message = f"{key} is required, and none of the files sets it."
-                findings.append(Finding("error", "default", key, message, "required"))
+                findings.append(Finding("error", DEFAULT, key, message, "required"))
         if FLEET in coverage.parts_in_use(config):
             findings += [replace(each, rule="password") for each in variables.password(deployment)]
         return config, findings
@@ -134,7 +135,7 @@ def _doubts(workload: Workload, config: Config, already_blamed: set[str]) -> Ite
             yield Finding("warning", config.sources[key], key, message, key, rule.basis)
     if workload.lacks:
         message = f"The logs hold too little to judge {workload.lacks}, so the built-in workload stands in."
-        yield Finding("note" if workload.rules else "warning", "logs", "supervisor", message)
+        yield Finding("note" if workload.rules else "warning", Origin(label="logs"), "supervisor", message)
     if (entry := config.plan.workload.get("jobs")) and not any(t.workers for t in config.settings.timers.values()):
         yield Finding(
             "note", entry.source, "workload.jobs", "No setting in this config depends on the gap between jobs."

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from calibrate.check.findings import Finding
-from calibrate.config.keys import DEFAULTS, key_named, shown, value_of
-from calibrate.config.loader import Config
+from calibrate.model.keys import DEFAULTS, key_named, shown, value_of
+from calibrate.model.loader import Config
 from calibrate.sim.kernel.part import Part
 from calibrate.sim.parts.catalog import MECHANISMS, keys_read_by, parts_of
 from calibrate.sim.scenario.schema import Scenario
+from calibrate.sources.origin import DEFAULT
 
 
 def parts_in_use(config: Config) -> list[Part]:
@@ -52,7 +53,7 @@ def unused_parts(config: Config) -> Iterator[Finding]:
     if config.has_only_timers:
         return
     if unused := "; ".join(part.title for part in MECHANISMS if part not in in_use):
-        yield Finding("note", "default", "supervisor", f"Not checked, as none of their settings is declared: {unused}.")
+        yield Finding("note", DEFAULT, "supervisor", f"Not checked, as none of their settings is declared: {unused}.")
 
 
 def missing_safeguards(scenarios: Sequence[Scenario], config: Config) -> Iterator[Finding]:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from calibrate.config import Settings
-from calibrate.config.keys import DEFAULTS, differences, spelled, value_of, with_values
 from calibrate.history import facts
 from calibrate.history.record import History
+from calibrate.model.keys import DEFAULTS, differences, spelled, value_of, with_values
+from calibrate.model.settings import Settings
 from calibrate.sim.parts.catalog import keys_read_by, parts_of
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.sweep import Sweep

@@ -10,8 +10,8 @@ from calibrate.check.findings import ALSO_IN_BASELINE, Basis, Severity
 from calibrate.check.remedy import Values, remedy
 from calibrate.check.suite import Suite
 from calibrate.check.workload import Rule
-from calibrate.config import Settings
-from calibrate.config.keys import DEFAULTS, value_of, with_values
+from calibrate.model.keys import DEFAULTS, value_of, with_values
+from calibrate.model.settings import Settings
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.trial import Trial
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from calibrate.sources.origin import Origin
+
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 Basis = Literal["observed", "declared", "built-in"]
@@ -21,7 +23,7 @@ class Finding:
     """Only an error fails the check. `source` is where the setting was given, and `rule` the name to waive it by."""
 
     severity: Severity
-    source: str
+    source: Origin
     setting: str
     message: str
     rule: str = ""

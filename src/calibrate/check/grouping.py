@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from calibrate.check.failures import Failure, Failures
 from calibrate.check.findings import SEVERITIES, Finding
 from calibrate.check.remedy import Values, culprits, nearest
-from calibrate.config import Settings
-from calibrate.config.keys import key_named, spelled, value_of, with_values
-from calibrate.config.loader import Config
+from calibrate.model.keys import key_named, spelled, value_of, with_values
+from calibrate.model.loader import Config
+from calibrate.model.settings import Settings
 from calibrate.sim.scenario.file import is_built_in
 
 MOST_NAMED = 4

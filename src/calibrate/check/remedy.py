@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from math import inf
 from typing import Any
 
-from calibrate.config import Settings
-from calibrate.config.description import Remedy
-from calibrate.config.durations import HOUR, MINUTE
-from calibrate.config.keys import DEFAULTS, Key, differences, key_named, keys_in, spelled, value_of, with_values
+from calibrate.model.description import Remedy
+from calibrate.model.durations import HOUR, MINUTE
+from calibrate.model.keys import DEFAULTS, Key, differences, key_named, keys_in, spelled, value_of, with_values
+from calibrate.model.settings import Settings
 from calibrate.sim.parts.catalog import keys_read_by, parts_of
 from calibrate.sim.scenario.schema import Scenario
 

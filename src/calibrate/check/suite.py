@@ -6,9 +6,9 @@ from dataclasses import replace
 from calibrate.check.coverage import applies
 from calibrate.check.trials import Trials
 from calibrate.check.workload import Workload, looseness
-from calibrate.config import Settings
-from calibrate.config.keys import value_of, with_values
-from calibrate.config.loader import Config
+from calibrate.model.keys import value_of, with_values
+from calibrate.model.loader import Config
+from calibrate.model.settings import Settings
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.trial import Trial
 

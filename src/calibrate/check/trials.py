@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from calibrate.config import Settings
+from calibrate.model.settings import Settings
 from calibrate.sim.parts.catalog import parts_of, what_is_read
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.sweep import Sweep

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from calibrate.check.coverage import parts_in_use
-from calibrate.config.description import Judge, Unjudged
-from calibrate.config.keys import Key, shown, value_of
-from calibrate.config.loader import Config
-from calibrate.config.sources.unread import Unread
+from calibrate.model.description import Judge, Unjudged
+from calibrate.model.keys import Key, shown, value_of
+from calibrate.model.loader import Config
 from calibrate.sim.parts.catalog import sections_read_by
+from calibrate.sources.origin import BASELINE, Origin
+from calibrate.sources.unread import Unread
 
 HIDDEN, UNSEEN = "(a secret)", "(not resolved)"
 _UNMAPPED = "it stands for no setting; map a variable under [env]"
@@ -18,7 +19,7 @@ _UNMAPPED = "it stands for no setting; map a variable under [env]"
 class NotJudged:
     """`value` is None if it is gone, and `was` if the baseline lacks it or there is none."""
 
-    source: str
+    source: Origin
     name: str
     value: str | None
     was: str | None
@@ -67,7 +68,7 @@ def unjudged_timers(unread: Sequence[Unread], baseline: Sequence[Unread] | None)
         yield NotJudged(each.source, each.name, _shown(each), _shown(old) if old else None, _UNMAPPED, differs)
     for old in before.values():
         if _counterpart(old, now, before) is None:
-            yield NotJudged("baseline", old.name, None, _shown(old), _UNMAPPED, differs=True)
+            yield NotJudged(BASELINE, old.name, None, _shown(old), _UNMAPPED, differs=True)
 
 
 def _counterpart(

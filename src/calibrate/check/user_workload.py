@@ -11,20 +11,21 @@ from calibrate.advice.gate.advise import GateEvidence, advise_gate
 from calibrate.advice.gate.scenarios import observed_scenarios
 from calibrate.advice.limits.deadlines import deadline_limit
 from calibrate.advice.limits.decide import Limit, advise_limit
-from calibrate.advice.limits.fit import Sample, fit_limit
 from calibrate.advice.limits.turns import IDLE_WARNING, STREAM_TIMEOUT, TOOL_CAP, TURN_DEADLINE, in_rounds
-from calibrate.advice.result import MIN_SAMPLES, Advice
+from calibrate.advice.result import Advice
 from calibrate.advice.suggest import Suggestion, advise
 from calibrate.check.coverage import judged_keys
 from calibrate.check.workload import Rule, Workload
-from calibrate.config import Settings
-from calibrate.config.distributions import Distribution, Observed
-from calibrate.config.keys import key_named, keys_in
-from calibrate.config.loader import Config
 from calibrate.errors import InputError
+from calibrate.evidence.fit import Sample, fit_limit
+from calibrate.evidence.samples import MIN_SAMPLES
 from calibrate.logs.checkins import Checkins
 from calibrate.logs.reader import read_logs
 from calibrate.logs.tables import Logs
+from calibrate.model.distributions import Distribution, Observed
+from calibrate.model.keys import key_named, keys_in
+from calibrate.model.loader import Config
+from calibrate.model.settings import Settings
 from calibrate.text import counted, listed
 
 DRAWS, CHECKIN_DRAWS, MOST_ROUNDS = 20_000, 5000, 300

@@ -6,12 +6,13 @@ from difflib import SequenceMatcher
 
 from calibrate.check.coverage import parts_in_use
 from calibrate.check.findings import Finding
-from calibrate.config.durations import UNITS, WEEK, spoken
-from calibrate.config.keys import key_named
-from calibrate.config.loader import Config
-from calibrate.config.sources.deployment import Deployment, near_misses
-from calibrate.config.sources.variables import BINDINGS
+from calibrate.model.bindings import BINDINGS
+from calibrate.model.deployment import Deployment, near_misses
+from calibrate.model.durations import UNITS, WEEK, spoken
+from calibrate.model.keys import key_named
+from calibrate.model.loader import Config
 from calibrate.sim.parts.fleet.part import FLEET
+from calibrate.sources.origin import DEFAULT, Origin
 from calibrate.supervision.credentials import MissingPassword, password_variable
 
 IMPLAUSIBLY_SHORT_S = 10.0
@@ -35,7 +36,7 @@ def unseen_values(deployment: Deployment) -> Iterator[Finding]:
     for key, name in mapped.items():
         if key not in config.sources:
             message = f"No file given sets {name} or {key}, so your real value was not checked."
-            yield Finding("warning", "default", key, message)
+            yield Finding("warning", DEFAULT, key, message)
 
 
 def wrong_units(deployment: Deployment) -> Iterator[tuple[Finding, float]]:
@@ -46,7 +47,7 @@ def wrong_units(deployment: Deployment) -> Iterator[tuple[Finding, float]]:
         if binding is None or binding.timer or not re.fullmatch(r"\d+(\.\d+)?", text):
             continue
         about = key_named(binding.key).about
-        in_force = deployment.config.source_of(binding.key).endswith(f"({name})")
+        in_force = deployment.config.source_of(binding.key).variable == name
         if not (about.is_duration and in_force):
             continue
         number, unit_s = float(text), UNITS[binding.unit]
@@ -75,7 +76,7 @@ def password(deployment: Deployment) -> Iterator[Finding]:
     nats, key = config.settings.nats, "nats.password_env"
     source = config.sources.get(key, config.source_of("nats.url"))
     if nats.url is None:
-        yield Finding("note", "default", "nats.url", "NATS is not configured, so its password was not checked.")
+        yield Finding("note", DEFAULT, "nats.url", "NATS is not configured, so its password was not checked.")
     elif "@" in nats.url:
         if re.search(r"[^/:]:[^/]*@", nats.url):
             yield Finding("note", source, key, "The URL carries its own credentials, which were not checked.")
@@ -103,7 +104,7 @@ def password(deployment: Deployment) -> Iterator[Finding]:
                 yield Finding("warning", environment[name].source, key, message)
 
 
-def _no_password(deployment: Deployment, values: dict[str, str], source: str) -> Finding:
+def _no_password(deployment: Deployment, values: dict[str, str], source: Origin) -> Finding:
     names, key = deployment.config.settings.nats.password_env, "nats.password_env"
     problem = f"The sender reads {' or '.join(names)}, and the deployment leaves that unset or empty"
 

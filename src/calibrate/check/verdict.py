@@ -7,9 +7,10 @@ from calibrate.check.checker import Checker, Judgement
 from calibrate.check.findings import RULES, TIMER_RULES, Basis, Finding, Severity
 from calibrate.check.unjudged import NotJudged, unjudged_timers
 from calibrate.check.yardsticks import changed_yardsticks
-from calibrate.config.keys import find_key
-from calibrate.config.sources.deployment import Deployment, Sources
 from calibrate.errors import InputError, did_you_mean
+from calibrate.model.deployment import Deployment, Sources
+from calibrate.model.keys import find_key
+from calibrate.sources.origin import BASELINE
 
 _FROM_CHECKINS = ("your_checkins", "your_checkins_nats_dead")
 
@@ -44,7 +45,7 @@ def verdict_on(checker: Checker, sources: Sources, baseline: Sources | str | Non
     if isinstance(baseline, str):
         verdict = verdict_on(checker, sources)
         message = f"Nothing was compared, as the baseline cannot be read: {baseline}."
-        return replace(verdict, general=[Finding("warning", "baseline", "supervisor", message), *verdict.general])
+        return replace(verdict, general=[Finding("warning", BASELINE, "supervisor", message), *verdict.general])
     pairs = [(each, _counterpart(each, sources, baseline)) for each in sources.deployments]
     judgements = [checker.judge(*pair) for pair in pairs]
     if not any(judgement.trials or judgement.timers for judgement in judgements):
@@ -65,7 +66,7 @@ def verdict_on(checker: Checker, sources: Sources, baseline: Sources | str | Non
             general.append(Finding(severity, source, name, message))
         for name in [new.name for new, old in pairs if old is None]:
             message = f"The baseline has no container {name}, so that one is judged without a comparison."
-            general.append(Finding("note", "baseline", "supervisor", message))
+            general.append(Finding("note", BASELINE, "supervisor", message))
     general += _caveats(sources)
     general += _idle_waivers(checker, sources, unjudged)
     return Verdict(sources, judgements, general, unjudged)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from calibrate.advice.result import Advice, Objection
 from calibrate.check.findings import Basis
-from calibrate.config import Settings
-from calibrate.config.distributions import Observed
-from calibrate.config.keys import DEFAULTS, value_of, with_values
-from calibrate.config.loader import Config
+from calibrate.model.distributions import Observed
+from calibrate.model.keys import DEFAULTS, value_of, with_values
+from calibrate.model.loader import Config
+from calibrate.model.settings import Settings
 from calibrate.sim.scenario.file import is_built_in
 from calibrate.sim.scenario.schema import Scenario
 

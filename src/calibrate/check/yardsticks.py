@@ -4,14 +4,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from calibrate.config.description import Judge
-from calibrate.config.distributions import Observed
-from calibrate.config.keys import shown, value_of
-from calibrate.config.loader import Config
-from calibrate.config.plan import Entry
-from calibrate.config.timers.timer import WORKLOAD_KEYS
+from calibrate.model.description import Judge
+from calibrate.model.distributions import Observed
+from calibrate.model.keys import shown, value_of
+from calibrate.model.loader import Config
+from calibrate.model.plan import Entry
+from calibrate.model.timers.timer import WORKLOAD_KEYS
+from calibrate.sources.origin import BASELINE, Origin
 
-Changed = tuple[str, str, str]  # Its source, its name, and what happened to it.
+Changed = tuple[Origin, str, str]  # Its source, its name, and what happened to it.
 
 
 def changed_yardsticks(new: Config, old: Config) -> Iterator[Changed]:
@@ -36,7 +37,7 @@ def _work_of_timers(new: Config, old: Config) -> Iterator[Changed]:
     for name, before in old.settings.timers.items():
         if name not in new.settings.timers:
             if new.settings.timers:
-                yield "baseline", f"timers.{name}", "is gone"
+                yield BASELINE, f"timers.{name}", "is gone"
             continue
         for word in ("inside", "preset", "kind", *WORKLOAD_KEYS):
             key = f"timers.{name}.{word}"
@@ -54,7 +55,7 @@ def _entries(section: str, new: Mapping[str, Entry], old: Mapping[str, Entry]) -
         if name not in old:
             yield new[name].source, f"{section}.{name}", "is new"
         elif name not in new:
-            yield "baseline", f"{section}.{name}", "is gone"
+            yield BASELINE, f"{section}.{name}", "is gone"
         elif new[name].written != old[name].written:
             yield new[name].source, f"{section}.{name}", "has changed"
 
@@ -63,5 +64,5 @@ def _written(entries: Mapping[str, Entry], name: str) -> Any:
     return entries[name].written if name in entries else []
 
 
-def _source(entries: Mapping[str, Entry], name: str) -> str:
-    return entries[name].source if name in entries else "baseline"
+def _source(entries: Mapping[str, Entry], name: str) -> Origin:
+    return entries[name].source if name in entries else BASELINE

@@ -12,7 +12,7 @@ from calibrate.errors import InputError
 from calibrate.text import quoted
 
 if TYPE_CHECKING:
-    from calibrate.config.sources.deployment import Deployment, Sources
+    from calibrate.model.deployment import Deployment, Sources
     from calibrate.sim.scenario.schema import Scenario
 
 
@@ -69,13 +69,13 @@ def check(
     """Judge a config before it is deployed. Exits 1 if it fails."""
     from calibrate.check.checker import Checker, Terms
     from calibrate.check.verdict import verdict_on
-    from calibrate.config.files import replace_text
-    from calibrate.config.sources.deployment import load_sources
+    from calibrate.model.deployment import load_sources
     from calibrate.report.check import check_report
     from calibrate.report.files import with_files
     from calibrate.report.junit import junit as as_junit
     from calibrate.sim.scenario.file import built_in_files, load_scenario
     from calibrate.sim.sweep import Sweep, executor_for
+    from calibrate.sources.files import replace_text
 
     if baseline and baseline_ref is not None:
         raise InputError("--baseline and --baseline-ref each give the baseline; use one of them")
@@ -115,7 +115,7 @@ def check(
 
 
 def _baseline_in(files: list[Path] | None, sources: "Sources") -> "Sources | None":
-    from calibrate.config.sources.deployment import load_sources
+    from calibrate.model.deployment import load_sources
 
     if not files:
         return None
@@ -128,9 +128,9 @@ def _baseline_in(files: list[Path] | None, sources: "Sources") -> "Sources | Non
 
 def _baseline_at(ref: str, given: list[Path], sources: "Sources") -> "Sources | str":
     """Or else why there is none. A baseline that cannot be read must not stop the change that mends it."""
-    from calibrate.config.sources.deployment import read_sources
-    from calibrate.config.sources.git import commit_of
-    from calibrate.config.sources.referred import Files
+    from calibrate.model.deployment import read_sources
+    from calibrate.model.git import commit_of
+    from calibrate.sources.referred import Files
 
     with commit_of(ref, given[0]) as commit:
         try:
@@ -144,7 +144,7 @@ def _baseline_at(ref: str, given: list[Path], sources: "Sources") -> "Sources | 
 
 
 def _key(name: str, deployment: "Deployment") -> str:
-    from calibrate.config.keys import find_key, nearest_key
+    from calibrate.model.keys import find_key, nearest_key
 
     if binding := deployment.config.bindings.get(name):
         return binding.key

@@ -55,8 +55,8 @@ def init(
     """Write fleet.toml, scenarios and a CI snippet. Existing files are kept."""
     from importlib.resources import files
 
-    from calibrate.config.files import replace_bytes
-    from calibrate.config.template import template
+    from calibrate.model.template import template
+    from calibrate.sources.files import replace_bytes
 
     texts = {"fleet.toml": template()}
     for name, file in _STARTERS.items():

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import tomlkit
 
-from calibrate.advice.timers.draft import MARK, Draft, draft_from_calls
-from calibrate.advice.timers.draft_deployment import add_deployment
 from calibrate.cli import options
-from calibrate.config.sources.env_files import is_env_file, read_env_file
-from calibrate.config.sources.manifests import is_manifest, read_manifests
-from calibrate.config.sources.referred import Files
+from calibrate.drafts.draft import MARK, Draft, draft_from_calls
+from calibrate.drafts.from_deployment import add_deployment
 from calibrate.errors import InputError
 from calibrate.logs.lines import read_start
 from calibrate.logs.traces.files import looks_like_traces
+from calibrate.sources.env_files import is_env_file, read_env_file
+from calibrate.sources.manifests import is_manifest, read_manifests
+from calibrate.sources.referred import Files
 from calibrate.text import listed, printable
 
 _HEAD = f"""\

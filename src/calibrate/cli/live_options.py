@@ -9,7 +9,7 @@ import typer
 from calibrate.cli import options
 
 if TYPE_CHECKING:
-    from calibrate.config import Settings
+    from calibrate.model.settings import Settings
 
 StorePath = Annotated[
     Path | None,
@@ -29,10 +29,10 @@ def store_path(given: Path | None) -> Path:
 
 def settings_from(given: Path | None) -> "Settings":
     """The config, with the variables of this process laid over it."""
-    from calibrate.config.sources.variables import Variable
+    from calibrate.sources.origin import Origin
+    from calibrate.sources.variables import Variable
 
     config = options.config_from(given)
-    variables = {
-        name: Variable(os.environ[name], "the environment") for name in config.bindings if os.environ.get(name)
-    }
+    origin = Origin(label="the environment")
+    variables = {name: Variable(os.environ[name], origin) for name in config.bindings if os.environ.get(name)}
     return config.with_environment(variables).validated().settings

@@ -15,8 +15,8 @@ from calibrate.text import quoted
 if TYPE_CHECKING:
     from datetime import tzinfo
 
-    from calibrate.config.loader import Config
     from calibrate.logs.tables import Logs
+    from calibrate.model.loader import Config
 
 DEFAULT_CONFIG = Path("fleet.toml")
 
@@ -71,8 +71,8 @@ def config_path(given: Path | None) -> Path | None:
 
 
 def config_from(given: Path | None) -> "Config":
-    from calibrate.config.loader import load_config
-    from calibrate.config.sources.env_files import is_env_file
+    from calibrate.model.loader import load_config
+    from calibrate.sources.env_files import is_env_file
 
     path = config_path(given)
     config = load_config(path)
@@ -81,8 +81,8 @@ def config_from(given: Path | None) -> "Config":
 
 def deployed_config(given: Path | None, container: str | None) -> "Config":
     """With the sources that it lists under `[check]` laid over it."""
-    from calibrate.config.sources.deployment import load_sources
-    from calibrate.config.sources.manifests import is_manifest
+    from calibrate.model.deployment import load_sources
+    from calibrate.sources.manifests import is_manifest
 
     path = config_path(given)
     if path and (is_manifest(path) or config_from(path).plan.sources):
@@ -125,7 +125,7 @@ def moment_from(option: str, text: str, zone: str | None, order: Order | None) -
 
 def since_from(text: str | None, zone: str | None, order: Order | None) -> float | None:
     """A duration with its unit counts back from the present."""
-    from calibrate.config.durations import parse_duration
+    from calibrate.model.durations import parse_duration
 
     if text is None:
         return None

@@ -12,8 +12,8 @@ from calibrate.errors import InputError, did_you_mean
 from calibrate.text import quoted
 
 if TYPE_CHECKING:
-    from calibrate.config import Settings
-    from calibrate.config.loader import Config
+    from calibrate.model.loader import Config
+    from calibrate.model.settings import Settings
     from calibrate.report.document import Report
     from calibrate.sim.scenario.schema import Scenario
 
@@ -44,11 +44,11 @@ def replay(
 ) -> None:
     """Run a scenario and show what happened. Exits 1 if it misses an expectation."""
     from calibrate.check.explain import sufficient_causes, waiting_by_cause
-    from calibrate.config.files import replace_text
     from calibrate.report.replay import replay_report
     from calibrate.sim.scenario.file import load_scenario
     from calibrate.sim.simulate import simulate
     from calibrate.sim.sweep import Sweep, executor_for
+    from calibrate.sources.files import replace_text
 
     if scenario is None:
         print(_built_in_scenarios().render(form))
@@ -87,7 +87,7 @@ def replay(
 def _on_their_workload(scenario: "Scenario", config: "Config") -> tuple["Scenario", "Settings"]:
     """A built-in scenario runs as it does in `calibrate check`."""
     from calibrate.check.workload import workload_of
-    from calibrate.config.keys import differences
+    from calibrate.model.keys import differences
     from calibrate.sim.scenario.file import is_built_in
 
     if scenario.own_timers:

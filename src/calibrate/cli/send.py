@@ -21,9 +21,9 @@ def send(
     store: live_options.StorePath = None,
 ) -> None:
     """Send a task to an agent, and print its id. Exits 0 only once it is stored."""
-    from calibrate.config.values import NAME, NAME_RULE
     from calibrate.live.send import Sending
     from calibrate.live.store.tasks import MAX_TASK_BYTES, Task
+    from calibrate.model.values import NAME, NAME_RULE
 
     settings = live_options.settings_from(config)
     data = sys.stdin.buffer.read(MAX_TASK_BYTES + 1) if text == "-" else text.encode(errors="surrogateescape")

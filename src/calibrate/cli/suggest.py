@@ -13,8 +13,8 @@ from calibrate.errors import InputError
 
 if TYPE_CHECKING:
     from calibrate.advice.suggest import Suggestion
-    from calibrate.config.loader import Config
-    from calibrate.config.writing.writer import Writer
+    from calibrate.model.loader import Config
+    from calibrate.writing.writer import Writer
 
 
 def suggest(
@@ -42,10 +42,10 @@ def suggest(
 ) -> None:
     """Recommend settings from logs, and prove them by replay."""
     from calibrate.advice.suggest import suggest_for
-    from calibrate.config.files import replace_text
-    from calibrate.config.writing.writer import Writer
     from calibrate.report.files import with_files
     from calibrate.report.suggestion import suggestion_report
+    from calibrate.sources.files import replace_text
+    from calibrate.writing.writer import Writer
 
     deployment = config or _with_sources(write or []) or options.config_path(None)
     current = options.deployed_config(deployment, container)
@@ -79,8 +79,8 @@ def suggest(
 
 def _with_sources(targets: list[Path]) -> Path | None:
     """A target that lists sources says what is deployed, in place of fleet.toml."""
-    from calibrate.config.files import TomlFile
-    from calibrate.config.plan import Plan
+    from calibrate.model.plan import Plan
+    from calibrate.sources.toml_file import TomlFile
 
     tomls = (path for path in targets if path.suffix.lower() == ".toml" and path.exists())
     return next((path for path in tomls if Plan().with_toml(TomlFile(path)).sources), None)
@@ -88,7 +88,7 @@ def _with_sources(targets: list[Path]) -> Path | None:
 
 def _how_to_apply(suggestion: "Suggestion", config: "Config", deployment: Path | None, changes_only: bool) -> str:
     """The options that name every file in which a value takes effect. Empty if one must be set by hand."""
-    from calibrate.config.writing.places import file_for
+    from calibrate.writing.places import file_for
 
     toml = deployment if deployment and deployment.suffix.lower() == ".toml" else options.DEFAULT_CONFIG
     files = [file_for(key, config, toml) for key in suggestion.values_to_write(changes_only)]
@@ -96,7 +96,7 @@ def _how_to_apply(suggestion: "Suggestion", config: "Config", deployment: Path |
 
 
 def _write(writer: "Writer", paths: list[Path], suggestion: "Suggestion", changes_only: bool, how: str) -> None:
-    from calibrate.config.writing.writer import NotWritten
+    from calibrate.writing.writer import NotWritten
 
     kept = {} if changes_only else suggestion.essential_values
     try:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from calibrate.config import Settings
+from calibrate.model.settings import Settings
 from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import NEVER, TICK, Record
 from calibrate.supervision.progress import EndTurn, Warn

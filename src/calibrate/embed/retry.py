@@ -9,8 +9,8 @@ from contextvars import ContextVar
 from math import inf
 from typing import TypeVar
 
-from calibrate.config.timers.timer import Backoff
 from calibrate.embed.supervisor import checkpoint
+from calibrate.model.timers.timer import Backoff
 from calibrate.supervision.attempts import CALL_WANTED, AttemptFailed, Attempts, CallOver, Policy, StartAttempt
 from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import NEVER, TICK, Record

@@ -10,8 +10,8 @@ from dataclasses import replace
 from types import TracebackType
 from typing import Any
 
-from calibrate.config import Settings
 from calibrate.embed.monitor import Monitor, Verdict, monotonic
+from calibrate.model.settings import Settings
 from calibrate.supervision.cancel import Cancelled, CancelScope
 from calibrate.supervision.conversations import (
     AbortTurn,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from calibrate.config import Settings
+from calibrate.model.settings import Settings
 from calibrate.supervision.events import Record
 
 R = TypeVar("R", bound=Record)

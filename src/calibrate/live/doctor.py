@@ -10,7 +10,6 @@ from pathlib import Path
 
 from nats.aio.msg import Msg
 
-from calibrate.config import NatsSettings, Settings
 from calibrate.errors import InputError
 from calibrate.live.alerts.channels import channels_of
 from calibrate.live.nats.bus import connected, credentials
@@ -20,6 +19,7 @@ from calibrate.live.tmux.panes import Panes, View
 from calibrate.live.transcripts.about import about
 from calibrate.live.transcripts.follower import Follower
 from calibrate.live.transcripts.program import shows_prompt
+from calibrate.model.settings import NatsSettings, Settings
 from calibrate.supervision.delivery import ATTEMPT_S, BusError
 from calibrate.supervision.events import Alert
 from calibrate.supervision.outbox import Post, PostFailed

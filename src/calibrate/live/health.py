@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
 
-from calibrate.config import Settings
 from calibrate.live.alerts.outbox import Alerts
 from calibrate.live.store.database import INDEX_BY_BACKEND, StoreError, event, stamp
 from calibrate.live.store.journal import Journal
+from calibrate.model.settings import Settings
 from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import TICK, Alert, Record
 from calibrate.supervision.health import SAVED_KEYS, Health, LoopRated, LoopSeen, Recall, Route, SessionWanted

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from calibrate.config import Settings
 from calibrate.errors import InputError
 from calibrate.live.alerts.channels import channels_of
 from calibrate.live.alerts.outbox import Alerts
@@ -14,6 +13,7 @@ from calibrate.live.clock import LiveClock
 from calibrate.live.run.runs import is_alive
 from calibrate.live.store import set_aside, tasks
 from calibrate.live.store.database import Statement, Store, StoreError
+from calibrate.model.settings import Settings
 from calibrate.supervision.delivery import Publish, Published, PublishFailed, Sender, SendFailed
 from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import NEVER, Alert, Record

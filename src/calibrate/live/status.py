@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from calibrate.config import Settings
-from calibrate.config.durations import spoken
 from calibrate.live.run import runs
 from calibrate.live.store import set_aside
 from calibrate.live.store.database import Store, StoreError
+from calibrate.model.durations import spoken
+from calibrate.model.settings import Settings
 from calibrate.text import counted
 
 SILENT_S = 15.0

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from calibrate.config.durations import parse_duration
 from calibrate.logs.columns import normal
 from calibrate.logs.failures import failure_called
+from calibrate.model.durations import parse_duration
 from calibrate.text import quoted
 
 Cells = Sequence[object]

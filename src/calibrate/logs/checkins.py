@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrate.config.durations import HOUR
+from calibrate.model.durations import HOUR
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

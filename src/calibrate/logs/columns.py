@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from calibrate.config.durations import UNITS
+from calibrate.model.durations import UNITS
 
 # Best first.
 SYNONYMS = {

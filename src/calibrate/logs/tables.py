@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from calibrate.config import WatchSettings
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.calls import ToolCall
 from calibrate.logs.checkins import Checkins, Floats, is_a_glance
 from calibrate.logs.timed_calls import TimedCall, gaps_between
 from calibrate.logs.traces.span import Span
+from calibrate.model.settings import WatchSettings
 from calibrate.text import counted, some_of
 
 MAX_BAD_SHARE = 0.2

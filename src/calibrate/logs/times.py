@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from operator import attrgetter
 
-from calibrate.config.durations import DAY
 from calibrate.errors import InputError
+from calibrate.model.durations import DAY
 from calibrate.text import quoted
 
 EARLIEST, LATEST = 631152000, 4102444800  # 1990 and 2100

@@ -8,8 +8,8 @@ from calibrate.check.checker import Judgement
 from calibrate.check.findings import SEVERITIES
 from calibrate.check.unjudged import NotJudged
 from calibrate.check.verdict import Verdict
-from calibrate.config.keys import key_named, shown, stored, value_of
 from calibrate.history.metrics.metric import spoken_metric
+from calibrate.model.keys import key_named, shown, stored, value_of
 from calibrate.report.document import Block, Bullets, Decisions, Heading, Report, Table, Text
 from calibrate.report.timers import TIMER_HEADER, timer_data, timer_row
 from calibrate.text import counted, listed
@@ -26,13 +26,16 @@ def check_report(verdict: Verdict, *, whole: bool) -> Report:
         "verdict": word,
         "basis": verdict.basis,
         "assumed": list(dict.fromkeys(key for judgement in verdict.judgements for key in judgement.assumed)),
-        "findings": [{**vars(finding), "container": container} for container, finding in verdict.findings],
+        "findings": [
+            {**vars(finding), "source": str(finding.source), "container": container}
+            for container, finding in verdict.findings
+        ],
         "unjudged": [
-            {"source": each.source, "name": each.name, "value": each.value, "was": each.was, "reason": each.reason}
+            {"source": str(each.source), "name": each.name, "value": each.value, "was": each.was, "reason": each.reason}
             for each in verdict.unjudged
         ],
         "nothing_taken_from": [str(path) for path in verdict.sources.barren],
-        "waivers": [{"name": name, "reason": each.value, "source": each.source} for name, each in waivers.items()],
+        "waivers": [{"name": name, "reason": each.value, "source": str(each.source)} for name, each in waivers.items()],
         "containers": [_container(judgement) for judgement in verdict.judgements],
     }
     rows = list(_rows(verdict, whole))
@@ -67,7 +70,7 @@ def _counts(verdict: Verdict) -> str:
 
 def _rows(verdict: Verdict, whole: bool) -> Iterator[tuple[str, str, str]]:
     for container, finding in sorted(verdict.findings, key=lambda each: SEVERITIES.index(each[1].severity)):
-        place = finding.source + (f", in {container}" if container else "")
+        place = str(finding.source) + (f", in {container}" if container else "")
         yield finding.severity.upper(), f"{finding.setting} ({place})", finding.message
     by_reason: dict[str, list[NotJudged]] = {}
     for each in verdict.unjudged:
@@ -110,7 +113,7 @@ def _container(judgement: Judgement) -> dict[str, Any]:
         hidden = key_named(key).about.kind == "secret" and value is not None
         if key_named(key).about.kind == "distribution":
             value = stored(key, value)
-        return {"value": shown(key, value) if hidden else value, "source": config.source_of(key)}
+        return {"value": shown(key, value) if hidden else value, "source": str(config.source_of(key))}
 
     return {
         "name": judgement.deployment.name,
@@ -130,7 +133,7 @@ def _details(judgement: Judgement) -> Iterator[Block]:
         (
             key,
             shown(key, value_of(config.settings, key)),
-            config.sources[key],
+            str(config.sources[key]),
             _WORKLOADS.get(judgement.bases.get(key, ""), ""),
         )
         for key in (each.name for each in config.declared)

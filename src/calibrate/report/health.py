@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from calibrate.advice.dashboard import Dashboard
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
 from calibrate.report.document import Block, Bullets, Heading, Report, Table, Text
 from calibrate.supervision.rates import LEVELS, Rate
 from calibrate.text import counted, percent

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
 from calibrate.report.document import Block, Bullets, Heading, Report, Table
 
 if TYPE_CHECKING:

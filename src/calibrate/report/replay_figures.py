@@ -6,9 +6,9 @@ from functools import partial
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from calibrate.config.durations import HOUR, MINUTE
 from calibrate.history import facts
 from calibrate.history.record import History
+from calibrate.model.durations import HOUR, MINUTE
 from calibrate.report.figures import BLUE, GREEN, GREY, ORANGE, RED, Picture, picture
 from calibrate.report.timeline import describe
 from calibrate.supervision.events import Alert

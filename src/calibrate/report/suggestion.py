@@ -7,9 +7,9 @@ from calibrate.advice.gate.advise import GateEvidence
 from calibrate.advice.gate.hold import Holds
 from calibrate.advice.result import EARLIER_SHARE, Advice
 from calibrate.advice.suggest import Suggestion
-from calibrate.config.durations import spoken
-from calibrate.config.keys import key_named, shown, spelled, value_of
 from calibrate.history.metrics.metric import spoken_metric
+from calibrate.model.durations import spoken
+from calibrate.model.keys import key_named, shown, spelled, value_of
 from calibrate.report.document import Block, Bullets, Decisions, Heading, Lines, Report, Table, Text
 from calibrate.report.suggestion_summary import headline, summary_rows
 from calibrate.text import counted, listed, percent

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from calibrate.advice.result import Advice, Look
 from calibrate.advice.suggest import Suggestion
-from calibrate.config.keys import is_missing_entry, key_named, shown, value_of
+from calibrate.model.keys import is_missing_entry, key_named, shown, value_of
 from calibrate.text import counted, listed, percent
 
 Row = tuple[str, str, str]

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from calibrate.config.durations import spoken
-from calibrate.config.timers.tree import Tree
 from calibrate.history import facts
 from calibrate.history.record import Entry, History
+from calibrate.model.durations import spoken
+from calibrate.model.timers.tree import Tree
 from calibrate.sim.parts.catalog import INVARIANTS
 from calibrate.sim.parts.fleet.part import FLEET
 from calibrate.sim.parts.timers.part import JOBS

@@ -4,7 +4,7 @@ from math import inf
 from typing import Any
 
 from calibrate.check.timers.summary import TimerSummary
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
 
 TIMER_HEADER = ("timer", "kind", "limit", "work needs (p99)", "attempts", "worst case", "most requests")
 

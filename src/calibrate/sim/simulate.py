@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from calibrate.config import Settings
-from calibrate.config.keys import shown, value_of
 from calibrate.errors import InputError
 from calibrate.history.facts import FaultBegan, FaultEnded, SupervisorState
 from calibrate.history.metrics.metric import Metrics
 from calibrate.history.record import Entry, History
+from calibrate.model.keys import shown, value_of
+from calibrate.model.settings import Settings
 from calibrate.sim.kernel.alerts import Alerts
 from calibrate.sim.kernel.context import Context, Substitutes
 from calibrate.sim.kernel.daemon import Daemon

@@ -7,8 +7,8 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from calibrate.config import Settings
 from calibrate.errors import InputError
+from calibrate.model.settings import Settings
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.trial import Trial, measure, seeds_of
 

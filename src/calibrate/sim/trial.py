@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from calibrate.config import Settings
 from calibrate.history.metrics.metric import Metrics, spoken_metric
+from calibrate.model.settings import Settings
 from calibrate.sim.kernel.context import Substitutes
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.simulate import simulate

@@ -13,7 +13,7 @@ The first attempt to succeed completes the call. It fails when none is running a
 from dataclasses import dataclass
 from math import inf
 
-from calibrate.config.timers.timer import NO_BACKOFF, Backoff, Timer
+from calibrate.model.timers.timer import NO_BACKOFF, Backoff, Timer
 from calibrate.supervision.events import NEVER, Record, Tick, unexpected
 
 _STEEPEST = 100  # No factor is applied more often than this, or it would overflow.

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from calibrate.config import NatsSettings
+from calibrate.model.settings import NatsSettings
 from calibrate.supervision.events import NEVER, Alert, Record, Tick, unexpected
 
 ATTEMPT_S = 2.0

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from calibrate.config import GateSettings
+from calibrate.model.settings import GateSettings
 from calibrate.supervision.events import LONG_AGO
 
 

@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
-from calibrate.config import HealthSettings, LoopSettings
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
+from calibrate.model.settings import HealthSettings, LoopSettings
 from calibrate.supervision.events import LONG_AGO, Alert, Ignored, Paused, Record, Restored, Tick, unexpected
 from calibrate.supervision.rates import Rate, SessionEnded, best_backends, guidance, level_of, loop_severity, rates
 

@@ -1,6 +1,6 @@
 """The tasks that wait for one agent, and the line that each nudge types."""
 
-from calibrate.config import WatchSettings
+from calibrate.model.settings import WatchSettings
 from calibrate.supervision.events import Record
 from calibrate.supervision.nudge_text import fits_inline, inline_wakeup, wakeup_by_file
 from calibrate.supervision.nudges import Nudge

@@ -4,9 +4,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from calibrate.config import WatchSettings
-from calibrate.config.keys import DEFAULTS
-from calibrate.config.values import NAME
+from calibrate.model.keys import DEFAULTS
+from calibrate.model.settings import WatchSettings
+from calibrate.model.values import NAME
 from calibrate.text import printable
 
 # Agents fold a longer paste into a placeholder, which would hide whether it arrived.

@@ -1,6 +1,6 @@
 """A time in which an agent's model does not answer: one alert, and tries that are further and further apart."""
 
-from calibrate.config import WatchdogSettings
+from calibrate.model.settings import WatchdogSettings
 from calibrate.supervision.events import LONG_AGO, Alert
 from calibrate.supervision.transcript import ModelFailed
 

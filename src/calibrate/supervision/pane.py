@@ -8,7 +8,7 @@ pass for an answer.
 from dataclasses import replace
 from typing import Any
 
-from calibrate.config import Settings
+from calibrate.model.settings import Settings
 from calibrate.supervision.driver import Driver, Recorder
 from calibrate.supervision.events import NEVER, Paused, Record, Restored, Tick, unexpected
 from calibrate.supervision.inbox import Inbox, TaskArrived

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from calibrate.config import Settings
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
+from calibrate.model.settings import Settings
 from calibrate.supervision.events import NEVER, TICK, Alert, Paused, Record, after
 from calibrate.supervision.rounds import Round
 from calibrate.supervision.session import AwaitingHuman, SessionGuard, ToolStarted

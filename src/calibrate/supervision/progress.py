@@ -8,9 +8,9 @@ recent rounds are kept, so cost and memory do not grow with the turn.
 from collections import OrderedDict, deque
 from typing import Protocol
 
-from calibrate.config import ProgressSettings
-from calibrate.config.durations import spoken
-from calibrate.config.keys import key_named
+from calibrate.model.durations import spoken
+from calibrate.model.keys import key_named
+from calibrate.model.settings import ProgressSettings
 from calibrate.supervision.events import Record
 from calibrate.supervision.near_repeats import RECURRING_ERROR, REORDERED, THROWAWAY, NearRepeats
 from calibrate.supervision.rounds import Call, Round, as_text, masked

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import exp, lgamma, log
 
-from calibrate.config import HealthSettings, LoopSettings
+from calibrate.model.settings import HealthSettings, LoopSettings
 from calibrate.supervision.events import Record
 from calibrate.text import percent
 

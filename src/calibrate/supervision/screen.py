@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from calibrate.config import WatchSettings
+from calibrate.model.settings import WatchSettings
 from calibrate.supervision.colours import rows_of
 from calibrate.supervision.nudges import PaneState
 

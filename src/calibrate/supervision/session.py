@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from calibrate.config import ProgressSettings, SessionSettings
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
+from calibrate.model.settings import ProgressSettings, SessionSettings
 from calibrate.supervision.events import NEVER, Alert, Paused, Record, Tick, after, unexpected
 from calibrate.supervision.progress import EndTurn, MonitorLike, ProgressMonitor
 from calibrate.supervision.rounds import Round

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from calibrate.config import WatchdogSettings
+from calibrate.model.settings import WatchdogSettings
 from calibrate.supervision.events import NEVER, Record
 from calibrate.supervision.nudges import HumanActive, PaneSeen, PaneState
 from calibrate.supervision.screen import Screen

@@ -1,7 +1,7 @@
 """The guard of one turn: the progress monitor, inside three outer bounds."""
 
-from calibrate.config import ProgressSettings, TurnSettings
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
+from calibrate.model.settings import ProgressSettings, TurnSettings
 from calibrate.supervision.events import NEVER, Paused, Record, Tick, after, unexpected
 from calibrate.supervision.progress import EndTurn, MonitorLike, ProgressMonitor
 from calibrate.supervision.rounds import Round

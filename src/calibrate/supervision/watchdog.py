@@ -19,8 +19,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, Literal
 
-from calibrate.config import GateSettings, WatchdogSettings
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
+from calibrate.model.settings import GateSettings, WatchdogSettings
 from calibrate.supervision.events import NEVER, Alert, Paused, Record, Restored, Tick, after, unexpected
 from calibrate.supervision.gate import Gate, GateLike
 from calibrate.supervision.nudges import (

@@ -7,8 +7,8 @@ long streams, waits for a worker, `Retry-After` and the time between inner calls
 from dataclasses import dataclass
 from math import inf
 
-from calibrate.config.timers.timer import Timer
-from calibrate.config.timers.tree import Tree
+from calibrate.model.timers.timer import Timer
+from calibrate.model.timers.tree import Tree
 from calibrate.supervision.attempts import pause_before
 
 _SUMMED_ONE_BY_ONE = 1000

@@ -4,9 +4,9 @@ from random import Random
 import numpy as np
 import pytest
 
-from calibrate.advice.limits.hangs import diagnose
-from calibrate.advice.stats.survival import kaplan_meier, samples_needed, tolerance_bound
 from calibrate.config import load
+from calibrate.evidence.hangs import diagnose
+from calibrate.evidence.survival import kaplan_meier, samples_needed, tolerance_bound
 from calibrate.logs.tables import Session
 from tests.support import START, calls_jsonl, jsonl, lognormal, sessions_csv
 

@@ -4,8 +4,8 @@ import tomllib
 import numpy as np
 import pytest
 
-from calibrate.advice.timers.hidden_hangs import hidden_hangs
 from calibrate.config import load
+from calibrate.evidence.timers.hidden_hangs import hidden_hangs
 from tests.support import EXAMPLES
 from tests.timers import config_text, deployment, nested, traces
 

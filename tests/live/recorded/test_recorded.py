@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from calibrate.config.keys import DEFAULTS
 from calibrate.live.transcripts.followed import Followed
 from calibrate.logs.formats.turn_events import claude_code_events, codex_events
+from calibrate.model.keys import DEFAULTS
 from calibrate.supervision.pane_turns import PaneTurns, TurnScored
 from calibrate.supervision.screen import Capture, read_screen
 from calibrate.supervision.transcript import ModelFailed, Prompted

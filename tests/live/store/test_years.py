@@ -14,11 +14,11 @@ import pytest
 from pytest_calibrate.rig.programs import until
 
 from calibrate.config import load
-from calibrate.config.durations import DAY, HOUR
 from calibrate.live.store import pruning, set_aside, tasks
 from calibrate.live.store.database import Store, put, stamp
 from calibrate.logs.formats import sqlite
 from calibrate.logs.reader import read_logs
+from calibrate.model.durations import DAY, HOUR
 from tests.support import settings_with
 
 NOW = time.time()

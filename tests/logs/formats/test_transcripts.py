@@ -1,9 +1,9 @@
 import pytest
 
 from calibrate.config import WatchSettings
-from calibrate.config.keys import DEFAULTS
 from calibrate.logs.reader import read_logs
 from calibrate.logs.tables import ReadOptions
+from calibrate.model.keys import DEFAULTS
 from tests.support import START, iso, jsonl
 
 PRIVATE = "a-private-remark"

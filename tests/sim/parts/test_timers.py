@@ -5,11 +5,11 @@ from math import erf, exp, factorial, log, sqrt
 import pytest
 
 from calibrate.config import Settings
-from calibrate.config.keys import DEFAULTS
 from calibrate.errors import InputError
 from calibrate.history.facts import JobFinished
 from calibrate.history.invariants.alerts import silent_failures
 from calibrate.history.record import History
+from calibrate.model.keys import DEFAULTS
 from calibrate.sim.scenario.file import scenario_from
 from calibrate.sim.simulate import simulate
 from calibrate.supervision.events import Tick

@@ -9,12 +9,13 @@ from calibrate.advice.gate.hold import ALONE_FROM, Holds, doubled, worst_group
 from calibrate.advice.gate.safe_range import HEADROOM, GateRange, gate_range
 from calibrate.advice.gate.safeguards import advise_glances, advise_safeguards
 from calibrate.advice.gate.timers import GATE, REMINDER, Choice, Timers
-from calibrate.advice.result import MIN_SAMPLES, Advice, Look, Section, Tradeoff, round_up
-from calibrate.advice.stats.drift import drift_message, recent_start
-from calibrate.config import Settings
-from calibrate.config.durations import HOUR, spoken
-from calibrate.config.keys import value_of
+from calibrate.advice.result import Advice, Look, Section, Tradeoff
+from calibrate.evidence.drift import drift_message, recent_start
+from calibrate.evidence.samples import MIN_SAMPLES, round_up
 from calibrate.logs.checkins import ABSENCE_S, Attended, Checkins
+from calibrate.model.durations import HOUR, spoken
+from calibrate.model.keys import value_of
+from calibrate.model.settings import Settings
 from calibrate.text import counted, percent
 
 _ENOUGH_TO_RELAX = 100

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrate.advice.result import MIN_SAMPLES
+from calibrate.evidence.samples import MIN_SAMPLES
 from calibrate.logs.checkins import Attended
 
 ALONE_FROM = 100

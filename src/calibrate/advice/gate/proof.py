@@ -6,11 +6,12 @@ from calibrate.advice.gate.advise import values_advised
 from calibrate.advice.gate.hold import Holds, grouped, worst_group
 from calibrate.advice.gate.safe_range import Pauses
 from calibrate.advice.gate.scenarios import observed_scenarios
-from calibrate.advice.result import EARLIER_SHARE, MIN_SAMPLES, Comparison, Proof
-from calibrate.config import Settings
-from calibrate.config.durations import DAY, spoken
-from calibrate.config.keys import with_values
+from calibrate.advice.result import EARLIER_SHARE, Comparison, Proof
+from calibrate.evidence.samples import MIN_SAMPLES
 from calibrate.logs.checkins import Checkins
+from calibrate.model.durations import DAY, spoken
+from calibrate.model.keys import with_values
+from calibrate.model.settings import Settings
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.trial import Trial, run_trial
 

@@ -6,7 +6,8 @@ from math import ceil, floor, sqrt
 import numpy as np
 
 from calibrate.advice.gate.hold import doubled, grouped, longest_gate
-from calibrate.advice.result import MIN_SAMPLES, round_down, round_up
+from calibrate.advice.result import round_down
+from calibrate.evidence.samples import MIN_SAMPLES, round_up
 from calibrate.logs.checkins import Attended, Floats
 
 HEADROOM = 0.8

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from calibrate.advice.gate.hold import Holds
-from calibrate.advice.result import Advice, Objection, Tradeoff, round_up
-from calibrate.config import Settings
-from calibrate.config.durations import HOUR, MINUTE, spoken
-from calibrate.config.keys import DEFAULTS
+from calibrate.advice.result import Advice, Objection, Tradeoff
+from calibrate.evidence.samples import round_up
 from calibrate.logs.checkins import Checkins
+from calibrate.model.durations import HOUR, MINUTE, spoken
+from calibrate.model.keys import DEFAULTS
+from calibrate.model.settings import Settings
 from calibrate.text import percent
 
 _OFTEN = 0.1

@@ -2,10 +2,10 @@
 
 from calibrate.advice.gate.hold import grouped, worst_group
 from calibrate.advice.gate.safe_range import ASSUMED_PAUSE_S
-from calibrate.config import Settings
-from calibrate.config.distributions import Observed
-from calibrate.config.durations import DAY
 from calibrate.logs.checkins import Attended
+from calibrate.model.distributions import Observed
+from calibrate.model.durations import DAY
+from calibrate.model.settings import Settings
 from calibrate.sim.scenario.schema import Bound, Fault, Scenario, World
 
 MOST_GAPS = 3000

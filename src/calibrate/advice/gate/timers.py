@@ -9,10 +9,10 @@ from calibrate.advice.gate.hold import LEVEL, Holds, grouped, worst_hold
 from calibrate.advice.gate.safe_range import ASSUMED_PAUSE_S, CAUTION, HEADROOM, TO_STAY, gate_range, trusted_share
 from calibrate.advice.gate.scenarios import SEEDS, SHORTEST_S, observed_scenarios
 from calibrate.advice.result import Objection, round_down
-from calibrate.config import Settings
-from calibrate.config.durations import spoken
-from calibrate.config.keys import with_values
 from calibrate.logs.checkins import Attended
+from calibrate.model.durations import spoken
+from calibrate.model.keys import with_values
+from calibrate.model.settings import Settings
 from calibrate.sim.scenario.schema import Scenario
 from calibrate.sim.trial import run_trial
 from calibrate.text import percent

@@ -18,10 +18,10 @@ from calibrate.advice.health.fit import (
 )
 from calibrate.advice.result import Advice, Comparison, Look, Objection, Proof, Section, Tradeoff, earlier_and_later
 from calibrate.advice.sessions import in_order
-from calibrate.config import HealthSettings, Settings
-from calibrate.config.durations import DAY, spoken
-from calibrate.config.keys import DEFAULTS, value_of, with_values
 from calibrate.logs.tables import Session
+from calibrate.model.durations import DAY, spoken
+from calibrate.model.keys import DEFAULTS, value_of, with_values
+from calibrate.model.settings import HealthSettings, Settings
 from calibrate.supervision.events import TICK, Alert
 from calibrate.supervision.health import Health
 from calibrate.supervision.rates import SessionEnded

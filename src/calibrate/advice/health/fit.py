@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from calibrate.advice.result import Advice
 from calibrate.advice.sessions import by_backend
-from calibrate.config import HealthSettings
-from calibrate.config.durations import DAY, spoken
 from calibrate.logs.tables import Session
+from calibrate.model.durations import DAY, spoken
+from calibrate.model.settings import HealthSettings
 from calibrate.text import percent
 
 MONTH = 30 * DAY

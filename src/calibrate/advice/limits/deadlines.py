@@ -7,27 +7,18 @@ import numpy as np
 
 from calibrate.advice.backtest import hits_deadline
 from calibrate.advice.limits.decide import SLACK, Limit, advise_limit
-from calibrate.advice.limits.fit import FEWEST_TO_TELL, Fit, Sample, fit_limit
-from calibrate.advice.limits.hangs import Runs, diagnose
-from calibrate.advice.result import (
-    MIN_SAMPLES,
-    Advice,
-    Comparison,
-    Look,
-    Objection,
-    Proof,
-    Section,
-    earlier_and_later,
-    round_up,
-)
+from calibrate.advice.result import Advice, Comparison, Look, Objection, Proof, Section, earlier_and_later
 from calibrate.advice.sessions import by_backend, in_order
-from calibrate.advice.stats.survival import tolerable_share
-from calibrate.config import Settings
-from calibrate.config.durations import spoken
-from calibrate.config.keys import value_of, with_values
+from calibrate.evidence.fit import FEWEST_TO_TELL, Fit, Sample, fit_limit
+from calibrate.evidence.hangs import Runs, diagnose
+from calibrate.evidence.samples import MIN_SAMPLES, round_up
+from calibrate.evidence.survival import tolerable_share
 from calibrate.history.metrics.metric import share
 from calibrate.logs.tables import Session
 from calibrate.logs.unlike_files import unlike_files
+from calibrate.model.durations import spoken
+from calibrate.model.keys import value_of, with_values
+from calibrate.model.settings import Settings
 from calibrate.text import counted, percent
 
 OVERALL, BY_BACKEND = "session.deadline", "session.backend_deadlines"

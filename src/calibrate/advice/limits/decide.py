@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from calibrate.advice.limits.fit import Fit
 from calibrate.advice.result import Advice, Objection, Tradeoff
-from calibrate.config import Settings
-from calibrate.config.keys import DEFAULTS, is_missing_entry, key_named, value_of
+from calibrate.evidence.fit import Fit
+from calibrate.model.keys import DEFAULTS, is_missing_entry, key_named, value_of
+from calibrate.model.settings import Settings
 from calibrate.text import counted, percent
 
 SLACK = 2  # A safe limit stays while it is within this many times the fitted one.

@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import cache
 
 from calibrate.advice.limits.decide import Limit, advise_limit
-from calibrate.advice.limits.fit import Sample, fit_limit
-from calibrate.advice.limits.healthy_turns import SortedTurns, Watched, longest_poll_s
-from calibrate.advice.result import MIN_SAMPLES, Advice, Objection, Tradeoff
-from calibrate.config import Settings
-from calibrate.config.durations import spoken
-from calibrate.config.keys import DEFAULTS, value_of
+from calibrate.advice.result import Advice, Objection, Tradeoff
+from calibrate.evidence.fit import Sample, fit_limit
+from calibrate.evidence.healthy_turns import SortedTurns, Watched, longest_poll_s
+from calibrate.evidence.samples import MIN_SAMPLES
+from calibrate.model.durations import spoken
+from calibrate.model.keys import DEFAULTS, value_of
+from calibrate.model.settings import Settings
 from calibrate.supervision.progress import STREAKS
 from calibrate.text import percent
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from calibrate.advice.backtest import Backtested, backtest_run
 from calibrate.advice.limits.decide import Limit, advise_limit
-from calibrate.advice.limits.fit import Fit, Sample, fit_limit
-from calibrate.advice.limits.healthy_turns import STALLED_SILENCE_S, SortedTurns, sort_turns
 from calibrate.advice.limits.streaks import advise_monitor
-from calibrate.advice.recorded_runs import RecordedRun, RecordedTurn
 from calibrate.advice.result import Advice, Comparison, Look, Objection, Proof, Section, earlier_and_later
-from calibrate.advice.stats.survival import tolerable_share
-from calibrate.config import Settings
-from calibrate.config.durations import spoken
-from calibrate.config.keys import with_values
+from calibrate.evidence.fit import Fit, Sample, fit_limit
+from calibrate.evidence.healthy_turns import STALLED_SILENCE_S, SortedTurns, sort_turns
+from calibrate.evidence.recorded_runs import RecordedRun, RecordedTurn
+from calibrate.evidence.survival import tolerable_share
 from calibrate.history.metrics.metric import share
+from calibrate.model.durations import spoken
+from calibrate.model.keys import with_values
+from calibrate.model.settings import Settings
 from calibrate.text import counted, percent
 
 IDLE_WARNING = Limit("session.idle_warning", "flags", "a hang goes unreported for", least=120.0)

@@ -5,16 +5,17 @@ from dataclasses import replace
 from functools import partial
 from math import inf
 
-from calibrate.advice.result import MIN_SAMPLES, Advice, Tradeoff
+from calibrate.advice.result import Advice, Tradeoff
 from calibrate.advice.timers.nesting import with_room
-from calibrate.advice.timers.replay import Replays, Values, with_timer_values
 from calibrate.advice.timers.retries import advise_retries
 from calibrate.advice.timers.sizing import SLACK, Sizing
-from calibrate.config import Settings
-from calibrate.config.durations import round_duration_above, spoken
-from calibrate.config.keys import value_of
-from calibrate.config.timers.names import Names
-from calibrate.config.timers.tree import Tree, timeout_key
+from calibrate.evidence.samples import MIN_SAMPLES
+from calibrate.evidence.timers.replay import Replays, Values, with_timer_values
+from calibrate.model.durations import round_duration_above, spoken
+from calibrate.model.keys import value_of
+from calibrate.model.settings import Settings
+from calibrate.model.timers.names import Names
+from calibrate.model.timers.tree import Tree, timeout_key
 from calibrate.supervision.worst_case import WorstCase
 from calibrate.text import counted, percent
 

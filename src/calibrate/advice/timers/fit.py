@@ -6,10 +6,10 @@ from math import ceil, floor, log10
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibrate.advice.result import Status
-from calibrate.advice.stats.survival import samples_needed, tolerance_bound
-from calibrate.config.durations import spoken
-from calibrate.config.values import SHORTEST_S
+from calibrate.evidence.samples import Status
+from calibrate.evidence.survival import samples_needed, tolerance_bound
+from calibrate.model.durations import spoken
+from calibrate.model.values import SHORTEST_S
 from calibrate.text import counted, percent
 
 # Each second of a timeout is lost again at every hang, so where there are hangs it is set as low as is safe.

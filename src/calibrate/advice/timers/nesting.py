@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import inf, prod
 
-from calibrate.advice.timers.replay import Values, with_timer_values
-from calibrate.config.durations import round_duration_above, round_duration_below, spoken
-from calibrate.config.timers.names import Names
-from calibrate.config.timers.tree import Tree, timeout_key
+from calibrate.evidence.timers.replay import Values, with_timer_values
+from calibrate.model.durations import round_duration_above, round_duration_below, spoken
+from calibrate.model.timers.names import Names
+from calibrate.model.timers.tree import Tree, timeout_key
 from calibrate.supervision.worst_case import WorstCase, pauses_s
 from calibrate.text import counted, listed
 

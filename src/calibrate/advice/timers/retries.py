@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import ceil, log, prod
 
-from calibrate.advice.result import MIN_SAMPLES, Advice
-from calibrate.config import Settings
-from calibrate.config.keys import value_of
-from calibrate.config.timers.tree import Tree
+from calibrate.advice.result import Advice
+from calibrate.evidence.samples import MIN_SAMPLES
+from calibrate.model.keys import value_of
+from calibrate.model.settings import Settings
+from calibrate.model.timers.tree import Tree
 from calibrate.text import percent
 
 MOST_ATTEMPTS = 6

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from calibrate.advice.result import Advice, Comparison, Look, Proof, Section, earlier_and_later
-from calibrate.advice.stats.survival import tolerable_share
 from calibrate.advice.timers.advise import advise_tree, changes_in
-from calibrate.advice.timers.draft import draft_from_calls
-from calibrate.advice.timers.observed import with_calls
-from calibrate.advice.timers.replay import Replays, with_timer_values
-from calibrate.advice.timers.workload import TimerWorkload, timer_workload
-from calibrate.config.durations import exact, spoken
-from calibrate.config.loader import Config
-from calibrate.config.timers.names import Names
-from calibrate.config.timers.tree import Tree, timeout_key
+from calibrate.drafts.draft import draft_from_calls
+from calibrate.evidence.survival import tolerable_share
+from calibrate.evidence.timers.observed import with_calls
+from calibrate.evidence.timers.replay import Replays, with_timer_values
+from calibrate.evidence.timers.workload import TimerWorkload, timer_workload
 from calibrate.history.metrics.timers import timer_metrics
 from calibrate.logs.tables import Logs
+from calibrate.model.durations import exact, spoken
+from calibrate.model.loader import Config
+from calibrate.model.timers.names import Names
+from calibrate.model.timers.tree import Tree, timeout_key
 from calibrate.text import counted, percent
 
 _MOSTLY = 0.8

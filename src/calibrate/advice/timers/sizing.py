@@ -6,12 +6,12 @@ from math import inf, prod
 
 import numpy as np
 
-from calibrate.advice.result import MIN_SAMPLES
 from calibrate.advice.timers.fit import Fitted, fit_timeout, rounded_up
-from calibrate.advice.timers.replay import OPEN_S, Replays, Values, with_timer_values
-from calibrate.config.durations import spoken
-from calibrate.config.timers.tree import Tree, timeout_key
+from calibrate.evidence.samples import MIN_SAMPLES
+from calibrate.evidence.timers.replay import OPEN_S, Replays, Values, with_timer_values
 from calibrate.history.metrics.timers import killed_by_a_rollout
+from calibrate.model.durations import spoken
+from calibrate.model.timers.tree import Tree, timeout_key
 from calibrate.supervision.worst_case import WorstCase
 from calibrate.text import counted
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 from statistics import median
 
-from calibrate.advice.timers.replay import Replays, healthy, tallies_of
 from calibrate.check.timers.harm import first_round_value
 from calibrate.check.timers.problem import Problem
-from calibrate.config.distributions import Fixed
-from calibrate.config.durations import spoken
-from calibrate.config.timers.names import Names
-from calibrate.config.timers.timer import Timer
-from calibrate.config.timers.tree import Tree, timeout_key
+from calibrate.evidence.timers.replay import Replays, healthy, tallies_of
+from calibrate.model.distributions import Fixed
+from calibrate.model.durations import spoken
+from calibrate.model.timers.names import Names
+from calibrate.model.timers.timer import Timer
+from calibrate.model.timers.tree import Tree, timeout_key
 from calibrate.sim.scenario.schema import Fault, Scenario, World
 
 BLOCKED_S = 40.0

@@ -7,13 +7,13 @@ from math import ceil
 from statistics import median
 
 from calibrate.advice.timers.nesting import with_room
-from calibrate.advice.timers.replay import Harm, Replays, Values, healthy, with_timer_values
 from calibrate.check.findings import Basis
 from calibrate.check.timers.problem import Problem
-from calibrate.config.durations import round_duration_above, spoken
-from calibrate.config.timers.names import Names
-from calibrate.config.timers.tree import Tree, timeout_key
+from calibrate.evidence.timers.replay import Harm, Replays, Values, healthy, with_timer_values
 from calibrate.history.metrics.timers import killed_by_a_rollout
+from calibrate.model.durations import round_duration_above, spoken
+from calibrate.model.timers.names import Names
+from calibrate.model.timers.tree import Tree, timeout_key
 from calibrate.text import counted, percent
 
 _TRIES, _FULL = 4, 0.95

@@ -7,8 +7,6 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from calibrate.advice.timers.nesting import Flaw, Nesting
-from calibrate.advice.timers.replay import Replays, Values, with_timer_values
-from calibrate.advice.timers.workload import TimerWorkload, timer_workload
 from calibrate.check.baseline import Change
 from calibrate.check.failures import WORSE
 from calibrate.check.findings import ALSO_IN_BASELINE, Basis, Finding, Severity
@@ -20,12 +18,15 @@ from calibrate.check.timers.summary import TimerSummary, summaries, unjudged_in
 from calibrate.check.timers.units import wrong_units
 from calibrate.check.trials import Trials
 from calibrate.check.unjudged import NotJudged
-from calibrate.config import Settings
-from calibrate.config.keys import value_of
-from calibrate.config.sources.deployment import Deployment
-from calibrate.config.timers.names import Names
-from calibrate.config.timers.tree import Tree, timeout_key
+from calibrate.evidence.timers.replay import Replays, Values, with_timer_values
+from calibrate.evidence.timers.workload import TimerWorkload, timer_workload
+from calibrate.model.deployment import Deployment
+from calibrate.model.keys import value_of
+from calibrate.model.settings import Settings
+from calibrate.model.timers.names import Names
+from calibrate.model.timers.tree import Tree, timeout_key
 from calibrate.sim.trial import Trial
+from calibrate.sources.origin import BASELINE
 from calibrate.supervision.worst_case import WorstCase
 
 if TYPE_CHECKING:
@@ -205,4 +206,4 @@ class TreeJudge:
                 message = f"The logs do not show how many calls of {name} a job makes, so 1 is assumed; set {key}."
                 yield Finding("note", config.place_of(key), key, message)
         if not has_baseline_timers:
-            yield Finding("note", "baseline", "timers", "The baseline has no timers for this container to compare.")
+            yield Finding("note", BASELINE, "timers", "The baseline has no timers for this container to compare.")

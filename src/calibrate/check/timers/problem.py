@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from calibrate.advice.timers.replay import Values
 from calibrate.check.findings import Basis
+from calibrate.evidence.timers.replay import Values
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,17 +5,17 @@ from dataclasses import replace
 from functools import partial
 from math import inf
 
-from calibrate.advice.timers.replay import Values, jobs_scenario, with_timer_values
-from calibrate.advice.timers.workload import TimerWorkload
 from calibrate.check.baseline import Change, compare
 from calibrate.check.timers.problem import Problem
 from calibrate.check.trials import Trials
-from calibrate.config import Settings
-from calibrate.config.description import Judge
-from calibrate.config.durations import spoken
-from calibrate.config.keys import differences, key_named
-from calibrate.config.timers.names import Names
-from calibrate.config.timers.tree import Tree, timeout_key
+from calibrate.evidence.timers.replay import Values, jobs_scenario, with_timer_values
+from calibrate.evidence.timers.workload import TimerWorkload
+from calibrate.model.description import Judge
+from calibrate.model.durations import spoken
+from calibrate.model.keys import differences, key_named
+from calibrate.model.settings import Settings
+from calibrate.model.timers.names import Names
+from calibrate.model.timers.tree import Tree, timeout_key
 from calibrate.sim.scenario.schema import Fault, Scenario
 from calibrate.supervision.worst_case import WorstCase
 from calibrate.text import listed

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from calibrate.advice.timers.replay import Replays
-from calibrate.advice.timers.workload import TimerWorkload
 from calibrate.check.unjudged import NotJudged
-from calibrate.config.keys import shown, value_of
-from calibrate.config.loader import Config
-from calibrate.config.timers.names import Names
-from calibrate.config.timers.timer import Timer
-from calibrate.config.timers.tree import Tree, timeout_key
+from calibrate.evidence.timers.replay import Replays
+from calibrate.evidence.timers.workload import TimerWorkload
+from calibrate.model.keys import shown, value_of
+from calibrate.model.loader import Config
+from calibrate.model.timers.names import Names
+from calibrate.model.timers.timer import Timer
+from calibrate.model.timers.tree import Tree, timeout_key
 from calibrate.supervision.worst_case import WorstCase
 
 
@@ -56,7 +56,7 @@ def _reasons(config: Config, workload: TimerWorkload) -> Iterator[tuple[str, str
     for name, timer in tree.items():
         key = timeout_key(name)
         has_read_a_field = any(
-            place.endswith(")") for other, place in config.sources.items() if other.startswith(f"timers.{name}.")
+            place.variable for other, place in config.sources.items() if other.startswith(f"timers.{name}.")
         )
         if timer.quirks.in_manifest and timer.timeout is None and not has_read_a_field:
             yield key, f"{timer.preset} reads a container's own fields, and no manifest that was given has them"

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from calibrate.advice.timers.replay import Replays
 from calibrate.check.timers.problem import Problem
-from calibrate.config.durations import DAY, UNITS, plain_number, spoken
-from calibrate.config.keys import key_named
-from calibrate.config.sources.deployment import Deployment
-from calibrate.config.timers.tree import Tree
+from calibrate.evidence.timers.replay import Replays
+from calibrate.model.deployment import Deployment
+from calibrate.model.durations import DAY, UNITS, plain_number, spoken
+from calibrate.model.keys import key_named
+from calibrate.model.timers.tree import Tree
 
 _MOST_SLACK = 50
 _WORDS = {"ms": "milliseconds", "s": "seconds", "m": "minutes"}
@@ -21,7 +21,7 @@ def wrong_units(deployment: Deployment, tree: Tree, replays: Replays) -> Iterato
         if not (binding and binding.timer and re.fullmatch(r"\d+(\.\d+)?", text)):
             continue
         about, number = key_named(binding.key).about, float(text)
-        in_force = config.source_of(binding.key).endswith(f"({name})")
+        in_force = config.source_of(binding.key).variable == name
         unit = next((each for each in _WORDS if UNITS[each] == UNITS[binding.unit]), "")
         if in_force and about.kind == "limit" and ".backoff." not in binding.key and (meant := _meant(number, unit)):
             if _suits_its_work(binding.timer, tree, replays):

@@ -1,10 +1,10 @@
 """What must hold of alerts."""
 
-from calibrate.config.durations import MINUTE, spoken
 from calibrate.history import facts
 from calibrate.history.invariants.violation import Violation, Violations, healed_at
 from calibrate.history.metrics.alerts import unseen_alerts
 from calibrate.history.record import History
+from calibrate.model.durations import MINUTE, spoken
 from calibrate.supervision.events import Alert
 from calibrate.supervision.nudges import Handled, SetAside, Wakeup
 from calibrate.supervision.transcript import ModelSpoke

@@ -3,11 +3,11 @@
 from itertools import pairwise
 from math import inf
 
-from calibrate.config import LoopSettings
-from calibrate.config.durations import spoken
 from calibrate.history.facts import FaultBegan
 from calibrate.history.invariants.violation import Violation, Violations
 from calibrate.history.record import History
+from calibrate.model.durations import spoken
+from calibrate.model.settings import LoopSettings
 from calibrate.supervision.events import Alert
 from calibrate.supervision.health import LoopRated, LoopSeen, Route, SessionWanted
 

@@ -1,9 +1,9 @@
 """What must hold of tasks, nudges and terminals."""
 
-from calibrate.config.durations import MINUTE, spoken
 from calibrate.history import facts
 from calibrate.history.invariants.violation import Violation, Violations, healed_at
 from calibrate.history.record import History
+from calibrate.model.durations import MINUTE, spoken
 from calibrate.supervision.delivery import Confirmed
 from calibrate.supervision.nudges import Handled, SetAside, Wakeup
 

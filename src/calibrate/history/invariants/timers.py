@@ -1,9 +1,9 @@
 """What must hold of jobs under a tree of timers. The actor of a call is its path, as in `job 3 #1 > model 2`."""
 
-from calibrate.config.timers.tree import Tree
 from calibrate.history.facts import JobFinished
 from calibrate.history.invariants.violation import Violation, Violations
 from calibrate.history.record import History
+from calibrate.model.timers.tree import Tree
 from calibrate.supervision.attempts import AbortAttempt, AttemptFailed, AttemptSucceeded, StartAttempt
 from calibrate.supervision.worst_case import WorstCase
 

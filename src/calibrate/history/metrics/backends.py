@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 
-from calibrate.config.durations import DAY
 from calibrate.history.metrics.metric import Metric, Metrics, share
 from calibrate.history.record import History
+from calibrate.model.durations import DAY
 from calibrate.supervision.events import Alert
 
 METRICS = {

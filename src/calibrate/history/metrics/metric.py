@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from calibrate.config.durations import spoken
+from calibrate.model.durations import spoken
 from calibrate.text import percent
 
 Metrics = dict[str, float | None]

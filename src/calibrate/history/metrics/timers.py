@@ -6,8 +6,8 @@ from math import ceil, inf
 from statistics import fmean
 from typing import Any, Protocol
 
-from calibrate.config.timers.timer import Timer
 from calibrate.history.metrics.metric import Metric, Metrics, share
+from calibrate.model.timers.timer import Timer
 
 METRICS = {
     "failed_share": Metric("share of calls that never succeeded", noticeable=0.01, by_name=True),

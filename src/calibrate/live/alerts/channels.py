@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from calibrate.config import AlertSettings
 from calibrate.errors import InputError
+from calibrate.model.settings import AlertSettings
 from calibrate.supervision.credentials import MissingPassword, password_variable
 from calibrate.supervision.outbox import Post, Posted, PostFailed
 

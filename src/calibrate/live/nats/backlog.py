@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Container
 
-from calibrate.config import NatsSettings
 from calibrate.live.nats.bus import connected
+from calibrate.model.settings import NatsSettings
 from calibrate.supervision.delivery import BusError
 from calibrate.text import counted
 

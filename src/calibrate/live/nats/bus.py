@@ -13,7 +13,7 @@ from nats.errors import Error
 from nats.js import JetStreamContext, api
 from nats.js.errors import NoStreamResponseError, NotFoundError, ServiceUnavailableError
 
-from calibrate.config import NatsSettings
+from calibrate.model.settings import NatsSettings
 from calibrate.supervision.credentials import MissingPassword, password_variable
 from calibrate.supervision.delivery import ACK_WAIT_S, ATTEMPT_S, DUPLICATE_WINDOW_S, BusError
 

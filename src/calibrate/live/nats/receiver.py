@@ -12,11 +12,11 @@ from pathlib import Path
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 
-from calibrate.config import Settings
-from calibrate.config.values import NAME
 from calibrate.live.nats.bus import ID_HEADER, Bus, connected
 from calibrate.live.store import tasks
 from calibrate.live.store.database import Store, StoreError
+from calibrate.model.settings import Settings
+from calibrate.model.values import NAME
 from calibrate.supervision.delivery import ATTEMPT_S, BusError, Keep, receive
 
 RECONNECT_S = 1.0

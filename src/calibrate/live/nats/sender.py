@@ -1,8 +1,8 @@
 """One attempt to send a task over NATS."""
 
-from calibrate.config import NatsSettings
 from calibrate.live.nats.bus import connected
 from calibrate.live.store.tasks import Task
+from calibrate.model.settings import NatsSettings
 from calibrate.supervision.delivery import BusError, Published, PublishFailed
 
 

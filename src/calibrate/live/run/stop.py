@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 
-from calibrate.config import Settings
 from calibrate.errors import InputError
 from calibrate.live.clock import LiveClock
 from calibrate.live.run import runs
 from calibrate.live.run.kill import end_group
 from calibrate.live.store.database import Store, StoreError
 from calibrate.live.store.journal import Journal
+from calibrate.model.settings import Settings
 from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import Alert, Record
 from calibrate.supervision.session import Dump, Dumped, Kill, SessionGuard, StopWanted

@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from calibrate.config import Settings
 from calibrate.errors import InputError
 from calibrate.live.alerts.channels import channels_of
 from calibrate.live.alerts.outbox import Alerts
@@ -25,6 +24,7 @@ from calibrate.live.store.database import Store, StoreError, event, stamp
 from calibrate.live.store.journal import Journal
 from calibrate.live.store.pruning import prune_if_due
 from calibrate.live.stream import News, WholeRound
+from calibrate.model.settings import Settings
 from calibrate.supervision.clock import pause
 from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import Alert, Record

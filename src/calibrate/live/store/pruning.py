@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from calibrate.config import Settings
-from calibrate.config.durations import HOUR
-from calibrate.config.values import NAME
 from calibrate.live.store import tasks
 from calibrate.live.store.database import Statement, Store, put, stamp
+from calibrate.model.durations import HOUR
+from calibrate.model.settings import Settings
+from calibrate.model.values import NAME
 from calibrate.supervision.health import AVOIDING
 
 EVERY_S = HOUR

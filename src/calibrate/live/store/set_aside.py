@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from calibrate.config.files import replace_text
+from calibrate.sources.files import replace_text
 
 
 def file_of(store: Path, agent: str, task: str) -> Path:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from calibrate.config import WatchSettings
 from calibrate.live.tmux.client import PaneInfo, Tmux
 from calibrate.live.tmux.foreground import AgentFinder, has_unread_input
+from calibrate.model.settings import WatchSettings
 from calibrate.supervision.screen import Capture, Screen, read_screen
 
 REREAD_S = 30  # Even with no output, an agent may have come or gone.

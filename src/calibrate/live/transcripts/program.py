@@ -6,8 +6,8 @@ from typing import Protocol
 
 import psutil
 
-from calibrate.config import WatchSettings
 from calibrate.logs.formats.transcript import Row
+from calibrate.model.settings import WatchSettings
 from calibrate.supervision.events import Record
 from calibrate.supervision.screen import Screen, squeezed
 

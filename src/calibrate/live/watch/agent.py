@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from calibrate.config import Settings
 from calibrate.errors import InputError
 from calibrate.live.alerts.outbox import Alerts
 from calibrate.live.health import StoredHealth
@@ -21,6 +20,7 @@ from calibrate.live.tmux.panes import Panes, View
 from calibrate.live.transcripts.about import about
 from calibrate.live.transcripts.follower import Follower
 from calibrate.live.transcripts.program import shows_prompt
+from calibrate.model.settings import Settings
 from calibrate.supervision.driver import Driver
 from calibrate.supervision.events import LONG_AGO, Alert, Record
 from calibrate.supervision.health import LoopSeen

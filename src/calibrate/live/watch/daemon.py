@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from calibrate.config import Settings
 from calibrate.errors import InputError
 from calibrate.live.alerts.channels import channels_of
 from calibrate.live.alerts.outbox import Alerts
@@ -23,6 +22,7 @@ from calibrate.live.tmux.client import TmuxError
 from calibrate.live.tmux.panes import Panes, View
 from calibrate.live.watch.agent import Agent, Services
 from calibrate.live.watch.locks import PaneLocks
+from calibrate.model.settings import Settings
 from calibrate.supervision.clock import pause
 from calibrate.supervision.events import Alert
 from calibrate.supervision.screen import Screen

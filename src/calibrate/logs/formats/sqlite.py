@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from calibrate.config.durations import HOUR, parse_duration
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.calls import ToolCall
 from calibrate.logs.columns import layout_of
@@ -18,6 +17,7 @@ from calibrate.logs.lines import MAX_LINE, parse_object
 from calibrate.logs.rows import RowReader
 from calibrate.logs.tables import Collector, Loop
 from calibrate.logs.times import Times
+from calibrate.model.durations import HOUR, parse_duration
 from calibrate.text import counted
 
 _TYPES = ("session_start", "session_end", "loop_detected", "checkin", "tool_call")

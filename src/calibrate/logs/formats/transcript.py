@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from calibrate.config import WatchSettings
 from calibrate.logs.calls import ToolCall, fingerprint, of_arguments, of_result
 from calibrate.logs.times import Times
+from calibrate.model.settings import WatchSettings
 from calibrate.supervision.nudge_text import is_a_nudge
 
 MOST_OPEN = 1000  # Of calls with no result, and of sessions: a stream can go on for ever.

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from calibrate.config.durations import ROUND_DURATIONS
 from calibrate.logs.calls import ToolCall
 from calibrate.logs.tables import Collector, Session
 from calibrate.logs.timed_calls import TimedCall
 from calibrate.logs.traces.span import Span
+from calibrate.model.durations import ROUND_DURATIONS
 from calibrate.text import counted
 
 _CALLS, _JOBS = ("model", "tool", "agent"), ("agent", "workflow")

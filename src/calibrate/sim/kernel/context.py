@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from calibrate.config import Settings
+from calibrate.model.settings import Settings
 from calibrate.sim.kernel.alerts import Alerts
 from calibrate.sim.kernel.daemon import Daemon
 from calibrate.sim.kernel.engine import Engine

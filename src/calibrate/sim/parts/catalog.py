@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from calibrate.config import Settings
-from calibrate.config.description import Judge
-from calibrate.config.keys import DEFAULTS, Key, keys_in
 from calibrate.history.invariants.violation import Invariant
+from calibrate.model.description import Judge
+from calibrate.model.keys import DEFAULTS, Key, keys_in
+from calibrate.model.settings import Settings
 from calibrate.sim.kernel.part import Part
 from calibrate.sim.parts.backends import BACKENDS
 from calibrate.sim.parts.fleet.part import FLEET

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from calibrate.config.files import read_text
 from calibrate.errors import InputError
+from calibrate.sources.files import read_text
 
 _SCENARIO_KEY = re.compile(r"^[^\w\n]*(title|duration|seeds|world|faults|incident|expect)\s*[\].=]", re.M | re.I)
 _KEY = re.compile(r"""(\w+)(?::[^\n"']*)?["']?\s*[=.\]]""")
@@ -63,7 +63,7 @@ def _bounds_a_metric(data: Mapping[str, Any], metrics: Collection[str]) -> bool:
 
 def _has_only_our_words(data: Mapping[str, Any], metrics: Collection[str]) -> bool:
     """Or words that are nearly those, and at least one below the headings."""
-    from calibrate.config.keys import FIXED_KEYS
+    from calibrate.model.keys import FIXED_KEYS
     from calibrate.sim.parts.catalog import FAULTS
     from calibrate.sim.scenario.schema import Scenario, World
 

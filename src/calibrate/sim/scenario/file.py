@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from calibrate.config.distributions import Model
-from calibrate.config.files import TomlFile
-from calibrate.config.loader import Config
 from calibrate.errors import InputError, did_you_mean
+from calibrate.model.distributions import Model
+from calibrate.model.loader import Config
 from calibrate.sim.scenario.problems import Location, problems
 from calibrate.sim.scenario.schema import Scenario
+from calibrate.sources.toml_file import TomlFile
 from calibrate.text import quoted
 
 _INTERNAL = {"name", "source", "incident_settings", "own_timers", "recorded_jobs", "most_jobs", "most_attempts"}

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from calibrate.config.keys import DEFAULTS, find_key, nearest_key
-from calibrate.config.timers.tree import Tree
 from calibrate.errors import did_you_mean
+from calibrate.model.keys import DEFAULTS, find_key, nearest_key
+from calibrate.model.timers.tree import Tree
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, METRICS, PARTS, can_suffer, parts_of
 from calibrate.sim.parts.timers.part import JOBS, misfits
 from calibrate.sim.scenario.schema import Bound, Fault, Scenario, World

@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, GetPydanticSchema, model_validator
 
-from calibrate.config import Settings
-from calibrate.config.distributions import (
+from calibrate.model.distributions import (
     Distribution,
     Exponential,
     Fixed,
@@ -19,8 +18,9 @@ from calibrate.config.distributions import (
     Share,
     Uniform,
 )
-from calibrate.config.durations import DAY, HOUR, MINUTE, parse_duration
-from calibrate.config.keys import find_key, value_of
+from calibrate.model.durations import DAY, HOUR, MINUTE, parse_duration
+from calibrate.model.keys import find_key, value_of
+from calibrate.model.settings import Settings
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Rate = Annotated[float, Field(ge=0, lt=1)]

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from calibrate.config import SessionSettings, Settings, WatchSettings
 from calibrate.history.metrics.fleet import FleetMeter
+from calibrate.model.settings import SessionSettings, Settings, WatchSettings
 from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.driver import SimDriver, recorder
 from calibrate.sim.parts.fleet.agent import Agent

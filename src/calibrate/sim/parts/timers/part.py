@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, cycle, islice
 
-from calibrate.config.timers.tree import Tree
 from calibrate.errors import InputError, did_you_mean
 from calibrate.history.facts import FaultBegan, FaultEnded
 from calibrate.history.invariants.timers import overlong_jobs, work_after_cancel
 from calibrate.history.metrics.metric import Metrics
 from calibrate.history.metrics.timers import METRICS, Tally, timer_metrics
 from calibrate.history.record import History
+from calibrate.model.timers.tree import Tree
 from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.engine import Engine, Steps
 from calibrate.sim.kernel.faults import Faults

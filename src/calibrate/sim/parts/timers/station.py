@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
-from calibrate.config.timers.tree import Tree
 from calibrate.history.metrics.timers import Tally
+from calibrate.model.timers.tree import Tree
 from calibrate.sim.kernel.engine import Engine
 from calibrate.sim.kernel.faults import Faults
 from calibrate.sim.parts.timers.work import Draws

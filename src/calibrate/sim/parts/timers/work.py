@@ -6,9 +6,9 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from calibrate.config.distributions import Distribution, Fixed, Observed, Sampler
-from calibrate.config.timers.tree import Tree
 from calibrate.errors import InputError
+from calibrate.model.distributions import Distribution, Fixed, Observed, Sampler
+from calibrate.model.timers.tree import Tree
 
 OWN_TIME = ""
 

@@ -1,1 +1,0 @@
-"""Where a deployment's variables come from: env files, Compose and Kubernetes."""

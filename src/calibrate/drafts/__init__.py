@@ -1,0 +1,1 @@
+"""A first tree of timers, guessed from a deployment and its logs."""

@@ -1,0 +1,1 @@
+"""What the work of each timer needs, and replays of that work."""

@@ -1,0 +1,105 @@
+"""Finding the hangs that an SDK's retries hide: a call that hung once lasts a timeout, a pause and a normal call.
+
+The log may be older than the config, so the timeout is read from the durations themselves. Its mark is a second copy
+of their distribution, which begins abruptly at a round time plus the first pause.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from calibrate.logs.checkins import Floats
+from calibrate.model.durations import ROUND_DURATIONS
+from calibrate.model.timers.timer import Timer
+from calibrate.supervision.worst_case import pauses_s
+
+FEWEST_CALLS, MOST_HUNG_SHARE = 20, 0.35
+_BY_CHANCE, _BY_CHANCE_AMONG_MANY, _SAME_SHAPE = 0.01, 1e-4, 0.001
+_FEWEST_ALIKE = 3
+
+
+@dataclass(frozen=True)
+class HiddenHangs:
+    """For each call, how many of its attempts ran into `timeout`, and what the last one needed."""
+
+    timeout: float
+    hangs: np.ndarray
+    needs: Floats
+
+
+def timeout_of_each_attempt(took: float, timer: Timer) -> float | None:
+    """If this is the time in which every attempt of a call runs into one timeout.
+
+    Only the pauses make such a time stand out from a single round timeout, so without them it must be the config's.
+    """
+    attempts = timer.most_attempts
+    if not 1 < attempts < inf:
+        return None
+    most, least = ((took - pauses_s(timer, attempts - 1, chance)) / attempts for chance in (1, 0))
+    candidates = (timer.timeout or 0, *(ROUND_DURATIONS if timer.backoff.first else ()))
+    return next((each for each in candidates if least - min(0.02 * least + 0.02, 0.1) <= each <= most + 0.01), None)
+
+
+def hidden_hangs(durations: Floats, failed_after: Sequence[float], timer: Timer) -> HiddenHangs | None:
+    """`durations` are of calls that succeeded. Those that lost every attempt to a timeout show which one it was."""
+    if timer.most_attempts < 2 or timer.kind not in ("total", "idle") or len(durations) < FEWEST_CALLS:
+        return None
+    shown = Counter(timeout_of_each_attempt(seconds, timer) for seconds in failed_after).most_common(1)
+    for timeout, count in shown:
+        is_sure = timeout == timer.timeout or count >= _FEWEST_ALIKE
+        if timeout and is_sure and (durations > timeout).mean() <= MOST_HUNG_SHARE:
+            return _without_hangs(durations, timer, timeout)
+    if timer.timeout and _shows(durations, timer, timer.timeout, _BY_CHANCE, is_configured=True):
+        return _without_hangs(durations, timer, timer.timeout)
+    # A shorter candidate would fit as well where hangs begin a little after it, so the longest comes first.
+    for timeout in reversed(ROUND_DURATIONS):
+        if _shows(durations, timer, timeout, _BY_CHANCE_AMONG_MANY, is_configured=False):
+            shorter = [each for each in ROUND_DURATIONS if each <= 0.55 * timeout]  # This may be the second hang.
+            first = (each for each in reversed(shorter) if _shows(durations, timer, each, _BY_CHANCE_AMONG_MANY, False))
+            return _without_hangs(durations, timer, next(first, timeout))
+    return None
+
+
+def _without_hangs(durations: Floats, timer: Timer, timeout: float) -> HiddenHangs:
+    hangs, needs = np.zeros(len(durations), int), durations.copy()
+    for count in range(1, int(min(timer.most_attempts, 12))):
+        again = durations >= count * timeout + pauses_s(timer, count, chance=1)
+        hangs[again] = count
+        needs[again] = np.maximum(durations[again] - count * timeout - pauses_s(timer, count, chance=0.5), 1e-3)
+    return HiddenHangs(timeout, hangs, needs)
+
+
+def _shows(durations: Floats, timer: Timer, timeout: float, by_chance: float, is_configured: bool) -> bool:
+    from scipy.special import bdtrc
+
+    edge = timeout + pauses_s(timer, 1, chance=1)
+    plain, late = durations[durations < edge], durations[durations >= edge]
+    if not 0 < len(late) <= MOST_HUNG_SHARE * len(durations):
+        return False
+    jitter = pauses_s(timer, 1) - pauses_s(timer, 1, chance=1)
+    width = float(np.quantile(plain, 0.75)) + jitter
+    if width > timeout / 1.5:
+        return False
+    # Any tail thins out, so it has fewer calls just after a time than just before it.
+    after, before = int((late < edge + width).sum()), int((plain >= edge - width).sum())
+    needs = _without_hangs(late, timer, timeout).needs
+    is_abrupt = after > 0 and bdtrc(after - 1, after + before, 0.5) < by_chance
+    if is_configured:  # A few are enough, if they stand apart just where hangs would.
+        is_abrupt |= after >= max(4 * before, len(late) / 4) and bool(np.median(needs) <= plain.max() + jitter)
+    return is_abrupt and _same_shape(needs, plain, jitter)
+
+
+def _same_shape(needs: Floats, plain: Floats, jitter: float) -> bool:
+    """The test of Kolmogorov and Smirnov, with the jitter and a little overhead allowed for."""
+    from scipy.special import kolmogorov
+
+    slack = jitter / 2 + 0.1 * float(np.median(plain)) + 0.02
+    needs, plain = np.sort(needs), np.sort(plain)
+    ranks = np.arange(1, len(needs) + 1) / len(needs)
+    too_short = ranks - np.searchsorted(plain, needs + slack, "right") / len(plain)
+    too_long = np.searchsorted(plain, needs - slack, "left") / len(plain) - (ranks - 1 / len(needs))
+    distance = max(too_short.max(), too_long.max(), 0.0)
+    return bool(kolmogorov(distance * np.sqrt(len(needs))) > _SAME_SHAPE)

@@ -1,0 +1,136 @@
+"""What the logged calls of one timer needed, and how many of their attempts hung or failed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import inf, sqrt
+
+import numpy as np
+
+from calibrate.evidence.fit import MOST_RAISE, Sample, extrapolated
+from calibrate.evidence.hangs import diagnose
+from calibrate.evidence.timers.hidden_hangs import hidden_hangs, timeout_of_each_attempt
+from calibrate.logs.tables import Session
+from calibrate.logs.timed_calls import TimedCall
+from calibrate.model.timers.timer import Timer
+
+JUST_OVER = 1.05
+_AT_THE_LIMIT, _FEWEST_LATE, _MOST_HUNG_SHARE = 0.95, 3, 0.5
+
+
+@dataclass
+class Needs:
+    """`seconds` has each call that did its work, or would have. What a `slow` one needed is a guess, as it was cut off.
+
+    `hangs` counts attempts, of which `hidden` were inside a call that went on to succeed.
+    """
+
+    seconds: dict[TimedCall, float] = field(default_factory=dict)
+    lost_s: dict[TimedCall, float] = field(default_factory=dict)  # To hidden hangs.
+    failed_from_inside: dict[TimedCall, float] = field(default_factory=dict)  # And how long each lasted.
+    slow: list[TimedCall] = field(default_factory=list)
+    cut_at: float = 0.0
+    hangs: int = 0
+    hidden: int = 0
+    hidden_timeout: float = 0.0
+    errors: int = 0
+
+    @property
+    def attempts(self) -> int:
+        return len(self.seconds) + self.hangs + self.errors
+
+    def silence_of(self, call: TimedCall) -> float | None:
+        """The first output shows the least that its longest silence can have been."""
+        first = call.first_output_s
+        return (
+            None
+            if first is None or call.outcome != "success"
+            else min(max(first - self.lost_s.get(call, 0.0), 1e-3), self.seconds[call])
+        )
+
+
+def needs_of(calls: Sequence[TimedCall], timer: Timer, allowed: float, is_innermost: bool) -> Needs:
+    """`allowed` is the share of these calls that a limit may cut off."""
+    needs = Needs()
+    succeeded = [call for call in calls if call.outcome in ("success", "unknown", "noop") and call.duration_s]
+    needs.seconds = {call: call.duration_s or 0.0 for call in succeeded}
+    if is_innermost:
+        usual_s = float(np.quantile(list(needs.seconds.values()) or [0], 0.9))
+        failed = [call.duration_s or 0 for call in calls if call.outcome in ("failure", "timeout")]
+        _take_out_hidden_hangs(needs, [seconds for seconds in failed if seconds > usual_s], timer)
+    late_from = _late_from(calls, timer, list(needs.seconds.values()))
+    cut_off = []
+    for call in calls:
+        if call.outcome == "timeout" or (
+            call.outcome in ("failure", "stopped") and (call.duration_s or 0) >= late_from
+        ):
+            cut_off.append(call)
+        elif call.outcome == "failure" and (not is_innermost or _is_an_answer(call)):
+            needs.seconds[call] = call.duration_s or 0.0
+        elif call.outcome == "failure":
+            needs.errors += 1
+    if cut_off:
+        _sort_cut_offs(needs, cut_off, timer, allowed)
+    return needs
+
+
+def _is_an_answer(call: TimedCall) -> bool:
+    """A tool's error goes to the model, and the job goes on."""
+    return call.kind == "tool" and not (call.parent and call.parent.outcome == "failure")
+
+
+def _take_out_hidden_hangs(needs: Needs, failed_after: Sequence[float], timer: Timer) -> None:
+    """In a stream, the wait for a retry comes before the first output, and an idle limit does not bound the rest."""
+    calls = list(needs.seconds)
+    by_silence = timer.kind == "idle"
+    waits = np.array([(by_silence and call.first_output_s) or needs.seconds[call] for call in calls], float)
+    if found := hidden_hangs(waits, failed_after, timer):
+        needs.hangs = needs.hidden = int(found.hangs.sum())
+        needs.hidden_timeout = found.timeout
+        for index in np.flatnonzero(found.hangs):
+            needs.seconds[calls[index]] -= waits[index] - found.needs[index]
+            needs.lost_s[calls[index]] = waits[index] - found.needs[index]
+
+
+def _late_from(calls: Sequence[TimedCall], timer: Timer, finished: Sequence[float]) -> float:
+    """A timeout may be logged as any other error. Errors come early, so one from this time on counts as one."""
+    at_the_limit = _AT_THE_LIMIT * timer.cancels_after
+    if not finished:
+        return at_the_limit
+    slowest = float(np.quantile(finished, 0.99))
+    failed = [call.duration_s or 0 for call in calls if call.outcome in ("failure", "stopped")]
+    late = sum(seconds > slowest for seconds in failed)
+    return min(at_the_limit, slowest if late >= max(_FEWEST_LATE, 0.05 * len(failed)) else inf)
+
+
+def _sort_cut_offs(needs: Needs, calls: list[TimedCall], timer: Timer, allowed: float) -> None:
+    """Into hangs and slow calls. A hang is drawn afresh for each attempt, so a call that lost them all was slow."""
+    finished = list(needs.seconds.values())
+    longest = max(finished, default=0.0)
+    unknown = max((call.duration_s or 0 for call in calls), default=0) or timer.timeout or longest
+    took = [call.duration_s or unknown for call in calls]
+    each = [timeout_of_each_attempt(seconds, timer) or 0 for seconds in took]
+    limits = [
+        limit if limit and (longest <= JUST_OVER * limit or limit == timer.timeout) else s
+        for limit, s in zip(each, took, strict=True)
+    ]
+    runs = [Session("success", duration_s=seconds or 1e-6) for seconds in finished]
+    hung = diagnose([*runs, *(Session("timeout", duration_s=limit) for limit in limits)], allowed).hung[len(runs) :]
+
+    lost_all = np.array(limits) < np.array(took)
+    by_chance = len(finished) * (needs.hidden / max(needs.attempts, 1)) ** timer.most_attempts
+    hung[lost_all] = lost_all.sum() <= by_chance + 3 * sqrt(by_chance)
+    if len(calls) > _MOST_HUNG_SHARE * (len(calls) + len(finished)):
+        hung[:] = False
+    needs.hangs += int(hung.sum())
+
+    slow = [(call, limit) for call, limit, has_hung in zip(calls, limits, hung, strict=True) if not has_hung and limit]
+    needs.slow = [call for call, _ in slow]
+    needs.cut_at = float(np.median([limit for _, limit in slow])) if slow else 0.0
+    values = np.array([*finished, *(limit for _, limit in slow)])
+    sample = Sample(values, np.arange(len(values)) >= len(finished), "call")
+    steps = min(len(slow), 50)
+    guesses = [
+        extrapolated(sample, needs.cut_at, (step + 0.5) / steps * len(slow) / len(values)) for step in range(steps)
+    ]
+    for number, (call, limit) in enumerate(slow):
+        needs.seconds[call] = min(max(guesses[number % steps], JUST_OVER * limit), MOST_RAISE * limit)

@@ -1,0 +1,1 @@
+"""The second stage: the values of a deployment as settings, and as trees of timers."""

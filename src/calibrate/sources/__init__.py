@@ -1,0 +1,1 @@
+"""The first stage: files as values, each with its origin. It knows nothing of settings or rules."""
