@@ -8,17 +8,18 @@ import numpy as np
 from benchmarks.fleets import fleet
 from benchmarks.run_worlds import run_world
 from calibrate.advice.suggest import advise
-from calibrate.check.checker import Checker, Terms
+from calibrate.evidence.scenarios import built_in_scenarios
 from calibrate.logs.tables import Logs
 from calibrate.model.deployment import Deployment
 from calibrate.model.loader import Config
-from calibrate.sim.scenario.file import built_in_files, load_scenario
 from calibrate.sim.sweep import Sweep
+from calibrate.sources.origin import Origin
+from calibrate.verdict.checker import Checker, Terms
 
 
 def config_of(values: dict[str, object], base: Config) -> Config:
     for key, value in values.items():
-        base = base.with_value(key, value, "fleet.toml")
+        base = base.with_value(key, value, Origin(label="fleet.toml"))
     return base
 
 
@@ -36,7 +37,7 @@ def errors_after_advice(seed: int) -> list[str]:
         "session.on_deadline": "kill",
     }
     old = config_of(values, Config())
-    new = config_of(advise(logs, old.credited).values_to_write(), old)
-    checker = Checker(Sweep(), [load_scenario(name) for name in built_in_files()], Terms(logs=logs))
+    new = config_of({each.key: each.value for each in advise(logs, old.credited).advice if each.to_write}, old)
+    checker = Checker(Sweep(), built_in_scenarios(), Terms(logs=logs))
     judgement = checker.judge(Deployment("", new), Deployment("", old))
     return [finding.message for finding in judgement.findings if finding.severity == "error"]

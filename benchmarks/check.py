@@ -8,14 +8,16 @@ from random import Random
 
 from benchmarks.check_changes import HARMFUL, HARMLESS
 from benchmarks.common import publish, share_of, table
-from calibrate.check.checker import Checker, Terms
-from calibrate.check.verdict import verdict_on
+from calibrate.evidence.scenarios import load_scenario
 from calibrate.model.deployment import Sources, load_sources
 from calibrate.model.keys import DEFAULTS, differences, key_named, value_of
-from calibrate.sim.scenario.file import built_in_files, load_scenario
+from calibrate.sim.scenario.file import built_in_files
 from calibrate.sim.sweep import Sweep, executor_for
+from calibrate.verdict.checker import Checker, Terms
+from calibrate.verdict.verdict import verdict_on
 
-GROUPS, EACH, SEED = 6, 25, 1
+GROUPS, EACH, SEED = 6, 25, 2
+FIRST_SEED = 20_000
 Change = tuple[str, str]
 
 
@@ -53,7 +55,7 @@ def judge(seed: int, changes: Sequence[Change]) -> list[Judged]:
     built_in = [load_scenario(name) for name in built_in_files()]
     checker, judged = Checker(Sweep(first_seed=seed), built_in, Terms(strict=True)), []
     for old, new in (map(sources, change) for change in changes):
-        errors = [finding for _, finding in verdict_on(checker, new, old).findings if finding.severity == "error"]
+        errors = [finding for finding in verdict_on(checker, new, old).findings if finding.severity == "error"]
         rules = list(dict.fromkeys(finding.rule or finding.setting for finding in errors))
         judged.append(Judged(bool(rules) and not verdict_on(checker, new).passed, rules, is_doubled(old, new)))
     return judged
@@ -83,12 +85,12 @@ def harmful_row(change: tuple[str, str, str], judged: Judged) -> tuple[str, ...]
     )
 
 
-def main() -> None:
+def main(first_seed: int = FIRST_SEED) -> None:
     random = Random(SEED)
     groups = [[harmless(random) for _ in range(EACH)] for _ in range(GROUPS)]
     halves = [[change[:2] for change in half] for half in (HARMFUL[::2], HARMFUL[1::2])]
     with executor_for() as executor:
-        seeds = range(1000, 1000 * (GROUPS + 3), 1000)
+        seeds = range(first_seed, first_seed + 1000 * (GROUPS + 2), 1000)
         even, odd, *by_group = (executor.map if executor else map)(judge, seeds, [*halves, *groups])
     bad = [each for pair in zip(even, odd, strict=True) for each in pair]
     good = [each for group in by_group for each in group]
@@ -113,7 +115,7 @@ def main() -> None:
         "## Method",
         "Both lists are model-written, in `benchmarks/check_changes.py`, and were fixed before they were first run. A "
         "harmless change moves one or two settings by 25 to 50% from the defaults. All run on the built-in workload, "
-        "on seeds from 1,000 up.",
+        f"on seeds from {first_seed:,} up.",
         "The scenarios, and the size from which a metric counts as worse, were tuned on seed 0 and on each setting at "
         "0.02, 0.5, 1.5 and 50 times its default. The harmless list was written after that, and leaves out moves that "
         "take a threshold to the edge of healthy work. So neither list is independent of the tuning, and the figures "

@@ -11,13 +11,10 @@ import numpy as np
 
 from benchmarks.common import publish, share_of, table
 from benchmarks.stacks import Stack, Truth, Values
-from calibrate.advice.timers.advise import advise_tree, changes_in
-from calibrate.evidence.timers.replay import Replays
-from calibrate.evidence.timers.workload import timer_workload
 from calibrate.logs.reader import read_logs
 from calibrate.model.durations import round_duration_above, round_duration_below
 from calibrate.model.loader import load_config
-from calibrate.model.timers.names import Names
+from calibrate.verdict.timer_advice import advise_timers
 
 FIRST_SEED, STACKS = 10_000, 72  # The advice was tuned on seeds under 1,000.
 LOGS = (1000, 5000)
@@ -52,9 +49,8 @@ def starting_values(stack: Stack, start: str) -> Values:
 
 def advised(log: Path, current: Values) -> Values:
     (path := log.with_suffix(".toml")).write_text(CONFIG.format(current))
-    config = load_config(path)
-    workload = timer_workload(config, read_logs([log]))
-    new = changes_in(advise_tree(workload.put_on(workload.tree), Replays(workload), Names(config)))
+    advice = advise_timers(load_config(path), read_logs([log]), prove=False).section.advice
+    new = {each.key: each.value for each in advice if each.to_write}
     return Values(
         new.get("timers.model.timeout", current.timeout),
         int(new.get("timers.model.retries", current.retries)),

@@ -9,8 +9,8 @@ from statistics import median
 
 from benchmarks.common import CALIBRATE, ROOT, cost_of, public_logs, publish, table
 from benchmarks.speed import TIMEOUTS, bare_timeouts, cpu_s
+from calibrate.evidence.timers.gathering import evidence_on
 from calibrate.evidence.timers.replay import Replays
-from calibrate.evidence.timers.workload import timer_workload
 from calibrate.model.loader import load_config
 
 SPANS = 1_000_000
@@ -29,10 +29,10 @@ READS = "import sys, pathlib, calibrate.logs.reader as r\nr.read_logs([pathlib.P
 
 
 def timeouts_per_attempt(config: Path) -> float:
-    workload = timer_workload(load_config(config), None)
-    attempts = sum(tally.attempts for tally in Replays(workload).tallies(workload.tree).values())
+    evidence = evidence_on(load_config(config), None)
+    attempts = sum(tally.attempts for tally in Replays(evidence).tallies(evidence.tree).values())
     return median(
-        cpu_s(lambda: Replays(workload).tallies(workload.tree)) / attempts / (cpu_s(bare_timeouts) / TIMEOUTS)
+        cpu_s(lambda: Replays(evidence).tallies(evidence.tree)) / attempts / (cpu_s(bare_timeouts) / TIMEOUTS)
         for _ in range(5)
     )
 

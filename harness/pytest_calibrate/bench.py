@@ -8,12 +8,14 @@ from typing import Any
 import pytest
 
 from calibrate.errors import InputError
+from calibrate.evidence.scenarios import load_scenario
+from calibrate.evidence.timers.named_logs import with_named_logs
 from calibrate.history.metrics.metric import Metrics
 from calibrate.model.loader import Config
 from calibrate.model.settings import Settings
 from calibrate.report.replay import failure_message, replay_command
-from calibrate.sim.scenario.file import load_scenario, scenario_from
-from calibrate.sim.scenario.schema import Scenario
+from calibrate.sim.scenario.file import scenario_from
+from calibrate.sim.schema import Scenario
 from calibrate.sim.simulate import simulate
 from calibrate.sim.trial import run_trial
 from pytest_calibrate.components import Components, substituted
@@ -83,6 +85,7 @@ class Bench:
         chosen = scenario.incident_settings if incident else settings
         if chosen is None:
             scenario, chosen = self.deployed.workload.applied(scenario, self.config.credited)
+        chosen = with_named_logs(chosen if chosen.timers else scenario.on_its_timers(chosen))
         theirs = replace(self.components, **components)
         with substituted(theirs) as substitutes:
             trial = run_trial(scenario, chosen, substitutes=substitutes)

@@ -7,16 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from calibrate.check import coverage
-from calibrate.check.checker import Checker, Terms
 from calibrate.errors import InputError
+from calibrate.evidence import coverage
+from calibrate.evidence.scenarios import load_scenario
 from calibrate.history.metrics.metric import spoken_metric
 from calibrate.model.deployment import Deployment
 from calibrate.model.settings import Settings
-from calibrate.sim.scenario.file import built_in_files, is_built_in, load_scenario
-from calibrate.sim.scenario.schema import Bound, Scenario
+from calibrate.sim.scenario.file import built_in_files, is_built_in
+from calibrate.sim.schema import Bound, Scenario
 from calibrate.sim.sweep import Sweep
 from calibrate.sim.trial import run_trial
+from calibrate.verdict.checker import Checker, Terms
+from calibrate.verdict.remedies import RemedySet
 from pytest_calibrate.bench import Bench
 from pytest_calibrate.components import NOT_SHOWN_BY_THEIRS
 from pytest_calibrate.project import deployed_in, short
@@ -99,7 +101,9 @@ class WorkloadCase:
         for each in bench.per_container():
             bench.request.node.user_properties.append(("calibrate_config", each.config_name))
             checker = Checker(Sweep(), [], Terms(logs=each.deployed.logs))
-            findings = checker.judge(Deployment(each.deployed.container, each.config)).findings
+            judgement = checker.judge(Deployment(each.deployed.container, each.config))
+            remedies = RemedySet([judgement])
+            findings = [remedies.told(found, each.config) for found in judgement.findings]
             errors += [f"{found.source}: {found.message}" for found in findings if found.severity == "error"]
         if errors:
             pytest.fail("\n".join(errors), pytrace=False)

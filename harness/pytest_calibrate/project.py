@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from calibrate.check.workload import Workload, workload_of
+from calibrate.advice.choice_of_workload import workload_of
+from calibrate.advice.workload import Workload
 from calibrate.errors import InputError
 from calibrate.model.deployment import load_sources
 from calibrate.model.loader import Config

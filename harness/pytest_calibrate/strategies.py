@@ -11,7 +11,7 @@ from calibrate.sim.parts.backends import BACKENDS
 from calibrate.sim.parts.catalog import FAULTS, can_suffer, part_with_fault
 from calibrate.sim.parts.timers.part import JOBS
 from calibrate.sim.parts.turns import TURNS
-from calibrate.sim.scenario.schema import World
+from calibrate.sim.schema import World
 
 Tables = dict[str, Any]
 # Every fault has healed after 3 h, which leaves time for the liveness bound. Health cooldowns need a longer run.
@@ -100,7 +100,10 @@ _KEYS_OF_ANY_TIMER = {
     "hangs": _one(0.1),
     "errors": _one(0.2),
     "redraw": _one(True),
+    "streams": _one(True, False),
+    "obeys_retry_after": _one(False),
 }
+_PERCENTILES = {"dist": "percentiles", "p50": "4s", "p99": "70s"}
 _KEYS_OF_WORK = {"silence": _one("2s", _exponential("20s"))}
 
 
@@ -114,11 +117,13 @@ def _tree(draw: st.DrawFn, needs_grace: bool) -> Tables:
         if kind in ("idle", "lease"):
             timer |= draw(_tables(heartbeat=_one("2s", "1m")))
         if timers:
-            timer |= draw(_tables({"inside": _one(*reversed(timers))}, calls=_one(2)))
+            timer |= draw(_tables({"inside": _one(*reversed(timers))}, calls=_one(2), optional=_one(True)))
         timers[name] = timer
     for name, timer in timers.items():
         if all(other.get("inside") != name for other in timers.values()):
-            timer |= draw(_tables({"takes": _one("10s", _exponential("40s"), "20m")}, **_KEYS_OF_WORK))
+            timer |= draw(_tables({"takes": _one("10s", _exponential("40s"), "20m", _PERCENTILES)}, **_KEYS_OF_WORK))
+        else:
+            timer |= draw(_tables({}, order=_one("parallel", "fallback")))
     return timers
 
 

@@ -45,3 +45,8 @@ def percent(share: float) -> str:
     if 0.999 < share < 1:
         return ">99.9%"
     return f"{share:.1%}".replace(".0%", "%")
+
+
+def continued(sentence: str) -> str:
+    """For the middle of another. A name keeps its capitals."""
+    return sentence[0].lower() + sentence[1:] if re.match(r"[A-Z][a-z]*[ ,]", sentence) else sentence

@@ -92,7 +92,7 @@ def test_the_workflows_pytest_reads_the_sources_and_the_workload(repository):
     repository.commit({"fleet.toml": CONFIG + "[workload]\nrounds = 8\n"})
     assert repository.step("pytest").returncode == 0
     repository.commit({"fleet.toml": CONFIG + "[workload]\nrounds = 30\n"})
-    assert "On your [workload]" in repository.step("pytest").stdout
+    assert "On the declared workload" in repository.step("pytest").stdout
 
 
 def test_a_config_that_cannot_be_read_is_one_error_in_pytest(repository):
@@ -113,7 +113,7 @@ def test_the_commit_that_adopts_the_check_is_compared_with_the_old_manifest(cli,
     repository.commit({"fleet.toml": CONFIG, "deploy/agent.env": "TURN_ROUNDS=5000"})
     result = cli("check", "--baseline-ref", "HEAD~1", "--format", "json")
     assert "regression" in findings(result)["turn.max_tool_calls"]
-    assert "HEAD~1 has no fleet.toml" in result.err
+    assert "The baseline has no fleet.toml of its own" in result.out
 
 
 def test_a_source_that_was_dropped_is_noticed(cli, repository):

@@ -8,8 +8,8 @@ import openai
 import pytest
 import tenacity
 
+from calibrate.model.loaded_tree import LoadedTree
 from calibrate.model.timers.presets import PRESETS
-from calibrate.model.timers.tree import Tree
 from calibrate.sim.scenario.file import scenario_from
 from calibrate.supervision.worst_case import WorstCase, pauses_s
 from tests.conformance.model_server import HANG, ModelServer, Reply
@@ -40,7 +40,7 @@ def failure_of(ask, server):
 
 
 def tree_of(timers):
-    return Tree(scenario_from({"world": {"jobs": 1}, "timers": timers}).own_timers)
+    return LoadedTree.declared(scenario_from({"world": {"jobs": 1}, "timers": timers}).own_timers)
 
 
 @each_sdk

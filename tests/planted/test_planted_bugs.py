@@ -1,6 +1,7 @@
 import pytest
 
-from calibrate.sim.scenario.file import built_in_files, load_scenario
+from calibrate.evidence.scenarios import load_scenario
+from calibrate.sim.scenario.file import built_in_files
 from tests.planted.bugs import BUGS, failing_with
 
 

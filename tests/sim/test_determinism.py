@@ -5,16 +5,18 @@ import sys
 import pytest
 
 from calibrate.config import Settings
+from calibrate.evidence.scenarios import load_scenario
 from calibrate.history.facts import FaultBegan, TaskCreated
 from calibrate.history.record import digest
-from calibrate.sim.scenario.file import built_in_files, load_scenario, scenario_from
+from calibrate.sim.scenario.file import built_in_files, scenario_from
 from calibrate.sim.simulate import simulate
 from tests.support import settings_with
 
 DIGESTS = """
 from calibrate.config import Settings
 from calibrate.history.record import digest
-from calibrate.sim.scenario.file import built_in_files, load_scenario
+from calibrate.evidence.scenarios import load_scenario
+from calibrate.sim.scenario.file import built_in_files
 from calibrate.sim.simulate import simulate
 for name in built_in_files():
     print(digest(simulate(load_scenario(name), Settings(), 7, timeline=True).history.entries))

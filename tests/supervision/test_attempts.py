@@ -2,6 +2,7 @@ from itertools import pairwise
 
 import pytest
 
+from calibrate.model.timers.kinds import KINDS
 from calibrate.model.timers.timer import Backoff
 from calibrate.supervision.attempts import (
     CALL_CANCELLED,
@@ -26,8 +27,8 @@ from calibrate.supervision.events import NEVER, TICK
 from tests.support import of, run_until
 
 
-def begun(chance=0.0, ends_by=NEVER, **policy):
-    attempts = Attempts(Policy(**policy), chance, ends_by)
+def begun(chance=0.0, ends_by=NEVER, kind="total", **policy):
+    attempts = Attempts(Policy(kind=KINDS[kind], **policy), chance, ends_by)
     assert attempts.handle(CALL_WANTED, 0) == [StartAttempt(1)]
     return attempts
 

@@ -2,8 +2,8 @@ from math import inf
 
 import pytest
 
+from calibrate.model.loaded_tree import LoadedTree
 from calibrate.model.timers.timer import Backoff, Timer
-from calibrate.model.timers.tree import Tree
 from calibrate.sim.scenario.file import scenario_from
 from calibrate.supervision.worst_case import WorstCase, pauses_s
 from tests.timers import metrics_of, nested
@@ -11,7 +11,7 @@ from tests.timers import metrics_of, nested
 
 def worst(timers, **options):
     scenario = scenario_from({"world": {"jobs": 1000}, "timers": timers})
-    return WorstCase(Tree(scenario.own_timers), **options)
+    return WorstCase(LoadedTree.declared(scenario.own_timers), **options)
 
 
 @pytest.mark.parametrize(
@@ -45,8 +45,10 @@ def test_the_longest_call_is_what_a_simulated_hang_takes(timers, seconds):
     assert worst(timers).call_s("job") == seconds == metrics_of(hanging)["time_mean_s:job"]
 
 
-def test_an_idle_limit_bounds_an_inner_call_with_all_its_retries():
-    assert worst(nested(proxy={"kind": "idle", "timeout": 20}, model=MODEL | {"calls": 3})).call_s("proxy") == 60
+@pytest.mark.parametrize(("streams", "seconds"), [(True, 60), (False, 20)])
+def test_an_idle_limit_bounds_each_inner_call_if_it_hears_them_and_else_all_together(streams, seconds):
+    timers = nested(proxy={"kind": "idle", "timeout": 20, "streams": streams}, model=MODEL | {"calls": 3})
+    assert worst(timers).call_s("proxy") == seconds
 
 
 @pytest.mark.parametrize(("one_call", "seconds"), [(False, 5 * 33 + 40), (True, 40)])

@@ -6,15 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, count
 from math import ceil, inf
-from typing import TYPE_CHECKING
 
 from calibrate.model.durations import spoken
 from pytest_calibrate.fleet.job import Job
+from pytest_calibrate.fleet.service import Service
 from pytest_calibrate.fleet.workload import BackendFault
 from pytest_calibrate.model.exchange import Request, Wire
-
-if TYPE_CHECKING:
-    from pytest_calibrate.fleet.backend import Service
 
 MOST_PIECES = 2000
 _JSON, _EVENTS = {"content-type": "application/json"}, {"content-type": "text/event-stream"}
@@ -35,7 +32,7 @@ class Answer:
 class Attempt:
     """`patience_s` is the client's read timeout, which limits each silence. A wait for a worker is silence too."""
 
-    def __init__(self, service: "Service", job: Job, wire: Wire, content: bytes, patience_s: float | None) -> None:
+    def __init__(self, service: Service, job: Job, wire: Wire, content: bytes, patience_s: float | None) -> None:
         self._service, self._job, self._wire, self._loop = service, job, wire, job.run.loop
         self._request: Request = wire.read(json.loads(content))
         self._call = service.call_for(job, content)

@@ -1,24 +1,20 @@
-"""A simulated model service: what it decides for each request."""
+"""A simulated model service, as a test describes it."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import count
-from math import inf
 from random import Random
 from typing import Any
 
 from calibrate.errors import InputError
-from calibrate.model.timers.timer import Timer
-from calibrate.model.timers.tree import Tree
-from calibrate.sim.parts.timers.work import Draws, Work
+from calibrate.evidence.timers.named_logs import with_named_logs
+from calibrate.model.loaded_tree import LoadedTree
+from calibrate.model.settings import Settings
+from calibrate.model.timers.timer import TimerTable
+from calibrate.sim.parts.timers.work import Draws
 from pytest_calibrate.fleet.job import Job
+from pytest_calibrate.fleet.service import TIMER, Service
 from pytest_calibrate.fleet.transport import Transport
-from pytest_calibrate.fleet.workload import BackendFault, Replies, distribution_of, fault_of, reply_of
-from pytest_calibrate.model.exchange import Reply, Request, ToolUse
-
-_TIMER = "backend"
-_HUNG, _FAILS = BackendFault(kind="call_hung"), BackendFault(kind="call_fails")
+from pytest_calibrate.fleet.workload import Replies, distribution_of, fault_of, reply_of
+from pytest_calibrate.model.exchange import Reply, ToolUse
 
 
 class Backend:
@@ -43,7 +39,7 @@ class Backend:
             raise InputError("faults and a script of replies are lists, also where they have only one entry")
         if workers is not None and workers < 1:
             raise InputError(f"workers is 1 or more, or None for no limit, and not {workers}")
-        self.timer = Timer(
+        self.timer = TimerTable(
             takes=distribution_of("takes", takes),
             silence=None if silence is None else distribution_of("silence", silence),
             hangs=hangs,
@@ -58,12 +54,11 @@ class Backend:
         self.requests = 0
         self.transport: Any = Transport(self._service_for)
         try:
-            self._tree = Tree({_TIMER: self.timer})
-            Draws(self._tree, Random(0))  # It reads any log, which must not happen inside a run.
+            self._tree = LoadedTree.declared(with_named_logs(Settings(timers={TIMER: self.timer})).timers)
         except OSError as error:
             raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
 
-    def _service_for(self, job: Job) -> "Service":
+    def _service_for(self, job: Job) -> Service:
         self.requests += 1
         services = job.run.services
         if self not in services:
@@ -71,94 +66,3 @@ class Backend:
             services[self] = Service(self, Draws(self._tree, Random(f"{name}/work")), Random(f"{name}/faults"))
         service: Service = services[self]
         return service
-
-
-@dataclass(eq=False)
-class Call:
-    """The requests of one job that have the same content, until one of them is answered."""
-
-    content: bytes
-    work: Work
-    began: float
-    running: int = 0
-    reply: Reply | None = None
-
-
-@dataclass
-class _Dealings:
-    """Of one job with one backend."""
-
-    calls: dict[bytes, list[Call]] = field(default_factory=dict)
-    replies: int = 0
-    last_use_of_tools: Reply | None = None
-    repeats: dict[BackendFault, bool] = field(default_factory=dict)
-
-
-class Service:
-    """A backend in one run."""
-
-    def __init__(self, backend: Backend, draws: Draws, random: Random) -> None:
-        self.faults, self.ids = backend.faults, count(1)
-        self.workers = asyncio.Semaphore(backend.timer.workers) if backend.timer.workers else None
-        self._backend, self._draws, self._random = backend, draws, random.random
-
-    def call_for(self, job: Job, content: bytes) -> Call:
-        """A slow call is slow again when it is retried. Requests that start together, as in a vote, are no retries."""
-        calls, now = self._dealings(job).calls.setdefault(content, []), job.run.loop.elapsed
-        earlier = (call for call in calls if not call.running or call.began < now)
-        if (call := min(earlier, key=lambda call: call.running, default=None)) is None:
-            job.calls += 1
-            calls.append(call := Call(content, self._draws.work(_TIMER), now))
-        elif self._backend.timer.redraw:
-            call.work = self._draws.work(_TIMER)
-        return call
-
-    def answered(self, job: Job, call: Call) -> None:
-        calls = self._dealings(job).calls
-        if others := [each for each in calls.pop(call.content, ()) if each is not call]:
-            calls[call.content] = others
-
-    def trouble(self, now: float) -> BackendFault | None:
-        for fault in self._active(now):
-            if fault.kind not in ("call_slow", "model_repeats") and self._random() < fault.rate:
-                return fault
-        timer = self._backend.timer
-        draw = self._random() if timer.hangs or timer.errors else inf
-        return _HUNG if draw < timer.hangs else _FAILS if draw < timer.hangs + timer.errors else None
-
-    def slowed_by(self, now: float) -> float:
-        slow = (fault for fault in self._active(now) if fault.kind == "call_slow" and self._random() < fault.rate)
-        return next((fault.factor for fault in slow), 1.0)
-
-    def reply(self, job: Job, call: Call, request: Request, words: int) -> Reply:
-        """A script gives its entries in turn to the calls of each job, and then stays at the last."""
-        dealings, replies = self._dealings(job), self._backend.replies
-        if call.reply:
-            return call.reply
-        if dealings.last_use_of_tools and self._repeats_itself(dealings, job.run.loop.elapsed):
-            job.healthy = False
-            return dealings.last_use_of_tools
-        if callable(replies):
-            call.reply = reply_of(replies(request))
-        else:
-            call.reply = (
-                replies[min(dealings.replies, len(replies) - 1)] if replies else Reply(" ".join(["ok"] * words))
-            )
-        dealings.replies += 1
-        if call.reply.calls:
-            dealings.last_use_of_tools = call.reply
-        return call.reply
-
-    def _repeats_itself(self, dealings: _Dealings, now: float) -> bool:
-        """Such a fault strikes a job or spares it, for as long as it lasts."""
-        faults = (fault for fault in self._active(now) if fault.kind == "model_repeats")
-        return any(dealings.repeats.setdefault(fault, self._random() < fault.rate) for fault in faults)
-
-    def _active(self, now: float) -> list[BackendFault]:
-        return [fault for fault in self.faults if fault.at <= now < fault.ends_at]
-
-    def _dealings(self, job: Job) -> _Dealings:
-        if self not in job.dealings:
-            job.dealings[self] = _Dealings()
-        dealings: _Dealings = job.dealings[self]
-        return dealings

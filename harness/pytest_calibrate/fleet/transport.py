@@ -6,19 +6,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 from pytest_calibrate.fleet.attempt import Attempt, Silence
 from pytest_calibrate.fleet.escapes import Escaped, escape
 from pytest_calibrate.fleet.job import JOB, Job
+from pytest_calibrate.fleet.service import Service
 from pytest_calibrate.model import wire_for
-
-if TYPE_CHECKING:
-    from pytest_calibrate.fleet.backend import Service
 
 
 class Transport:
-    def __init__(self, service_for: Callable[[Job], "Service"]) -> None:
+    def __init__(self, service_for: Callable[[Job], Service]) -> None:
         self._service_for = service_for
 
     async def handle_async_request(self, request: Any) -> Any:

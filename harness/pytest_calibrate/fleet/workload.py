@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 
 from calibrate.errors import InputError, did_you_mean
 from calibrate.model.distributions import BadDistribution, Distribution, parse_distribution
-from calibrate.sim.scenario.schema import Fault
+from calibrate.sim.schema import Fault
 from calibrate.text import listed, quoted
 from pytest_calibrate.model.exchange import Reply, Request, ToolUse
 

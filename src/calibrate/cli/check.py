@@ -13,7 +13,7 @@ from calibrate.text import quoted
 
 if TYPE_CHECKING:
     from calibrate.model.deployment import Deployment, Sources
-    from calibrate.sim.scenario.schema import Scenario
+    from calibrate.sim.schema import Scenario
 
 
 class Form(StrEnum):
@@ -67,15 +67,16 @@ def check(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Judge a config before it is deployed. Exits 1 if it fails."""
-    from calibrate.check.checker import Checker, Terms
-    from calibrate.check.verdict import verdict_on
+    from calibrate.evidence.scenarios import built_in_scenarios
+    from calibrate.model.baseline import baseline_at, baseline_in
     from calibrate.model.deployment import load_sources
     from calibrate.report.check import check_report
     from calibrate.report.files import with_files
     from calibrate.report.junit import junit as as_junit
-    from calibrate.sim.scenario.file import built_in_files, load_scenario
     from calibrate.sim.sweep import Sweep, executor_for
     from calibrate.sources.files import replace_text
+    from calibrate.verdict.checker import Checker, Terms
+    from calibrate.verdict.verdict import verdict_on
 
     if baseline and baseline_ref is not None:
         raise InputError("--baseline and --baseline-ref each give the baseline; use one of them")
@@ -88,7 +89,9 @@ def check(
         warn("--strict is about changes, so it does nothing without --baseline or --baseline-ref")
     given = files or [options.DEFAULT_CONFIG]
     sources = load_sources(given)
-    old = _baseline_in(baseline, sources) if baseline_ref is None else _baseline_at(baseline_ref, given, sources)
+    old: Sources | str | None = baseline_in(baseline, sources) if baseline else None
+    if baseline_ref is not None:
+        old = baseline_at(baseline_ref, given, sources)
     log_paths = logs or list(sources.plan.logs)
     reading = {"since": options.since_from(since, timezone, date_order), "nudges": sources.in_toml.settings.watch}
     terms = Terms(
@@ -99,48 +102,18 @@ def check(
         strict=strict,
     )
     with executor_for(scheduler) as executor, progress("Replaying") as advance:
-        built_in = [load_scenario(path) for path in built_in_files().values()]
-        verdict = verdict_on(Checker(Sweep(executor, seed, seeds, advance), built_in, terms), sources, old)
+        verdict = verdict_on(Checker(Sweep(executor, seed, seeds, advance), built_in_scenarios(), terms), sources, old)
     read = terms.logs.files if terms.logs else ()
-    report = with_files(check_report(verdict, whole=whole), read, whole)
+    report = with_files(check_report(verdict, read, whole=whole), read, whole)
     print(as_junit(verdict) if form == Form.junit else report.render(form), flush=True)
     if junit:
         replace_text(junit, as_junit(verdict))
     if html:
         from calibrate.report.html import page
 
-        replace_text(html, page(with_files(check_report(verdict, whole=True), read, whole=True), []))
+        replace_text(html, page(with_files(check_report(verdict, read, whole=True), read, whole=True), []))
         say(f"Wrote {html}")
     raise typer.Exit(0 if verdict.passed else 1)
-
-
-def _baseline_in(files: list[Path] | None, sources: "Sources") -> "Sources | None":
-    from calibrate.model.deployment import load_sources
-
-    if not files:
-        return None
-    old = load_sources(files, baseline_of=sources)
-    ours = {path.resolve() for path in sources.files}
-    if shared := [str(path) for path in old.files if path not in files and path.resolve() in ours]:
-        warn(f"the baseline also lists {', '.join(shared)}, so a change there is not seen; --baseline-ref would see it")
-    return old
-
-
-def _baseline_at(ref: str, given: list[Path], sources: "Sources") -> "Sources | str":
-    """Or else why there is none. A baseline that cannot be read must not stop the change that mends it."""
-    from calibrate.model.deployment import read_sources
-    from calibrate.model.git import commit_of
-    from calibrate.sources.referred import Files
-
-    with commit_of(ref, given[0]) as commit:
-        try:
-            paths = commit.sources(given)
-            old = read_sources(paths, sources, Files(commit.fetch)) if paths else None
-        except InputError as error:
-            return commit.unmirrored(str(error))
-    for note in commit.notes:
-        warn(note)
-    return old or f"{ref} has none of the files"
 
 
 def _key(name: str, deployment: "Deployment") -> str:
@@ -154,8 +127,8 @@ def _key(name: str, deployment: "Deployment") -> str:
 
 
 def _scenarios(path: Path) -> list["Scenario"]:
+    from calibrate.evidence.scenarios import load_scenario
     from calibrate.sim.scenario.detect import may_be_a_scenario
-    from calibrate.sim.scenario.file import load_scenario
 
     found = [file for file in sorted(path.rglob("*.toml")) if may_be_a_scenario(file)] if path.is_dir() else [path]
     if not found:

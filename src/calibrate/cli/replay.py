@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from calibrate.model.loader import Config
     from calibrate.model.settings import Settings
     from calibrate.report.document import Report
-    from calibrate.sim.scenario.schema import Scenario
+    from calibrate.sim.schema import Scenario
 
 # Below this many simulated agent-hours, starting other processes costs more than it saves.
 _WORTH_A_POOL = 20_000
@@ -43,9 +43,10 @@ def replay(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Run a scenario and show what happened. Exits 1 if it misses an expectation."""
-    from calibrate.check.explain import sufficient_causes, waiting_by_cause
+    from calibrate.evidence.scenarios import load_scenario
+    from calibrate.evidence.timers.named_logs import with_named_logs
     from calibrate.report.replay import replay_report
-    from calibrate.sim.scenario.file import load_scenario
+    from calibrate.search.explain import sufficient_causes, waiting_by_cause
     from calibrate.sim.simulate import simulate
     from calibrate.sim.sweep import Sweep, executor_for
     from calibrate.sources.files import replace_text
@@ -60,6 +61,7 @@ def replay(
         settings = loaded.incident_settings
     else:
         loaded, settings = _on_their_workload(loaded, options.deployed_config(config, container))
+        settings = with_named_logs(settings)
     if settings is None:
         raise InputError(f"{loaded.source}: has no [incident], as no setting caused it; run it without --incident")
     if agent and agent not in loaded.world.agent_names:
@@ -86,7 +88,7 @@ def replay(
 
 def _on_their_workload(scenario: "Scenario", config: "Config") -> tuple["Scenario", "Settings"]:
     """A built-in scenario runs as it does in `calibrate check`."""
-    from calibrate.check.workload import workload_of
+    from calibrate.advice.choice_of_workload import workload_of
     from calibrate.model.keys import differences
     from calibrate.sim.scenario.file import is_built_in
 
@@ -112,8 +114,9 @@ def _on_their_workload(scenario: "Scenario", config: "Config") -> tuple["Scenari
 
 
 def _built_in_scenarios() -> "Report":
+    from calibrate.evidence.scenarios import load_scenario
     from calibrate.report.document import Report, Table
-    from calibrate.sim.scenario.file import built_in_files, load_scenario
+    from calibrate.sim.scenario.file import built_in_files
 
     titles = {name: load_scenario(path).title for name, path in built_in_files().items()}
     return Report("Built-in scenarios", [Table(("name", "title"), list(titles.items()))], {"scenarios": titles})

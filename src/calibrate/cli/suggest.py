@@ -12,8 +12,8 @@ from calibrate.cli.terminal import progress, say
 from calibrate.errors import InputError
 
 if TYPE_CHECKING:
-    from calibrate.advice.suggest import Suggestion
     from calibrate.model.loader import Config
+    from calibrate.verdict.suggestion import Suggestion
     from calibrate.writing.writer import Writer
 
 
@@ -40,11 +40,11 @@ def suggest(
     form: options.Format = options.Form.table,
     seed: options.Seed = 0,
 ) -> None:
-    """Recommend settings from logs, and prove them by replay."""
-    from calibrate.advice.suggest import suggest_for
+    """Recommend settings from logs or a declared workload, and prove them by replay."""
     from calibrate.report.files import with_files
     from calibrate.report.suggestion import suggestion_report
     from calibrate.sources.files import replace_text
+    from calibrate.verdict.suggestion import suggest_for
     from calibrate.writing.writer import Writer
 
     deployment = config or _with_sources(write or []) or options.config_path(None)
@@ -55,23 +55,24 @@ def suggest(
     if writer := Writer(write, deployment, container) if write else None:
         current = writer.current(with_other_toml=config is None)
     logs = logs or list(current.plan.logs)
-    if not logs:
-        raise InputError("name a log, or list your logs under [check] in fleet.toml")
+    if not (logs or current.plan.workload or current.settings.timers):
+        raise InputError("name a log, or in fleet.toml list your logs under [check] or declare a [workload]")
     start = options.since_from(since, timezone, date_order)
-    read = options.logs_from(logs, column, timezone, date_order, since=start, nudges=current.settings.watch)
+    read = None
+    if logs:
+        read = options.logs_from(logs, column, timezone, date_order, since=start, nudges=current.settings.watch)
+    notes, files = (list(read.notes), read.files) if read else ([], ())
     with progress("Fitting and replaying"):
         suggestion = suggest_for(current, read, seed)
         how_to_apply = _how_to_apply(suggestion, current, deployment, changes_only)
-        report_of = partial(suggestion_report, suggestion, list(read.notes), how_to_apply="" if write else how_to_apply)
-        report = with_files(report_of(whole=whole), read.files, whole)
+        report_of = partial(suggestion_report, suggestion, notes, how_to_apply="" if write else how_to_apply)
+        report = with_files(report_of(whole=whole), files, whole)
     print(report.render(form), flush=True)
     if html:
         from calibrate.report.advice_figures import suggestion_pictures
         from calibrate.report.html import page
 
-        replace_text(
-            html, page(with_files(report_of(whole=True), read.files, whole=True), suggestion_pictures(suggestion))
-        )
+        replace_text(html, page(with_files(report_of(whole=True), files, whole=True), suggestion_pictures(suggestion)))
         say(f"Wrote {html}")
     if writer:
         _write(writer, write or [], suggestion, changes_only, how_to_apply)
@@ -100,7 +101,7 @@ def _write(writer: "Writer", paths: list[Path], suggestion: "Suggestion", change
 
     kept = {} if changes_only else suggestion.essential_values
     try:
-        written = writer.write(suggestion.values_to_write(changes_only), kept)
+        written = writer.write(suggestion.values_to_write(changes_only), kept, suggestion.timers.on_record)
     except NotWritten as refusal:
         say("error: nothing was written, as not every value would take effect as advised:")
         for reason in refusal.reasons:
@@ -111,4 +112,4 @@ def _write(writer: "Writer", paths: list[Path], suggestion: "Suggestion", change
     for path, changes in written.items():
         say(f"Wrote to {path}: {', '.join(changes)}")
     if not written:
-        say(f"{paths[0]} is unchanged: the logs call for no new value")
+        say(f"{paths[0]} is unchanged: the workload calls for no new value")

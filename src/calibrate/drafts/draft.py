@@ -80,7 +80,10 @@ def _add(draft: Draft, wanted_name: str, calls: Sequence[TimedCall], patterns: l
     draft.guess(name, "match", patterns, f"{counted(len(calls), 'call')} in the log")
     provider = mode(call.provider.lower() for call in calls)
     if preset := next((each for each in ("anthropic", "openai") if each in provider), None):
-        draft.guess(name, "preset", preset, "the spans name that provider; is it called through its own SDK?")
+        if any(re.fullmatch(r"(Azure)?Chat(OpenAI|Anthropic)(\.\w+)?", call.label) for call in calls):
+            draft.guess(name, "preset", f"langchain-{preset}", "the spans are those of LangChain's chat model")
+        else:
+            draft.guess(name, "preset", preset, "the spans name that provider; is it called through its own SDK?")
     elif any(call.first_output_s for call in calls):
         draft.guess(name, "kind", "idle", "its calls are streams")
     return name

@@ -12,6 +12,7 @@ from calibrate.model.timers.presets import PRESETS
 from calibrate.model.values import parse_value
 from calibrate.sources import fields
 from calibrate.sources.container import Container
+from calibrate.sources.off_the_way import is_a_store
 from calibrate.sources.secrets import looks_secret
 from calibrate.sources.unread import unread_variables
 from calibrate.sources.variables import Environment
@@ -72,6 +73,8 @@ def add_deployment(draft: Draft, containers: Sequence[Container], environment: E
             _add_variable(draft, name, variables[name].value or "", hints, is_timer_like=name in timer_like)
     setting_them = [part for part in containers if part.environment.keys() & draft.env.keys()]
     _add_fields(draft, setting_them or containers)
+    if not setting_them:
+        _add_container(draft, containers)
     _nest(draft)
     return [name for name in timer_like if name not in draft.env]
 
@@ -114,7 +117,7 @@ def _add_variable(draft: Draft, name: str, value: str, hints: set[str], is_timer
 
 
 def _is_readable(key: str, value: str, unit: str | None, preset: str | None) -> bool:
-    if preset and PRESETS[preset].zero_is_endless and value in ("0", "-1"):
+    if preset and (key.rpartition(".")[2], value) in PRESETS[preset].special:
         return True
     try:
         parse_value(key_named(key).about, value, UNITS[unit or "s"])
@@ -133,6 +136,13 @@ def _add_fields(draft: Draft, containers: Sequence[Container]) -> None:
     ):
         if field in present:
             draft.guess(timer, "preset", preset, reason)
+
+
+def _add_container(draft: Draft, containers: Sequence[Container]) -> None:
+    """With no variable to go by, the timers must be told which of several containers runs the jobs."""
+    if len(containers) > 1 and "pod" in draft.timers:
+        likely = [each for each in containers if not is_a_store(each.name, each.image)] or list(containers)
+        draft.guess("pod", "container", likely[0].name, "is this the container that runs the jobs?")
 
 
 def _nest(draft: Draft) -> None:

@@ -17,6 +17,8 @@ MARGIN = 1.2
 # The confidence that a value cuts off no more than is allowed: that which a fit aims for, the least that it accepts
 # in a long tail, and that at which a current value stays. The steps between them keep advice from swinging.
 AIMED, LEAST, TO_STAY = 0.95, 0.85, 0.7
+# Each second of a limit is lost again at every hang. Where that matters it is fitted tightly, and with more confidence.
+TIGHT, TIGHT_MARGIN = 0.99, 1.02
 LEAST_RAISE, MOST_RAISE = 2, 8
 FEWEST_TO_TELL = 5
 SAME_LIMIT = 0.95  # A run that was cut off at this share of a limit met that limit.
@@ -33,6 +35,7 @@ class Sample:
     timed: bool = False  # The values are in order of time, so a change over time can be seen.
     set_aside: int = 0  # How many more the log had, which were not healthy.
     say: Callable[[float], str] = spoken
+    step: float = 1.0  # A limit is a whole number of these.
 
     @classmethod
     def complete(
@@ -129,20 +132,36 @@ def _fit(sample: Sample, allowed: float, what: str) -> Fit:
         longest = float(sample.values.max())
         reason = (
             f"The most in {counted(count, sample.noun)} was {sample.say(longest)}, but bounding the top "
-            f"{percent(allowed)} needs {needed} or more; until then allow at least twice that."
+            f"{_fine(allowed)} needs {needed:,} or more; until then allow at least twice that."
         )
-        return Fit(sample, allowed, "lower_bound", reason, longest, round_up(2 * longest))
+        return Fit(sample, allowed, "lower_bound", reason, longest, round_up(2 * longest, sample.step))
 
     # In a long tail the bound is one of the few longest values, and far above the need. Twice the p99 caps it.
     low = tolerance_bound(sample.values, sample.cut_off, allowed, LEAST) or bound
     typical = kaplan_meier(sample.values, sample.cut_off).outlasted_by(allowed) or bound
-    best = round_up(max(min(MARGIN * bound, 2 * typical), 1.001 * low))
+    best = round_up(max(min(MARGIN * bound, 2 * typical), 1.001 * low), sample.step)
     confidence, shown = (AIMED, bound) if bound <= best else (LEAST, low)
-    reason = (
-        f"With {percent(confidence)} confidence, at most {percent(allowed)} of {sample.noun}s "
-        f"{what} {sample.say(shown)}."
+    return Fit(sample, allowed, "measured", _bounded(sample, allowed, what, confidence, shown), low, best)
+
+
+def tightened(fit: Fit, what: str) -> Fit:
+    """The least value that is safe with the highest confidence, if that is less than the usual one."""
+    sample, allowed = fit.sample, fit.allowed
+    bound = tolerance_bound(sample.values, sample.cut_off, allowed, TIGHT)
+    if fit.status != "measured" or bound is None or TIGHT_MARGIN * bound > (fit.best or 0):
+        return fit
+    reason = _bounded(sample, allowed, what, TIGHT, bound)
+    return replace(fit, reason=reason, low=bound, best=round_up(TIGHT_MARGIN * bound, sample.step))
+
+
+def _bounded(sample: Sample, allowed: float, what: str, confidence: float, bound: float) -> str:
+    return (
+        f"With {percent(confidence)} confidence, at most {_fine(allowed)} of {sample.noun}s {what} {sample.say(bound)}."
     )
-    return Fit(sample, allowed, "measured", reason, low, best)
+
+
+def _fine(share: float) -> str:
+    return percent(share) if share >= 0.01 else f"{100 * share:.2g}%"
 
 
 def _hides_the_tail(sample: Sample, allowed: float, bound: float | None) -> bool:
@@ -172,7 +191,7 @@ def _censored(sample: Sample, allowed: float) -> Fit:
     reason = f"{facts}, {meaning}. The log cannot show how long they needed; measure again under a longer limit."
     finished = MARGIN * float(np.quantile(sample.values, 1 - allowed / 2, method="higher"))
     guess = min(MARGIN * extrapolated(sample, usual, allowed / 2), MOST_RAISE * usual)
-    best = round_up(max(LEAST_RAISE * usual, MARGIN * highest, guess, finished))
+    best = round_up(max(LEAST_RAISE * usual, MARGIN * highest, guess, finished), sample.step)
     return Fit(sample, allowed, "lower_bound", reason, usual, best)
 
 

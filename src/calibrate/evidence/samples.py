@@ -1,13 +1,14 @@
-"""What so many samples can show."""
+"""What so many samples can show, and where they are from."""
 
 from math import ceil, floor, log10
 from typing import Literal
 
 MIN_SAMPLES = 30
 Status = Literal["measured", "lower_bound", "insufficient"]
+Basis = Literal["observed", "declared", "built-in"]
 
 
-def round_up(value: float) -> float:
-    """To two significant digits, and whole."""
-    step = 10.0 ** max(floor(log10(max(value, 1))) - 1, 0)
-    return max(ceil(value / step - 1e-9), 1) * step
+def round_up(value: float, least_step: float = 1.0) -> float:
+    """To two significant digits, and to a whole number of steps."""
+    step = max(10.0 ** (floor(log10(max(value, least_step))) - 1), least_step)
+    return round(max(ceil(value / step - 1e-9), 1) * step, 2)

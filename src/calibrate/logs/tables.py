@@ -12,8 +12,8 @@ import numpy as np
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.calls import ToolCall
 from calibrate.logs.checkins import Checkins, Floats, is_a_glance
+from calibrate.logs.span import Span
 from calibrate.logs.timed_calls import TimedCall, gaps_between
-from calibrate.logs.traces.span import Span
 from calibrate.model.settings import WatchSettings
 from calibrate.text import counted, some_of
 
@@ -71,7 +71,10 @@ class Logs:
         for each in self.sessions:
             if not each.is_also_a_call and (each.duration_s or each.outcome == "timeout"):
                 outcome = each.outcome if each.outcome in ("failure", "timeout", "stopped") else "success"
-                calls.append(TimedCall(each.backend, each.duration_s, each.timestamp, outcome, session="logged"))
+                file = "" if each.backend else each.file
+                calls.append(
+                    TimedCall(each.backend, each.duration_s, each.timestamp, outcome, session="logged", file=file)
+                )
         for call in self.tool_calls:
             if not call.is_also_a_call and call.timestamp and call.end and not call.rejected:
                 outcome = "failure" if call.error else "success"
@@ -121,6 +124,7 @@ class Collector:
         self.loops: list[Loop] = []
         self.calls: list[TimedCall] = []
         self.traces: dict[str, dict[str, Span]] = {}  # By their ids, until all files are read.
+        self.trace_files: list[str] = []  # The first that has each of those.
         self.spans_read = 0
         self.named: set[str] = set()
         self.seen_ids: set[str] = set()
@@ -167,7 +171,7 @@ class Collector:
         self._path, self.file, self.is_in_a_folder = path, str(path), is_in_a_folder
         self.read_as = self._doubt = self._first_skip_here = ""
         self.skipped_here = 0
-        self._rows_before, self._sessions_before = self.rows, len(self.sessions)
+        self._rows_before, self._sessions_before, self._calls_before = self.rows, len(self.sessions), len(self.calls)
 
     def warn(self, doubt: str) -> None:
         """About the present file, whose name goes before it."""
@@ -185,6 +189,9 @@ class Collector:
             self.sessions[self._sessions_before :] = [each for each in own if each not in self._sessions_seen]
             self._doubt = f"repeats {counted(repeats, 'session')} of an earlier file, which count once"
         self._sessions_seen |= timed
+        self.trace_files += [self.file] * (len(self.traces) - len(self.trace_files))
+        for call in self.calls[self._calls_before :]:
+            call.file = self.file
         self._files.append(LogFile(self._path, self.read_as, self._doubt or None))
 
     def skip(self, place: str, cause: object) -> None:

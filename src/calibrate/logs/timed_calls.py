@@ -34,6 +34,8 @@ class TimedCall:
     provider: str = ""
     session: str = ""
     parent: "TimedCall | None" = field(default=None, repr=False)
+    file: str = ""  # Of an outermost call.
+    worked_for_s: float | None = None  # Of a job that was killed: from its first call to the end of its last.
 
     @property
     def job(self) -> "TimedCall":

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from calibrate.model.keys import FIXED_KEYS
+from calibrate.model.timers.tree import timer_of
 from calibrate.sources.origin import DEFAULT, Origin
 
 
@@ -18,8 +19,7 @@ class Binding:
 
     @property
     def timer(self) -> str | None:
-        section, _, rest = self.key.partition(".")
-        return rest.partition(".")[0] if section == "timers" else None
+        return timer_of(self.key)
 
 
 def _bindings() -> dict[str, Binding]:

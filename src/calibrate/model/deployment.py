@@ -1,20 +1,22 @@
 """What is really deployed: files layered left to right, once for each container."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 
 from calibrate.errors import InputError, did_you_mean
-from calibrate.model import caveats as doubts
+from calibrate.model.caveats import Caveat, of_defaults, of_manifests, of_overrides, of_what_is_unseen
 from calibrate.model.keys import DEFAULTS, key_named
 from calibrate.model.loader import Config
+from calibrate.model.placement import Placement, borrowed_values, named, placements
 from calibrate.model.plan import Plan
 from calibrate.model.settings import Settings
-from calibrate.model.timers.resolve import fields_read
 from calibrate.sources.container import Container
 from calibrate.sources.env_files import is_env_file, read_env_file
 from calibrate.sources.manifests import Manifests, is_manifest, read_manifests
+from calibrate.sources.off_the_way import is_a_store, is_off_the_way
 from calibrate.sources.referred import Files
 from calibrate.sources.toml_file import TomlFile
 from calibrate.sources.unread import Unread, unread_fields, unread_variables
@@ -25,12 +27,16 @@ from calibrate.text import quoted
 
 @dataclass(frozen=True)
 class Deployment:
-    """`environment` is None when only TOML was given, which says nothing about variables."""
+    """The config of one container, or of the several that a tree of timers crosses.
+
+    `environment` is None when only TOML was given, which says nothing about variables.
+    """
 
     name: str
     config: Config
     environment: Environment | None = None
-    unseen_secrets: Sequence[str] = field(default_factory=tuple)
+    unseen_secrets: Sequence[str] = ()
+    containers: Sequence[Container] = ()
 
 
 def near_misses(environment: Environment, config: Config) -> dict[str, str]:
@@ -38,8 +44,13 @@ def near_misses(environment: Environment, config: Config) -> dict[str, str]:
     passwords = {*config.settings.nats.password_env, *DEFAULTS.nats.password_env}
     known = {name.upper(): name for name in config.bindings}
     unread = (name for name in environment if name not in config.bindings and name not in passwords)
-    matches = {name: get_close_matches(name.upper(), known, n=1, cutoff=0.8) for name in unread}
-    return {name: known[match[0]] for name, match in matches.items() if match and known[match[0]] not in environment}
+    matches = {name: _near_match(name.upper(), tuple(known)) for name in unread}
+    return {name: known[match] for name, match in matches.items() if match and known[match] not in environment}
+
+
+@lru_cache(maxsize=4096)
+def _near_match(name: str, known: tuple[str, ...]) -> str | None:
+    return next(iter(get_close_matches(name, known, n=1, cutoff=0.8)), None)
 
 
 @dataclass(frozen=True)
@@ -52,9 +63,10 @@ class Sources:
     barren: Sequence[Path]
     unread: Sequence[Unread]
     in_toml: Config  # What the TOML files alone say.
-    caveats: Sequence[doubts.Caveat]
+    caveats: Sequence[Caveat]
     containers: Sequence[Container]
     referred: Set[Path]  # The other files that the manifests lead to.
+    borrowed: Set[Path] = frozenset()  # Of a baseline: the files of the new config that had to stand in for its own.
 
     @property
     def plan(self) -> Plan:
@@ -63,17 +75,20 @@ class Sources:
 
     def only(self, name: str | None) -> Deployment:
         """The deployment of this name, or else the one config that they all have."""
-        names = [each.name for each in self.deployments]
+        return self.with_container(name)[0]
+
+    def with_container(self, name: str | None) -> Sequence[Deployment]:
+        """They must all have the same settings."""
+        names, found = [each.name for each in self.deployments], self.deployments
         if name is not None:
-            named = [each for each in self.deployments if name in (each.name, each.name.rpartition("/")[2])]
-            if len(named) != 1:
+            wanted = named(name, self.containers)
+            found = [each for each in found if each.name == name or any(part in wanted for part in each.containers)]
+            if not found or len(wanted) > 1:
                 raise InputError(f"--container: {quoted(name)} does not name one container{did_you_mean(name, names)}")
-            return named[0]
-        if any(each.config.settings != self.deployments[0].config.settings for each in self.deployments):
-            raise InputError(
-                f"the containers differ in their settings; choose one with --container: {', '.join(names)}"
-            )
-        return self.deployments[0]
+        if any(each.config.settings != found[0].config.settings for each in found):
+            choices = ", ".join(each.name for each in found)
+            raise InputError(f"the containers differ in their settings; choose one with --container: {choices}")
+        return found
 
 
 def is_toml(path: Path) -> bool:
@@ -118,50 +133,102 @@ def read_sources(paths: Sequence[Path], baseline_of: Sources | None = None, file
     numeric = {name for name, each in base.bindings.items() if key_named(each.key).about.kind not in ("text", "secret")}
     refuse_untaken(files, manifests, list(env_files.values()), numeric)
 
-    def has_timers(parts: Sequence[Container]) -> bool:
-        """The tree applies to the containers that set one of its variables, or to all if none does."""
-        return _sets_a_timer(parts, base) or not _sets_a_timer(containers, base)
+    layers = _Layers(paths, env_files, files.referred)
+    deployments = list(_deployments(_laid(base, tomls.values()), layers, containers))
+    judged = list(dict.fromkeys(part for each in deployments for part in each.containers))
 
-    def layered(name: str, parts: Sequence[Container]) -> Deployment:
-        layers = {path: dict(env_files.get(path, {})) for path in paths}
+    caveats: list[Caveat] = []
+    with_ours = [each for each in containers if _is_ours(each.environment, base)]
+    for container in containers:
+        caveats += of_what_is_unseen(container, numeric, bool(with_ours) and container not in with_ours)
+    for container in judged:
+        caveats += of_overrides(container, _joined(layers.of([container])), numeric)
+    taken = [each for deployment in deployments for each in deployment.config.fields_taken()]
+    caveats += of_manifests(manifests.doubts, {*base.bindings, *(name for name, _ in taken)})
+    for deployment in deployments:
+        caveats += of_defaults(deployment.environment or {}, numeric)
+        caveats += borrowed_values(deployment.config, dict(deployment.config.containers))
+
+    places = {(field.source.place, _last_word(name)) for name, field in taken}
+    unread = _unread(env_files, manifests, base)
+    with_a_field = {field.source.file for _, field in taken}
+    others = [path for path in paths if path not in tomls and path not in with_a_field]
+    return Sources(
+        files=paths,
+        deployments=deployments,
+        passed_over=[each.name for each in containers if each not in judged and not is_a_store(each.name, each.image)],
+        barren=[path for path in others if not _gave_something(path, env_files, containers, base)],
+        unread=[each for each in unread if (each.source.place, _last_word(each.name)) not in places],
+        in_toml=in_toml,
+        caveats=list(dict.fromkeys(caveats)),
+        containers=containers,
+        referred=files.referred,
+        borrowed={place.file.resolve() for place in base.timer_places.values() if place.file},
+    )
+
+
+@dataclass(frozen=True)
+class _Layers:
+    paths: Sequence[Path]
+    env_files: Mapping[Path, Environment]
+    referred: Set[Path]
+
+    def of(self, parts: Sequence[Container]) -> list[Environment]:
+        """The variables of each file, less those that a later one overrides, which are never parsed."""
+        layers = {path: dict(self.env_files.get(path, {})) for path in self.paths}
         for part in parts:
             for path, layer in layers.items():
-                if path in env_files and path.resolve() in files.referred:  # Compose has given it its true place.
+                if path in self.env_files and path.resolve() in self.referred:  # Compose has given it its true place.
                     layers[path] = {key: each for key, each in layer.items() if key not in part.environment}
                 layers[path] |= part.variables_of(path)
-        config = _layered(replace(base, fields=parts[0].fields) if name else base, tomls, layers)
-        if not has_timers(parts):
-            config = config.without_timers()
-        environment = {key: each for layer in layers.values() for key, each in layer.items()}
-        secrets = [each.name for part in parts for each in part.unseen if each.kind == "Secret"]
-        return Deployment(name, config.validated(), environment if env_files or parts else None, secrets)
+        last = {name: path for path, layer in layers.items() for name in layer}
+        return [{name: each for name, each in layer.items() if last[name] == path} for path, layer in layers.items()]
 
-    with_ours = [each for each in containers if _is_ours(each.environment, base)]
-    judged = [each for each in containers if each in with_ours or (in_toml.timer_places and has_timers([each]))]
-    caveats = [
-        caveat
-        for each in containers
-        for caveat in doubts.of_what_is_unseen(
-            each, numeric, may_be_passed_over=bool(with_ours) and each not in with_ours
-        )
+
+def _joined(layers: Iterable[Environment]) -> Environment:
+    return {name: each for layer in layers for name, each in layer.items()}
+
+
+def _deployments(config: Config, layers: _Layers, containers: Sequence[Container]) -> Iterator[Deployment]:
+    """One for each way in which the timers are deployed, and one for each other container that has our settings."""
+    placed = [each for each in placements(config, containers) if each]
+    members = {part for each in placed for part in each.values()}
+    ours = [name for name, binding in config.bindings.items() if not binding.timer]
+    with_ours = dict.fromkeys(each for each in containers if any(name in each.environment for name in ours))
+    leads = set()
+    for placement in placed:
+        parts = sorted(dict.fromkeys(placement.values()), key=lambda each: each not in with_ours)
+        leads.add(parts[0])
+        yield _deployment(config, layers, parts, placement)
+    rest = config.without_timers() if placed else config
+    others = [
+        each for each in containers if each in with_ours or (each not in members and _is_ours(each.environment, config))
     ]
-    deployments = [layered(each.name, [each]) for each in judged] or [layered("", containers)]
-    for container, deployment in zip(judged, deployments, strict=False):
-        caveats += doubts.of_overrides(container, deployment.environment or {}, numeric)
-    read = {*base.bindings, *(name for each in deployments for name in fields_read(each.config))}
-    caveats += doubts.of_manifests(manifests.doubts, read)
-    caveats += [caveat for each in deployments for caveat in doubts.of_defaults(each.environment or {}, numeric)]
+    yield from (_deployment(rest, layers, [each], {}) for each in others if each not in leads)
+    if not placed and not others:
+        laid = layers.of(containers)
+        for layer in laid:
+            config = config.with_environment(layer)
+        has_variables = layers.env_files or containers
+        yield Deployment("", config.validated(), _joined(laid) if has_variables else None, _unseen_secrets(containers))
 
-    taken = {
-        (each.config.fields[name].source, _last_word(name)) for each in deployments for name in fields_read(each.config)
-    }
-    unread = [each for each in _unread(env_files, manifests, base) if (each.source, _last_word(each.name)) not in taken]
-    with_a_field = {source.file for source, _ in taken}
-    others = [path for path in paths if path not in tomls and path not in with_a_field]
-    barren = [path for path in others if not _gave_something(path, env_files, containers, base)]
-    passed_over = [each.name for each in containers if each not in judged]
-    caveats = list(dict.fromkeys(caveats))
-    return Sources(paths, deployments, passed_over, barren, unread, in_toml, caveats, containers, files.referred)
+
+def _deployment(config: Config, layers: _Layers, parts: Sequence[Container], placement: Placement) -> Deployment:
+    """Variables lie over every TOML file, as they do when deployed. Our own settings are those of the first part."""
+    config = replace(config, containers=placement)
+    environment: Environment = {}
+    for part in parts:
+        its_own = {name for name, each in config.bindings.items() if placement.get(each.timer or "", parts[0]) is part}
+        laid = layers.of([part])
+        for layer in laid:
+            config = config.with_environment({name: layer[name] for name in its_own & layer.keys()}, part.name)
+        environment = {**_joined(laid), **environment}
+    name = " + ".join(part.name for part in parts)
+    return Deployment(name, config.validated(), environment, _unseen_secrets(parts), parts)
+
+
+def _unseen_secrets(parts: Sequence[Container]) -> list[str]:
+    return [each.name for part in parts for each in part.unseen if each.kind == "Secret"]
 
 
 def _beneath(tomls: Collection[TomlFile], baseline_of: Sources | None, lacks_toml: bool) -> tuple[Config, Config]:
@@ -174,21 +241,15 @@ def _beneath(tomls: Collection[TomlFile], baseline_of: Sources | None, lacks_tom
     return replace(base.without_toml() if lacks_toml else base, bindings=in_toml.bindings), in_toml
 
 
-def _layered(config: Config, tomls: Mapping[Path, TomlFile], layers: Mapping[Path, Environment]) -> Config:
-    """Variables lie over every TOML file, as they do when deployed. One that a later file overrides is never parsed."""
-    config = _laid(config, tomls.values())
-    last = {name: path for path, layer in layers.items() for name in layer}
-    for path, layer in layers.items():
-        config = config.with_environment({name: each for name, each in layer.items() if last[name] == path})
-    return config
-
-
 def _unread(env_files: Mapping[Path, Environment], manifests: Manifests, config: Config) -> list[Unread]:
+    """Only what may lie on the way of a job."""
+    on_the_way = [each for each in manifests.containers if not is_a_store(each.name, each.image)]
+    stores = {each.workload for each in manifests.containers if each.workload} - {each.workload for each in on_the_way}
     owned = [("", variables) for variables in env_files.values()]
-    owned += [(each.name, each.environment) for each in manifests.containers]
+    owned += [(each.name, each.environment) for each in on_the_way]
     unread = [each for owner, variables in owned for each in unread_variables(owner, variables, config.bindings)]
-    unread += [each for owner, tree in manifests.trees for each in unread_fields(owner, tree)]
-    return list({(each.owner, each.name): each for each in unread}.values())
+    unread += [each for owner, tree in manifests.trees if owner not in stores for each in unread_fields(owner, tree)]
+    return list({(each.owner, each.name): each for each in unread if not is_off_the_way(each.name)}.values())
 
 
 def _laid(config: Config, files: Iterable[TomlFile]) -> Config:
@@ -204,12 +265,6 @@ def _inherited(new: Config, own: Config) -> Config:
         return Config(bindings={name: binding for name, binding in new.bindings.items() if binding.timer in known})
     sources = {key: place for key, place in new.sources.items() if key.startswith("timers.")}
     return Config(Settings(timers=new.settings.timers), sources, new.bindings, timer_places=new.timer_places)
-
-
-def _sets_a_timer(parts: Sequence[Container], config: Config) -> bool:
-    return any(
-        binding.timer and name in part.environment for name, binding in config.bindings.items() for part in parts
-    )
 
 
 def _last_word(field_name: str) -> str:

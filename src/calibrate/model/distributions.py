@@ -1,16 +1,19 @@
 """The distributions that a scenario can draw from."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
-from itertools import chain, cycle, repeat
+from itertools import chain, cycle, pairwise, repeat
 from math import exp, log
 from random import Random
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from calibrate.model.durations import parse_duration
+from calibrate.text import quoted
 
 Sampler = Callable[[], float]
 Seconds = Annotated[float, BeforeValidator(lambda value: parse_duration(value))]
@@ -22,7 +25,13 @@ class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
 
-class Fixed(Model):
+class Spread(Model):
+    def as_written(self) -> Any:
+        """As a TOML file holds it."""
+        return {"dist": self.model_dump(include={"dist"})["dist"], **self.model_dump(exclude_defaults=True)}
+
+
+class Fixed(Spread):
     dist: Literal["fixed"] = "fixed"
     value: Positive
 
@@ -36,8 +45,11 @@ class Fixed(Model):
     def sampler(self, random: Random) -> Sampler:
         return repeat(self.value).__next__
 
+    def as_written(self) -> Any:
+        return self.value
 
-class Uniform(Model):
+
+class Uniform(Spread):
     dist: Literal["uniform"] = "uniform"
     low: Seconds
     high: Positive
@@ -59,7 +71,7 @@ class Uniform(Model):
         return partial(random.uniform, self.low, self.high)
 
 
-class Exponential(Model):
+class Exponential(Spread):
     dist: Literal["exponential"] = "exponential"
     mean: Positive
 
@@ -70,7 +82,7 @@ class Exponential(Model):
         return partial(random.expovariate, 1 / self.mean)
 
 
-class Lognormal(Model):
+class Lognormal(Spread):
     dist: Literal["lognormal"] = "lognormal"
     median: Positive
     sigma: float = Field(default=0.6, ge=0, le=4)
@@ -86,7 +98,70 @@ class Lognormal(Model):
         return partial(random.lognormvariate, log(self.median), self.sigma)
 
 
-class Observed(Model):
+class Percentiles(Spread):
+    """Lognormal from each point to the next. Past the last it has that one's value, which is a lower bound."""
+
+    dist: Literal["percentiles"] = "percentiles"
+    points: tuple[tuple[float, Positive], ...]  # Each share, with its value.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_keys(cls, table: Any) -> Any:
+        if "points" in table:
+            return table
+        points = sorted(_point(key, value) for key, value in table.items() if key != "dist")
+        if len(dict(points)) < max(len(points), 2):
+            raise ValueError('give two or more different percentiles, such as p50 = "4s" and p99 = "70s"')
+        for (low_share, low), (high_share, high) in pairwise(points):
+            if high < low:
+                raise ValueError(f"p{100 * high_share:g} is below p{100 * low_share:g}")
+        return {"points": points}
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.quantile((step + 0.5) / 1000) for step in range(1000))
+
+    @property
+    def last(self) -> float:
+        return self.points[-1][1]
+
+    @property
+    def unknown_share(self) -> float:
+        return round(1 - self.points[-1][0], 9)
+
+    def quantile(self, share: float) -> float:
+        return min(self.extrapolated(share), self.last)
+
+    def extrapolated(self, share: float) -> float:
+        """Past the last point, as if it went on as before."""
+        above = min(max(bisect_left(self.points, (share,)), 1), len(self.points) - 1)
+        (low_share, low), (high_share, high) = self.points[above - 1 : above + 1]
+        position = (_score(share) - _score(low_share)) / (_score(high_share) - _score(low_share))
+        return low * exp(position * log(high / low))
+
+    def sampler(self, random: Random) -> Sampler:
+        return lambda: self.quantile(random.random())
+
+    def as_written(self) -> Any:
+        return {"dist": self.dist} | {f"p{100 * share:g}": value for share, value in self.points}
+
+
+def _point(key: str, value: Any) -> tuple[float, float]:
+    """TOML reads an unquoted `p99.9` as a table."""
+    if isinstance(value, dict) and len(value) == 1:
+        ((decimals, value),) = value.items()
+        key = f"{key}.{decimals}"
+    found = re.fullmatch(r"p(100|\d\d?)[._]?(\d{0,3})", key.lower())
+    if not found or float(f"{found[1]}.{found[2]}") > 100:
+        raise ValueError(f"{quoted(key)} is no percentile; write one as p50, p99 or p99.9")
+    return round(float(f"{found[1]}.{found[2]}") / 100, 9), parse_duration(value)
+
+
+def _score(share: float) -> float:
+    return NormalDist().inv_cdf(min(max(share, 1e-6), 1 - 1e-6))
+
+
+class Observed(Spread):
     """Values from a log, in their order from a random start, so that bursts stay bursts."""
 
     dist: Literal["observed"] = "observed"
@@ -103,13 +178,18 @@ class Observed(Model):
     def sampler(self, random: Random) -> Sampler:
         return cycle(chain(self.values[(start := random.randrange(len(self.values))) :], self.values[:start])).__next__
 
+    def as_written(self) -> Any:
+        return {"dist": self.dist, "log": self.log} if self.log else super().as_written()
+
 
 def _table(value: Any) -> Any:
     return value if isinstance(value, dict | Model) else {"dist": "fixed", "value": value}
 
 
 Distribution = Annotated[
-    Fixed | Uniform | Exponential | Lognormal | Observed, Field(discriminator="dist"), BeforeValidator(_table)
+    Fixed | Uniform | Exponential | Lognormal | Percentiles | Observed,
+    Field(discriminator="dist"),
+    BeforeValidator(_table),
 ]
 
 

@@ -6,7 +6,7 @@ from calibrate.text import quoted
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 WEEK = 7 * DAY
-LONGEST_S = 3650 * DAY
+SHORTEST_S, LONGEST_S = 0.01, 3650 * DAY
 # The limits that people choose.
 ROUND_DURATIONS = (
     *(0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0, 1.5),

@@ -17,11 +17,11 @@ from calibrate.text import quoted
 class Commit:
     """Copies of files as `ref` has them, under `mirror` and at their own absolute paths, so that they find each other.
 
-    `notes` say where the working copy had to stand in.
+    `borrowed` are the files of the working copy that had to stand in.
     """
 
     def __init__(self, ref: str, near: Path, mirror: Path) -> None:
-        self.notes: list[str] = []
+        self.borrowed: set[Path] = set()
         self._ref, self._mirror = ref, mirror
         self._root = near.resolve().parent
         if not self._root.is_dir() or (top := self._git("rev-parse", "--show-toplevel")) is None:
@@ -44,7 +44,6 @@ class Commit:
         path = Path(copy.anchor, copy.relative_to(self._mirror))
         if not self._extract(path) and path.is_file() and not self._is_tracked(path):
             self._copy(path)
-            self.notes.append(f"git does not track {path}, so the baseline takes it as it is now")
         if (real := self._mirrored(path)).exists() and real != copy:  # It is reached through a link.
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(real, copy)
@@ -69,7 +68,6 @@ class Commit:
             if not path.is_file() or (self._is_tracked(path) and not is_toml(path)):
                 return False
             self._copy(path)
-            self.notes.append(f"{self._ref} has no {path}, so the baseline takes it as it is now")
         return True
 
     def _mirrored(self, path: Path) -> Path:
@@ -92,6 +90,7 @@ class Commit:
 
     def _copy(self, path: Path) -> None:
         shutil.copyfile(path, self._place_for(path))
+        self.borrowed.add(path.resolve())
 
     def _place_for(self, path: Path) -> Path:
         (copy := self._mirrored(path)).parent.mkdir(parents=True, exist_ok=True)

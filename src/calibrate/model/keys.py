@@ -7,13 +7,14 @@ config: `keys_in` lists it, and `find_key` also knows the keys that a config cou
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from calibrate.errors import did_you_mean
 from calibrate.model.description import Description
 from calibrate.model.durations import HOUR, exact, plain_number
 from calibrate.model.settings import Settings
-from calibrate.model.timers.timer import Timer
+from calibrate.model.timers.timer import TimerTable
 
 DEFAULTS = Settings()
 Root = TypeVar("Root")
@@ -86,9 +87,12 @@ def find_key(name: str, section: Any = DEFAULTS, path: tuple[str, ...] = ()) -> 
 
 def key_named(name: str, root: Any = DEFAULTS) -> Key:
     """For a name that is known to be good. Raises KeyError."""
-    if (key := find_key(name, root)) is None:
+    if (key := _key_of_ours(name) or find_key(name, root)) is None:
         raise KeyError(name)
     return key
+
+
+_key_of_ours = lru_cache(maxsize=8192)(find_key)
 
 
 def nearest_key(name: str) -> str:
@@ -96,7 +100,7 @@ def nearest_key(name: str) -> str:
     last_word = name.lower().rpartition(".")[2]
     if name.lower().startswith("timers.") and name.count(".") > 1:
         timer = name.split(".")[1]
-        return did_you_mean(name, [key.name for key in keys_in(Timer(), ("timers", timer))])
+        return did_you_mean(name, [key.name for key in keys_in(TimerTable(), ("timers", timer))])
     elsewhere = [key.name for key in FIXED_KEYS.values() if key.path[-1] == last_word]
     return did_you_mean(name.lower(), elsewhere or FIXED_KEYS)
 
@@ -160,7 +164,7 @@ def stored(name: str, value: Any) -> Any:
     if about.kind == "table":
         return {entry: stored(f"{name}.{entry}", each) for entry, each in value.items()}
     if about.kind == "distribution":
-        return value.value if value.dist == "fixed" else {"dist": value.dist, **value.model_dump(exclude_defaults=True)}
+        return value.as_written()
     if about.is_duration and about.in_seconds and value < HOUR:
         return plain_number(value) + "s"
     if about.is_duration:

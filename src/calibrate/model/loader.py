@@ -21,15 +21,21 @@ from calibrate.model.keys import (
     nearest_key,
     shown,
     value_of,
+    with_its_rival,
     with_values,
 )
 from calibrate.model.plan import SECTIONS as PLAN_SECTIONS
 from calibrate.model.plan import Plan
+from calibrate.model.preset_values import preset_values
 from calibrate.model.settings import Settings
-from calibrate.model.timers.presets import PRESETS, UNLIMITED
-from calibrate.model.timers.resolve import resolved
+from calibrate.model.timer_problems import MOST_TIMERS, problems
+from calibrate.model.timers.fields import Fields, Reading
+from calibrate.model.timers.presets import NO_PRESET, PRESETS
+from calibrate.model.timers.tree import timer_of
 from calibrate.model.values import NAME, NAME_RULE, parse_value, what_is_valid
+from calibrate.sources.container import Container
 from calibrate.sources.env_files import is_env_file, read_env_file
+from calibrate.sources.fields import PRE_STOP
 from calibrate.sources.origin import DEFAULT, Origin
 from calibrate.sources.secrets import holds_another_variable
 from calibrate.sources.toml_file import TomlFile
@@ -44,8 +50,8 @@ _FREE_TEXT = ("line", "pattern", "panes")
 class Config:
     """Settings, with the place that declared each key. A key without a source is a default.
 
-    `timer_places` has the heading of each timer, and `fields` are those of the container that a preset may read.
-    `variables` has, by key, the deployed variable or field that gave its value.
+    By timer, `timer_places` has its heading, and `containers` the one that it reads. By key, `variables` has the
+    deployed variable or field that gave the value.
     """
 
     settings: Settings = DEFAULTS
@@ -53,7 +59,7 @@ class Config:
     bindings: Mapping[str, Binding] = field(default_factory=lambda: BINDINGS)
     plan: Plan = field(default_factory=Plan)
     timer_places: Mapping[str, Origin] = field(default_factory=dict)
-    fields: Mapping[str, Variable] = field(default_factory=dict)
+    containers: Mapping[str, Container] = field(default_factory=dict)
     variables: Mapping[str, Variable] = field(default_factory=dict)
 
     @property
@@ -73,7 +79,7 @@ class Config:
         if self.settings.supervisor != "own":
             return self.settings
         lacking = {}
-        for key in self.keys:
+        for key in FIXED_KEYS.values():
             safeguard = key.about.safeguard
             if safeguard and safeguard.assumed_missing and key.name not in self.sources:
                 lacking[key.name] = safeguard.without
@@ -84,7 +90,28 @@ class Config:
 
     def place_of(self, key: str) -> Origin:
         """Its source. A timer's key that is not set has the place of that timer."""
-        return self.sources.get(key) or self.timer_places.get(key.split(".")[1], DEFAULT)
+        return self.sources.get(key) or self.timer_places.get(timer_of(key) or "", DEFAULT)
+
+    def is_written(self, key: str) -> bool:
+        return not self.source_of(key).is_a_default
+
+    def fields_of(self, timer: str) -> Fields:
+        fields = self.containers[timer].fields if timer in self.containers else {}
+        if self.settings.timers[timer].drains_in_pre_stop:
+            return {name: each for name, each in fields.items() if name != PRE_STOP}
+        return fields
+
+    def readings(self) -> Iterator[tuple[str, Reading]]:
+        """What each timer's preset reads in its container."""
+        for name, timer in self.settings.timers.items():
+            if timer.quirks.reads:
+                yield from ((name, reading) for reading in timer.quirks.reads(self.fields_of(name)))
+
+    def fields_taken(self) -> Iterator[tuple[str, Variable]]:
+        for timer, reading in self.readings():
+            fields = self.containers[timer].fields
+            if self.source_of(f"timers.{timer}.{reading.key}").variable == reading.fields[0]:
+                yield from ((name, fields[name]) for name in reading.fields if name in fields)
 
     @property
     def has_only_timers(self) -> bool:
@@ -96,13 +123,20 @@ class Config:
         sources = {key: place for key, place in self.sources.items() if not key.startswith("timers")}
         bindings = {name: binding for name, binding in self.bindings.items() if not binding.timer}
         settings = replace(self.settings, timers={})
-        return replace(self, settings=settings, sources=sources, bindings=bindings, timer_places={})
+        return replace(self, settings=settings, sources=sources, bindings=bindings, timer_places={}, containers={})
 
     def with_value(self, key: str, value: Any, source: Origin) -> "Config":
         return replace(self, settings=with_values(self.settings, {key: value}), sources={**self.sources, key: source})
 
-    def with_deployed(self, key: str, value: Any, name: str, variable: Variable) -> "Config":
-        config = self.with_value(key, value, variable.source.of(name))
+    def with_new_values(self, values: Mapping[str, Any]) -> "Config":
+        """As if each were written where it takes effect."""
+        origins = {key: replace(self.place_of(key), is_a_default=False) for key in values}
+        variables = {key: each for key, each in self.variables.items() if key not in values}
+        settings = with_values(self.settings, values)
+        return replace(self, settings=settings, sources={**self.sources, **origins}, variables=variables)
+
+    def with_deployed(self, key: str, value: Any, origin: Origin, variable: Variable) -> "Config":
+        config = self.with_value(key, value, origin)
         return replace(config, variables={**self.variables, key: variable})
 
     def without_toml(self) -> "Config":
@@ -114,6 +148,7 @@ class Config:
     def with_table(self, file: TomlFile, table: Mapping[str, Any], under: tuple[str, ...] = ()) -> "Config":
         """`under` is where the table stands in the file."""
         config = self
+        presets = {name: timer.preset for name, timer in self.settings.timers.items()} | _presets_in(table)
         for path, raw in _assignments(table):
             name = ".".join(path)
             source = file.place(under + path)
@@ -125,16 +160,21 @@ class Config:
             if (key := find_key(name)) is None:
                 raise InputError(f"{source}: unknown setting {quoted(name.lower())}{nearest_key(name)}")
             try:
-                config = config._with_key(key, _beside(file, parse_value(key.about, raw)), source)
+                value = _parsed(key, raw, presets.get(timer_of(key.name) or ""))
+                config = config._with_key(key, _beside(file, value), source)
             except ValueError as error:
                 raise InputError(f"{source}: {key.name}: {error}") from None
             if key.table == "timers" and path[1] not in config.timer_places:
                 config = replace(config, timer_places={**config.timer_places, path[1]: file.place(under + path[:2])})
+                if len(config.timer_places) > MOST_TIMERS:
+                    raise InputError(f"{source}: timers.{path[1]}: over the limit of {MOST_TIMERS} timers")
         return config
 
     def _with_key(self, key: Key, value: Any, source: Origin) -> "Config":
         """A table that is set anew loses its earlier entries, so their sources go too."""
-        kept = {name: place for name, place in self.sources.items() if not name.startswith(f"{key.name}.")}
+        kept = self.sources
+        if key.about.kind == "table":
+            kept = {name: place for name, place in kept.items() if not name.startswith(f"{key.name}.")}
         return replace(self, sources=kept).with_value(key.name, value, source)
 
     def with_toml(self, file: TomlFile) -> "Config":
@@ -145,7 +185,7 @@ class Config:
 
     def with_bindings(self, file: TomlFile) -> "Config":
         """A variable of a timer counts in the unit of that timer's preset, which this file may be the one to name."""
-        presets = {name: timer.preset for name, timer in self.settings.timers.items()} | _presets_in(file)
+        presets = {name: timer.preset for name, timer in self.settings.timers.items()}
         bindings = {**self.bindings, **dict(_bindings(file))}
         for name, binding in bindings.items():
             if preset := presets.get(binding.timer or ""):
@@ -153,11 +193,12 @@ class Config:
                 bindings[name] = replace(binding, unit=unit, preset=preset)
         return replace(self, bindings=bindings)
 
-    def with_environment(self, environment: Environment) -> "Config":
+    def with_environment(self, environment: Environment, container: str = "") -> "Config":
         config = self
         for name, binding in self.bindings.items():
             if variable := environment.get(name):
-                config = config.with_deployed(binding.key, _value_in(variable, name, binding), name, variable)
+                origin = variable.source.of(name, container)
+                config = config.with_deployed(binding.key, _value_in(variable, name, binding), origin, variable)
         return config
 
     def validated(self) -> "Config":
@@ -166,7 +207,7 @@ class Config:
         if (retention := self.settings.store.retention) is not None and retention < DAY:  # It would cost the history.
             cause = f'{shown("store.retention", retention)} is under a day; write days, as in "90d"'
             raise InputError(f"{self.source_of('store.retention')}: store.retention: {cause}")
-        for key in self.keys:
+        for key in FIXED_KEYS.values():
             lower, upper = key.name, key.about.at_most
             if upper is None:
                 continue
@@ -174,7 +215,27 @@ class Config:
             if low > high:
                 source = self.sources.get(lower) or self.sources[upper]
                 raise InputError(f"{source}: {lower} ({shown(lower, low)}) is above {upper} ({shown(upper, high)})")
-        return resolved(self)
+        return self._with_fields()._with_presets()
+
+    def _with_fields(self) -> "Config":
+        """What is deployed wins over a TOML file, even as the platform's default. A mapped variable wins too."""
+        config = self
+        for timer, reading in self.readings():
+            keys, name = with_its_rival(f"timers.{timer}.{reading.key}"), reading.fields[0]
+            if not any(key in self.variables for key in keys):
+                container = self.containers[timer]
+                config = replace(config, sources={key: at for key, at in config.sources.items() if key not in keys})
+                origin = container.fields[name].source.of(name, container.name)
+                config = config.with_deployed(keys[0], reading.value, origin, container.fields[name])
+        return config
+
+    def _with_presets(self) -> "Config":
+        settings = with_values(self.settings, dict(preset_values(self.settings.timers, self.sources)))
+        for name, words, cause in problems(settings.timers):
+            keys = [f"timers.{name}.{word}" for word in words]
+            key = next((each for each in keys if each in self.sources), f"timers.{name}")
+            raise InputError(f"{self.place_of(key)}: {key}: {cause}")
+        return replace(self, settings=settings)
 
     def _refuse_undeclared_timers(self) -> None:
         for name, binding in self.bindings.items():
@@ -238,10 +299,22 @@ def _beside(file: TomlFile, value: Any) -> Any:
     return value.model_copy(update={"log": str(log)})
 
 
-def _presets_in(file: TomlFile) -> dict[str, str]:
-    tables = {name: table for name, table in file.data.items() if name.lower() == "timers"}
-    timers = Config().with_table(file, tables).settings.timers
-    return {name: timer.preset for name, timer in timers.items() if timer.preset}
+def _presets_in(table: Mapping[str, Any]) -> dict[str, str]:
+    """By timer. They say how its other keys are read, so they are looked up first."""
+    found = {}
+    for path, raw in _assignments(table):
+        if len(path) == 3 and (path[0].lower(), path[2].lower()) == ("timers", "preset"):
+            found[path[1]] = str(raw).strip().lower()
+    return found
+
+
+def _parsed(key: Key, raw: object, preset: str | None, unit_s: float = 1.0) -> Any:
+    """A product may give a number such as 0 a meaning of its own."""
+    special = PRESETS.get(preset or "", NO_PRESET).special
+    number = re.sub(r"^0[0.]*[a-z]*$", "0", str(raw).strip())
+    if (key.path[-1], number) in special:
+        return special[key.path[-1], number]
+    return parse_value(key.about, raw, unit_s)
 
 
 def _value_in(variable: Variable, name: str, binding: Binding) -> Any:
@@ -256,13 +329,8 @@ def _value_in(variable: Variable, name: str, binding: Binding) -> Any:
         return variable.value or None
     if variable.value is None or variable.unresolved:
         raise InputError(f"{source}: the value of {binding.key} cannot be resolved from the files given")
-    if binding.preset and PRESETS[binding.preset].zero_is_endless:
-        if about.kind == "attempts" and variable.value.strip() in ("0", "-1"):
-            return UNLIMITED
-        if about.kind == "limit" and variable.value.strip() == "0":
-            return None
     try:
-        return parse_value(about, variable.value, UNITS[binding.unit])
+        return _parsed(key_named(binding.key), variable.value, binding.preset, UNITS[binding.unit])
     except ValueError:
         hint = "; it holds a reference that is not filled in" if "$" in variable.value else ""
         raise InputError(f"{source}: {binding.key}: expected {what_is_valid(about)}{hint}") from None
@@ -276,6 +344,8 @@ def _bindings(file: TomlFile) -> Iterator[tuple[str, Binding]]:
     for name, entry in table.items():
         source = file.place([heading, name])
         place = f"{source}: env.{name}"
+        if name.startswith("-"):
+            raise InputError(f"{place}: an option of a command is not read; pass it a variable, and map that")
         spec = {"key": entry} if isinstance(entry, str) else entry
         if not isinstance(spec, dict) or "key" not in spec or spec.keys() - {"key", "unit"}:
             raise InputError(f'{place}: expected a setting\'s key, or {{ key = "gate.timeout", unit = "ms" }}')

@@ -7,7 +7,7 @@ from math import inf
 
 from calibrate.model.description import Description, Judge, Log, Remedy, Safeguard, Unjudged, setting
 from calibrate.model.durations import DAY, HOUR, MINUTE
-from calibrate.model.timers.timer import Timer
+from calibrate.model.timers.timer import TimerTable
 
 _simulated = partial(setting, judge=Judge.SCENARIOS)
 _nudge_timer = partial(_simulated, implausible_from=8 * HOUR)
@@ -272,6 +272,7 @@ class Objectives:
     max_wait: float = _objective(5 * MINUTE, "duration", "p95 wait of a task")
     max_backup_wait: float | None = _objective(10 * MINUTE, "limit", "the same with one delivery path dead")
     max_cut_off: float = _objective(0.01, "share", "share of healthy runs or turns that a limit may cut off or flag")
+    max_omitted: float = _objective(0.05, "share", "share of an optional timer's calls that may be left out")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -343,6 +344,6 @@ class Settings:
     watch: WatchSettings = field(default_factory=WatchSettings)
     alerts: AlertSettings = AlertSettings()
     store: StoreSettings = StoreSettings()
-    timers: Mapping[str, Timer] = setting(
-        {}, "table", "your own timers: requests, retries, queues and pods", judge=Judge.TIMERS, entry=Timer
+    timers: Mapping[str, TimerTable] = setting(
+        {}, "table", "your own timers: requests, retries, queues and pods", judge=Judge.TIMERS, entry=TimerTable
     )

@@ -9,11 +9,10 @@ from pydantic import Field, TypeAdapter, ValidationError
 from calibrate.errors import did_you_mean
 from calibrate.model.description import Description
 from calibrate.model.distributions import BadDistribution, Distribution, parse_distribution
-from calibrate.model.durations import parse_duration
+from calibrate.model.durations import SHORTEST_S, parse_duration
 from calibrate.model.timers.presets import UNLIMITED
 from calibrate.text import quoted
 
-SHORTEST_S = 0.01
 FEW_CHOICES = 4
 # The name of an agent or a task becomes part of a NATS subject and of a file's name.
 NAME, NAME_RULE = r"[A-Za-z0-9_-]{1,64}", "use up to 64 letters, digits, - and _"

@@ -10,12 +10,12 @@ from matplotlib.axis import Axis
 
 from calibrate.advice.gate.advise import GateEvidence
 from calibrate.advice.result import Advice, Tradeoff
-from calibrate.advice.suggest import Suggestion
 from calibrate.history.metrics.metric import spoken_metric
 from calibrate.model.durations import spoken
 from calibrate.model.keys import key_named, shown, value_of
 from calibrate.report.figures import BLUE, GREEN, ORANGE, RED, Picture, picture
 from calibrate.text import percent, printable
+from calibrate.verdict.suggestion import Suggestion
 
 MOST_OPTIONAL = 4
 _TIMES = (1, 10, 60, 300, 1800, 7200, 86400)

@@ -51,7 +51,23 @@ class Decisions:
     rows: Sequence[tuple[str, str, str]]
 
 
-Block = Heading | Text | Bullets | Table | Lines | Decisions
+@dataclass(frozen=True)
+class Findings:
+    """Each row is a label such as ERROR, what happens, and the lines that say where and why."""
+
+    rows: Sequence[tuple[str, str, Sequence[str]]]
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Each row is a place, a name, and how its value changes."""
+
+    label: str
+    rows: Sequence[tuple[str, str, str]]
+
+
+Block = Heading | Text | Bullets | Table | Lines | Decisions | Findings | Changes
+_BLANK = "\u2800"  # It stands in for the spaces at the start of a cell, which tabulate would drop.
 
 
 @dataclass(frozen=True)
@@ -59,18 +75,30 @@ class Report:
     title: str
     blocks: Sequence[Block]
     data: Mapping[str, Any]
+    banner: tuple[str, str] | None = None  # In a terminal it takes the place of the title: at the left and the right.
 
     def render(self, form: str) -> str:
         if form == "json":
             return json.dumps(self.data, indent=2, allow_nan=False)
         if form == "markdown":
             return "\n\n".join([f"## {_escaped(self.title)}", *map(_markdown, self.blocks)])
-        return f"{printable(self.title)}\n\n{as_text(self.blocks)}".rstrip()
+        return f"{self._first_line()}\n\n{as_text(self.blocks)}".rstrip()
+
+    def _first_line(self) -> str:
+        if self.banner is None:
+            return printable(self.title)
+        left, right = map(printable, self.banner)
+        return f"{left}  {right.rjust(min(_width(), 100) - len(left) - 2)}"
+
+
+def _width() -> int:
+    return min(max(shutil.get_terminal_size((120, 0)).columns, 60), 120)
 
 
 def as_text(blocks: Sequence[Block]) -> str:
-    width = min(max(shutil.get_terminal_size((120, 0)).columns, 60), 120)
-    return "".join(_text(block, width) + ("\n" if isinstance(block, Heading) else "\n\n") for block in blocks).rstrip()
+    return "".join(
+        _text(block, _width()) + ("\n" if isinstance(block, Heading) else "\n\n") for block in blocks
+    ).rstrip()
 
 
 def _text(block: Block, width: int) -> str:
@@ -86,15 +114,28 @@ def _text(block: Block, width: int) -> str:
         case Bullets():
             return "\n".join(wrapped(item, "  - ") for item in block.items)
         case Table():
-            rows = [[printable(cell) for cell in row] for row in block.rows]
+            rows = [[_indented(printable(cell), _BLANK) for cell in row] for row in block.rows]
             table = tabulate(rows, [printable(name) for name in block.header], disable_numparse=True)
-            return textwrap.indent(table, "  ")
+            return textwrap.indent(table.replace(_BLANK, " "), "  ")
+        case Findings():
+            indent = max(len(label) for label, _, _ in block.rows) + 2
+            said = []
+            for label, headline, below in block.rows:
+                said += [wrapped(headline, label.ljust(indent)), *(wrapped(each, " " * indent) for each in below)]
+            return "\n".join(said)
+        case Changes():
+            rows = [[block.label if n == 0 else "", *map(printable, row)] for n, row in enumerate(block.rows)]
+            return tabulate(rows, tablefmt="plain", disable_numparse=True)
         case Lines():
             return "\n".join("  " + printable(line) for line in block.lines)
         case Decisions():
             label_width = max(len(label) for label, _, _ in block.rows) + 2
             lines = [(label.ljust(label_width), f"{subject}: {text}") for label, subject, text in block.rows]
             return "\n".join(wrapped(text.removesuffix(": "), label) for label, text in lines)
+
+
+def _indented(cell: str, space: str) -> str:
+    return space * (len(cell) - len(cell.lstrip(" "))) + cell.lstrip(" ")
 
 
 def _escaped(text: str) -> str:
@@ -114,8 +155,15 @@ def _markdown(block: Block) -> str:
             lines = [f"- **{label}** {_escaped(f'{subject}: {text}')}" for label, subject, text in block.rows]
             return "\n".join(line.removesuffix(": ") for line in lines)
         case Table():
-            rows = [[_escaped(cell) for cell in row] for row in block.rows]
+            rows = [[_indented(_escaped(cell), "&ensp;") for cell in row] for row in block.rows]
             return tabulate(rows, [_escaped(name) for name in block.header], "github", disable_numparse=True)
+        case Findings():
+            items = [
+                [f"- **{label}** {_escaped(headline)}", *map(_escaped, below)] for label, headline, below in block.rows
+            ]
+            return "\n".join("\\\n  ".join(item) for item in items)
+        case Changes():
+            return _markdown(Table((block.label, "name", "change"), block.rows))
         case Lines():
             text = "\n".join(map(printable, block.lines))
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,24 +1,33 @@
 """The verdict of `calibrate check` as JUnit XML."""
 
 from collections.abc import Sequence
+from functools import partial
 from xml.etree import ElementTree
 
-from calibrate.check.findings import Finding
-from calibrate.check.verdict import Verdict
+from calibrate.rules.finding import Finding
 from calibrate.sim.trial import Trial
 from calibrate.text import printable
+from calibrate.verdict.verdict import Verdict
 
 
 def junit(verdict: Verdict) -> str:
     """A suite for each container. It has a failure exactly when the check does."""
     root = ElementTree.Element("testsuites", name="calibrate check")
+    left = list(verdict.findings)
     for judgement in verdict.judgements:
-        root.append(_suite(printable(judgement.deployment.name) or "config", judgement.findings, judgement.trials))
-    general = list(verdict.general)
-    for each in verdict.unjudged:
-        general.append(Finding("note", each.source, each.name, f"Not judged: {each.reason}."))
+        own = [
+            each
+            for each in left
+            if any(each.identity == other.identity and each.source == other.source for other in judgement.findings)
+        ]
+        left = [each for each in left if not any(each is other for other in own)]
+        root.append(_suite(printable(judgement.deployment.name) or "config", own, judgement.replayed.trials))
+    note = partial(Finding, severity="note")
+    general = left + [
+        note(source=each.source, setting=each.name, text=f"Not judged: {each.reason}") for each in verdict.unjudged
+    ]
     for name, waiver in verdict.sources.plan.waive.items():
-        general.append(Finding("note", waiver.source, name, f"Waived: {waiver.value}"))
+        general.append(note(source=waiver.source, setting=name, text=f"Waived: {waiver.value}"))
     if general:
         root.append(_suite("sources", general, ()))
     ElementTree.indent(root)

@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
-from calibrate.check.explain import Causes
 from calibrate.history.metrics.metric import spoken_metric
 from calibrate.history.record import History, digest
 from calibrate.model.durations import spoken
 from calibrate.model.keys import DEFAULTS, differences, shown
 from calibrate.report.document import Block, Bullets, Decisions, Heading, Lines, Report, Table, Text, as_text
 from calibrate.report.timeline import lines_of, longest_wait, of_actor, telling_lines
+from calibrate.search.explain import Causes
 from calibrate.sim.parts.catalog import METRICS
 from calibrate.sim.trial import Trial
 from calibrate.text import counted, percent

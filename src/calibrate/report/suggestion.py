@@ -6,13 +6,14 @@ from typing import Any
 from calibrate.advice.gate.advise import GateEvidence
 from calibrate.advice.gate.hold import Holds
 from calibrate.advice.result import EARLIER_SHARE, Advice
-from calibrate.advice.suggest import Suggestion
 from calibrate.history.metrics.metric import spoken_metric
 from calibrate.model.durations import spoken
 from calibrate.model.keys import key_named, shown, spelled, value_of
 from calibrate.report.document import Block, Bullets, Decisions, Heading, Lines, Report, Table, Text
+from calibrate.report.remedies import remedy_data
 from calibrate.report.suggestion_summary import headline, summary_rows
 from calibrate.text import counted, listed, percent
+from calibrate.verdict.suggestion import Suggestion
 
 _LANDMARK_GATES = (60.0, 120.0, 240.0, 300.0, 900.0)
 DRAFT_LINES = 18
@@ -25,6 +26,7 @@ def suggestion_report(suggestion: Suggestion, notes: list[str], *, whole: bool, 
     data = {
         "inputs": dict(suggestion.inputs),
         "settings": {advice.key: _entry(advice, suggestion) for advice in suggestion.advice},
+        "remedies": list(map(remedy_data, suggestion.remedies)),
         "look": [_fields(look, "kind", "subject", "message") for look in suggestion.looks],
         "proof": [_fields(line, "what", "metric", "current", "proposed") for line in suggestion.proof],
         "proof_values": suggestion.proof_values,
@@ -57,7 +59,8 @@ def _draft(lines: list[str], whole: bool) -> Iterator[Block]:
 
 
 def _what_was_read(suggestion: Suggestion) -> str:
-    inputs = suggestion.inputs
+    if not (inputs := suggestion.inputs):
+        return "the config alone" if all(not each.samples for each in suggestion.advice) else "the declared workload"
     nouns = {"checkins": "check-in", "sessions": "session", "tool_calls": "tool call", "calls": "timed call"}
     read = listed([counted(inputs[name], noun) for name, noun in nouns.items() if inputs[name]]) or "loop events alone"
     return f"{read} ({counted(inputs['skipped'], 'bad row')} skipped)" if inputs["skipped"] else read

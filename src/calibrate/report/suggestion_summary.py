@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from calibrate.advice.result import Advice, Look
-from calibrate.advice.suggest import Suggestion
 from calibrate.model.keys import is_missing_entry, key_named, shown, value_of
 from calibrate.text import counted, listed, percent
+from calibrate.verdict.suggestion import Suggestion
 
 Row = tuple[str, str, str]
 FEW = 3  # More than so many of a kind share a row.

@@ -3,23 +3,37 @@
 from math import inf
 from typing import Any
 
-from calibrate.check.timers.summary import TimerSummary
 from calibrate.model.durations import spoken
+from calibrate.model.timers.timer import SEQUENCE
+from calibrate.verdict.summary import TimerSummary
 
 TIMER_HEADER = ("timer", "kind", "limit", "work needs (p99)", "attempts", "worst case", "most requests")
 
 
 def timer_row(summary: TimerSummary) -> tuple[str, ...]:
     timer = summary.timer
-    branch = ". " * (summary.depth - 1) + "- " if summary.depth else ""
-    needs = "unknown" if summary.needs_s is None else spoken(summary.needs_s)
+    kind = [timer.kind] if timer.timeout or timer.order == SEQUENCE else []
+    if timer.order != SEQUENCE:
+        kind.append(timer.order)
+    if timer.optional:
+        kind.append("optional")
+    needs = spoken(summary.need.quantile(0.99)) if summary.need else "unknown"
     if timer.is_kept_alive and timer.heartbeat:
         needs = f"{spoken(timer.heartbeat)} (heartbeat)"
     worst_case = "no bound" if summary.worst_case_s == inf else spoken(summary.worst_case_s)
-    attempts, requests = (
-        "unlimited" if n == inf else f"{n:,.0f}" for n in (timer.most_attempts, summary.most_attempts)
-    )
-    return branch + summary.name, timer.kind, summary.limit, needs, attempts, worst_case, requests
+    attempts, requests = _count(timer.most_attempts), _count(summary.most_attempts)
+    return _branches(summary) + summary.name, ", ".join(kind), summary.limit, needs, attempts, worst_case, requests
+
+
+def _branches(summary: TimerSummary) -> str:
+    if not summary.is_last:
+        return ""
+    *outer, own = summary.is_last
+    return "".join("   " if is_last else "│  " for is_last in outer) + ("└─ " if own else "├─ ")
+
+
+def _count(count: float) -> str:
+    return "unlimited" if count == inf else f"{count:,.0f}"
 
 
 def timer_data(summary: TimerSummary) -> dict[str, Any]:
@@ -28,6 +42,7 @@ def timer_data(summary: TimerSummary) -> dict[str, Any]:
         "most_attempts": None if summary.most_attempts == inf else int(summary.most_attempts),
         "inside": summary.timer.inside,
         "kind": summary.timer.kind,
-        "timeout_s": summary.timer.timeout,
-        "needs_p99_s": summary.needs_s,
+        "timeout_s": summary.timer.timeout if summary.limit_is_known else None,
+        "unknown": [] if summary.limit_is_known else ["timeout"],
+        "needs_p99_s": summary.need.quantile(0.99) if summary.need else None,
     }

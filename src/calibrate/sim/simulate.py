@@ -14,7 +14,7 @@ from calibrate.sim.kernel.daemon import Daemon
 from calibrate.sim.kernel.engine import Engine
 from calibrate.sim.kernel.faults import Faults
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, parts_of
-from calibrate.sim.scenario.schema import Scenario
+from calibrate.sim.schema import Scenario
 
 SHORTEST_TIMER_S, MOST_FIRINGS = 5, 100_000
 _IN_EVERY_CELL = FaultBegan | FaultEnded | SupervisorState

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from calibrate.errors import InputError
 from calibrate.model.settings import Settings
-from calibrate.sim.scenario.schema import Scenario
+from calibrate.sim.schema import Scenario
 from calibrate.sim.trial import Trial, measure, seeds_of
 
 SEEDS_PER_JOB = 10

@@ -8,7 +8,7 @@ from statistics import fmean
 from calibrate.history.metrics.metric import Metrics, spoken_metric
 from calibrate.model.settings import Settings
 from calibrate.sim.kernel.context import Substitutes
-from calibrate.sim.scenario.schema import Scenario
+from calibrate.sim.schema import Scenario
 from calibrate.sim.simulate import simulate
 
 

@@ -46,6 +46,8 @@ class Container:
     unseen: list[Unseen] = field(default_factory=list)
     config_maps: set[str] = field(default_factory=set)
     fields: dict[str, Variable] = field(default_factory=dict)
+    image: str = ""
+    workload: str = ""  # The name of its pod's workload, or of its service.
     in_a_pod: bool = False
     rest: Mapping[str, object] = field(default_factory=dict)  # All else that a service of Compose says.
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from calibrate.sources.off_the_way import is_a_store
 from calibrate.sources.origin import Origin
 from calibrate.sources.secrets import looks_secret
 from calibrate.sources.variables import Environment
@@ -38,6 +39,7 @@ class Unread:
     value: str | None = field(repr=False)
     source: Origin
     secret: bool = False
+    is_a_variable: bool = False
 
 
 def _is_named_like_a_timer(name: str) -> bool:
@@ -58,10 +60,10 @@ def unread_variables(owner: str, environment: Environment, mapped: Names[str]) -
             continue
         if variable.value is None or variable.unresolved:
             if _is_named_like_a_timer(name) and _PLAIN_NAME.fullmatch(name):  # A stray line of a key is no name.
-                yield Unread(owner, name, None, variable.source)
+                yield Unread(owner, name, None, variable.source, is_a_variable=True)
         elif _is_a_timer(name, variable.value):
             secret = variable.secret or any(map(looks_secret, (name, *variable.filled_from)))
-            yield Unread(owner, name, variable.value.strip(), variable.source, secret)
+            yield Unread(owner, name, variable.value.strip(), variable.source, secret, is_a_variable=True)
 
 
 def unread_fields(owner: str, tree: Any) -> Iterator[Unread]:
@@ -73,7 +75,7 @@ def unread_fields(owner: str, tree: Any) -> Iterator[Unread]:
         elif isinstance(node, Scalar) and path and _is_a_timer(path[-1], node):
             name = ".".join(word for word in path if word not in _STRUCTURE)
             yield Unread(owner, name, str(node), node.source, looks_secret(name))
-        elif isinstance(node, Mapping):
+        elif isinstance(node, Mapping) and not is_a_store("", str(node.get("image") or "")):
             inner = [(owner, (*path, str(key)), each) for key, each in node.items() if key not in _ELSEWHERE]
             left += reversed(inner)
         elif isinstance(node, list):

@@ -13,6 +13,7 @@ The first attempt to succeed completes the call. It fails when none is running a
 from dataclasses import dataclass
 from math import inf
 
+from calibrate.model.timers.kinds import KINDS, Kind
 from calibrate.model.timers.timer import NO_BACKOFF, Backoff, Timer
 from calibrate.supervision.events import NEVER, Record, Tick, unexpected
 
@@ -92,9 +93,9 @@ def pause_before(retry: int, backoff: Backoff, chance: float = 0.0) -> float:
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """`timeout` limits an attempt, and `deadline` the whole call. The last three are as in a `Preset`."""
+    """`timeout` limits an attempt, and `deadline` the whole call. The last four are as in a `Preset`."""
 
-    kind: str = "total"
+    kind: Kind = KINDS["total"]
     timeout: float = inf
     deadline: float = inf
     attempts: float = 1
@@ -102,19 +103,21 @@ class Policy:
     longest_retry_after: float = inf
     gives_up_on_longer: bool = False
     retries_streams: bool = True
+    retries_failures: bool = True
 
     @classmethod
     def of(cls, timer: Timer) -> "Policy":
         limit, quirks = timer.timeout or inf, timer.quirks
         return cls(
-            kind=timer.kind,
+            kind=timer.traits,
             timeout=inf if timer.over_all_attempts else limit,
             deadline=limit if timer.over_all_attempts else inf,
             attempts=timer.most_attempts,
             backoff=timer.backoff,
-            longest_retry_after=quirks.longest_retry_after,
-            gives_up_on_longer=quirks.gives_up_on_longer,
+            longest_retry_after=timer.longest_retry_after,
+            gives_up_on_longer=quirks.gives_up_on_longer and timer.obeys_retry_after is not False,
             retries_streams=quirks.retries_streams,
+            retries_failures=quirks.retries_failures,
         )
 
 
@@ -163,11 +166,13 @@ class Attempts:
             case Tick():
                 return [] if self._over else self._tick(now)
             case SignOfLife():
-                if policy.kind in ("idle", "lease") and self._is_holder(event.attempt):
+                if policy.kind.hears_heartbeats and self._is_holder(event.attempt):
                     self._due[event.attempt] = event.until + policy.timeout
                     self._answering |= event.answering
             case AttemptFailed():
                 if self._due.pop(event.attempt, None) is not None:
+                    if not policy.retries_failures:  # The queue takes a failure for done, and hands out no more.
+                        self._holder, self._retry_at = 0, NEVER
                     return self._after(event.attempt, now, event.retry_after)
             case CallCancelled():
                 return [*self._abort_all(timed_out=False), *self._end(CANCELLED)]
@@ -178,7 +183,7 @@ class Attempts:
                 if self._is_holder(event.attempt):
                     self._start_clock(now)
             case Draining():
-                if policy.kind == "grace" and self._is_holder(self._holder):
+                if policy.kind.starts_at_a_rollout and self._is_holder(self._holder):
                     self._due[self._holder] = min(self._due[self._holder], now + policy.timeout)
             case _:
                 raise unexpected(self, event)
@@ -194,7 +199,7 @@ class Attempts:
         return _FIRST if self._made == 1 else StartAttempt(self._made)
 
     def _start_clock(self, now: float) -> None:
-        self._due[self._holder] = NEVER if self._policy.kind == "grace" else now + self._policy.timeout
+        self._due[self._holder] = NEVER if self._policy.kind.starts_at_a_rollout else now + self._policy.timeout
 
     def _tick(self, now: float) -> list[Record]:
         if now >= self._ends_by:
@@ -204,7 +209,7 @@ class Attempts:
         attempt = self._holder
         if now < self._due.get(attempt, NEVER):
             return []
-        if self._policy.kind == "lease":
+        if self._policy.kind.hands_out_again:
             self._due[attempt] = NEVER
             return [LeaseExpired(attempt), *self._after(attempt, now)]
         del self._due[attempt]

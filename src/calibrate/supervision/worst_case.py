@@ -7,8 +7,8 @@ long streams, waits for a worker, `Retry-After` and the time between inner calls
 from dataclasses import dataclass
 from math import inf
 
-from calibrate.model.timers.timer import Timer
-from calibrate.model.timers.tree import Tree
+from calibrate.model.loaded_tree import LoadedTree
+from calibrate.model.timers.timer import FALLBACK, PARALLEL, Timer
 from calibrate.supervision.attempts import pause_before
 
 _SUMMED_ONE_BY_ONE = 1000
@@ -30,44 +30,59 @@ class WorstCase:
     With `one_delivery`, a lease makes one attempt. With `one_call`, only one of the calls in an attempt goes wrong.
     """
 
-    tree: Tree
+    tree: LoadedTree
     one_delivery: bool = False
     one_call: bool = False
 
     def call_s(self, name: str, idle_s: float = inf) -> float:
         """With every retry and pause. `idle_s` is the shortest idle limit around it."""
-        timer, attempts, attempt_s = self.tree[name], self.attempts(name), self.attempt_s(name, idle_s)
-        between = min(attempt_s, timer.timeout or inf) if self._is_a_bare_lease(timer) else attempt_s
-        total = attempt_s + (attempts - 1) * between + pauses_s(timer, attempts - 1) if attempts > 1 else attempt_s
+        timer, attempts = self.tree[name], self.attempts(name)
+        total = attempt_s = self.attempt_s(name, idle_s)
+        if attempts > 1:
+            until_the_next = min(attempt_s, timer.runs_out_after) if timer.traits.hands_out_again else attempt_s
+            total += (attempts - 1) * until_the_next + pauses_s(timer, attempts - 1)
         if timer.over_all_attempts:
             total = min(total, timer.cancels_after)
         return total if self.tree.children(name) else min(total, idle_s)
 
     def attempt_s(self, name: str, idle_s: float = inf) -> float:
         timer = self.tree[name]
-        if timer.kind == "idle":
+        if timer.traits.hears_bytes and not self.tree.is_silent(name):
             return self.work_s(name, min(idle_s, timer.cancels_after))
         return min(self.work_s(name, idle_s), timer.cancels_after)
 
     def work_s(self, name: str, idle_s: float = inf) -> float:
         """Of one attempt, were it not for its own timeout."""
-        times = {child: self.call_s(child, idle_s) for child in self.tree.children(name)}
-        if not times:
+        if not self.tree.children(name):
             return idle_s
-        own_hang_s = idle_s if self.tree[name].hangs else 0.0
+        own_hang_s = idle_s if self.tree.loads[name].hangs else 0.0
+        return max(own_hang_s, self._inner_s(name, idle_s))
+
+    def _inner_s(self, name: str, idle_s: float) -> float:
+        order = self.tree[name].order
+        times = {child: self.call_s(child, idle_s) for child in self.tree.children(name)}
         if self.one_call:
-            return max(own_hang_s, *times.values())
-        return max(own_hang_s, sum(self.tree.most_calls(child) * seconds for child, seconds in times.items()))
+            return sum(times.values()) if order == FALLBACK else max(times.values())
+        # Under an idle limit, the end of each call gives the others more time, even where they run side by side.
+        if order == PARALLEL and idle_s == inf:
+            return max(times.values())
+        return sum(self.tree.most_calls(child) * seconds for child, seconds in times.items())
 
     def attempts(self, name: str) -> float:
         timer = self.tree[name]
-        return 1 if self.one_delivery and timer.kind == "lease" else timer.most_attempts
+        if not timer.traits.hands_out_again:
+            return timer.attempts_on_failure
+        if self.one_delivery:
+            return 1
+        if timer.attempts_on_failure == 1 and not self._can_outlast(name):
+            return 1
+        return timer.most_attempts
+
+    def _can_outlast(self, lease: str) -> bool:
+        limit = self.tree[lease].runs_out_after
+        return limit < inf and self.work_s(lease) >= limit
 
     def most_attempts(self, name: str) -> float:
         """Of the innermost timers, for one call of this one. Errors take no time, so no deadline lessens it."""
         inner = [self.tree.most_calls(child) * self.most_attempts(child) for child in self.tree.children(name)]
         return self.attempts(name) * (sum(inner) if inner else 1)
-
-    @staticmethod
-    def _is_a_bare_lease(timer: Timer) -> bool:
-        return timer.kind == "lease" and not timer.is_kept_alive

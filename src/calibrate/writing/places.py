@@ -11,7 +11,8 @@ from calibrate.model.durations import UNITS
 from calibrate.model.forms import in_form_of
 from calibrate.model.keys import spelled
 from calibrate.model.loader import Config
-from calibrate.model.timers.names import Names
+from calibrate.model.names import Names
+from calibrate.model.timers.tree import timer_of
 from calibrate.sources.env_files import is_env_file
 from calibrate.sources.files import read_text
 from calibrate.sources.variables import Variable
@@ -64,7 +65,7 @@ def place(key: str, value: Any, config: Config, targets: Sequence[Target], may_a
     if unset:
         setting = Names(config).setting(key, value)
         return f"{config.bindings[unset].source}: no file sets {unset}; add {setting} to your env file or manifest"
-    where = config.sources.get(key) or config.timer_places.get(key.split(".")[1]) or "a TOML file"
+    where = config.sources.get(key) or config.timer_places.get(timer_of(key) or "") or "a TOML file"
     return f"{where}: {spelled({key: value})} belongs there, unless you map a variable for it under [env]"
 
 

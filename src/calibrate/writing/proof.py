@@ -6,7 +6,7 @@ from typing import Any
 
 from calibrate.model.deployment import Deployment, Sources
 from calibrate.model.keys import differences, value_of, with_its_rival
-from calibrate.model.timers.names import Names
+from calibrate.model.names import Names
 from calibrate.sources.container import Container
 from calibrate.sources.origin import Origin
 from calibrate.sources.variables import Environment
@@ -46,7 +46,7 @@ def _has(deployment: Deployment, key: str, value: Any) -> bool:
     read = value_of(config.settings, key)
     if not isinstance(read, float) or value is None:
         return bool(read == value)
-    if Names(config).of(key) in config.fields:
+    if Names(config).is_a_field(key):
         return bool(read >= value - _ROUNDING_S)
     return isclose(read, value, abs_tol=1e-6)
 
@@ -57,14 +57,15 @@ def _other_changes(
     for old, new in zip(before.deployments, after.deployments, strict=False):
         meant = {"supervisor", *(keys if old.name in chosen else ())}
         for key in differences(new.config.settings, old.config.settings):
-            if meant.isdisjoint(with_its_rival(key)):
+            if meant.isdisjoint(with_its_rival(key)) and not key.endswith(".logged_under"):
                 yield _of(old.name, Names(old.config).of(key))
         if not before.containers:
             yield from (name for name in _changed(old.environment or {}, new.environment or {}) if name not in written)
-    pods = {_pod_of(each) for each in before.containers if each.name in chosen}
+    parts = [part for each in before.deployments if each.name in chosen for part in each.containers]
+    pods = set(map(_pod_of, parts))
     for was, now in zip(before.containers, after.containers, strict=False):
         variables, fields = _changed(was.environment, now.environment), _changed(was.fields, now.fields)
-        if was.name in chosen:
+        if was in parts:
             variables = [name for name in variables if name not in written]
         if _pod_of(was) in pods:  # A pod has one grace period for all its containers.
             fields = [name for name in fields if name not in written]

@@ -51,8 +51,13 @@ class Writer:
         apart = [path for path in self._apart if with_other_toml or not is_toml(path)]
         return (self._before if apart == self._apart else self._read(apart)).only(self._container).config
 
-    def write(self, values: Mapping[str, Any], kept: Mapping[str, Any]) -> dict[Path, list[str]]:
-        """Returns what is new in each file that changed. `kept` values are spelled out where that is harmless."""
+    def write(
+        self, values: Mapping[str, Any], kept: Mapping[str, Any], on_record: Mapping[str, Any] | None = None
+    ) -> dict[Path, list[str]]:
+        """Returns what is new in each file that changed. `kept` values are spelled out where that is harmless.
+
+        What is to be `on_record` is no part of the deployment, and goes into the TOML file that declares its timer.
+        """
         chosen = self._chosen()
         values = {**self._worth_spelling_out(kept, chosen[0].config), **values}
         targets = [Target.at(path) for path in self._paths]
@@ -64,6 +69,8 @@ class Writer:
             misses += [f"{path}: no manifest reads it, and it is not among the sources" for path in self._unread]
         if any(misses):
             raise NotWritten(list(filter(None, misses)))
+        for key, value in (on_record or {}).items():
+            _target_at(chosen[0].config.place_of(key).file, targets).in_toml[key] = value
         changes = {each.path: each.changed() for each in targets if each.edits or each.in_toml}
         contents = {path: encoded_for(path, text) for path, (text, _) in changes.items()}
         if contents:
@@ -72,7 +79,7 @@ class Writer:
         return {path: said for path, (_, said) in changes.items()}
 
     def _chosen(self) -> Sequence[Deployment]:
-        return self._before.deployments if self._container is None else [self._before.only(self._container)]
+        return self._before.deployments if self._container is None else self._before.with_container(self._container)
 
     def _worth_spelling_out(self, kept: Mapping[str, Any], config: Config) -> dict[str, Any]:
         """Only for our own supervisor, whose defaults we know, and never into an env file that is deployed."""
@@ -94,6 +101,13 @@ class Writer:
     def _read(self, apart: Sequence[Path], new: Sequence[Path] = ()) -> Sources:
         given = [self._config] if self._config else []
         return read_sources(with_listed_sources(given + [path for path in apart if path in new or _has_content(path)]))
+
+
+def _target_at(path: Path | None, targets: list[Target]) -> Target:
+    assert path
+    if not any(each.path.resolve() == path.resolve() for each in targets):
+        targets.append(Target.at(path))
+    return next(each for each in targets if each.path.resolve() == path.resolve())
 
 
 def _has_content(path: Path) -> bool:

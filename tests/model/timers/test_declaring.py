@@ -108,13 +108,6 @@ def test_a_patch_that_leaves_a_field_out_does_not_reset_it(write):
     assert timer_from(write, {"preset": "kubernetes-grace"}, ("a.yaml", base), ("b.yaml", deployment())).timeout == 600
 
 
-@pytest.mark.parametrize(("env", "names"), [({"V": "timers.t.timeout"}, ["a"]), ({}, ["a", "b"])])
-def test_the_tree_applies_to_the_containers_that_set_its_variables_or_else_to_all(write, env, names):
-    compose = write("c.yaml", "services: { a: { environment: { V: 5 } }, b: { image: x } }")
-    sources = load_sources([write("a.toml", config_text({"t": {}}, env=env)), compose])
-    assert [each.name for each in sources.deployments if each.config.settings.timers] == names
-
-
 @pytest.mark.parametrize(
     ("text", "line", "message"),
     [

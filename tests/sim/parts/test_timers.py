@@ -17,6 +17,7 @@ from calibrate.supervision.nudges import Wakeup
 from tests.timers import lognormal, metrics_of, nested
 
 EXPONENTIAL = {"dist": "exponential", "mean": 10}
+IDLE = {"kind": "idle", "timeout": 10}
 HUNG = {"kind": "call_hung"}
 
 
@@ -79,7 +80,13 @@ def test_a_wait_for_a_worker_counts_only_against_the_timers_around_it():
         (nested(limit={"kind": "idle", "timeout": 10, "takes": 100, "silence": 9}), False),
         (nested(limit={"kind": "idle", "timeout": 10, "takes": 100, "silence": 11}), True),
         (nested(limit={"kind": "total", "timeout": 10, "takes": 100, "silence": 9}), True),
-        (nested(limit={"kind": "idle", "timeout": 10}, call={"calls": 20, "takes": 9}), False),
+        (nested(limit=IDLE, call={"calls": 20, "takes": 9}), True),
+        (nested(limit=IDLE | {"streams": True}, call={"calls": 20, "takes": 9}), False),
+        (nested(limit=IDLE, server={}, handler={"streams": True}, retry={"calls": 20}, call={"takes": 9}), False),
+        (nested(limit=IDLE, buffer={"streams": False}, handler={"streams": True}, call={"calls": 2, "takes": 9}), True),
+        (nested(limit=IDLE, handler={}, call={"calls": 2, "takes": 9, "silence": 1}), True),
+        (nested(limit=IDLE, handler={"streams": False}, call={"takes": 100, "silence": 1}), True),
+        (nested(limit=IDLE, handler={"streams": True, "takes": 100}), False),
         (nested(limit={"kind": "idle", "timeout": 10}, step={}, call={"takes": 100, "silence": 9}), False),
         (nested(limit={"kind": "idle", "timeout": 10, "heartbeat": 5}, call={"takes": 100}), False),
         (nested(limit={"kind": "idle", "timeout": 10, "heartbeat": 11}, call={"takes": 100}), True),

@@ -12,7 +12,7 @@ from calibrate.logs.checkins import Checkins
 from calibrate.model.durations import DAY, spoken
 from calibrate.model.keys import with_values
 from calibrate.model.settings import Settings
-from calibrate.sim.scenario.schema import Scenario
+from calibrate.sim.schema import Scenario
 from calibrate.sim.trial import Trial, run_trial
 
 _BY_CHANCE = 1.5  # The later part is small, so its p95 may be this many times the true one.

@@ -6,7 +6,7 @@ from calibrate.logs.checkins import Attended
 from calibrate.model.distributions import Observed
 from calibrate.model.durations import DAY
 from calibrate.model.settings import Settings
-from calibrate.sim.scenario.schema import Bound, Fault, Scenario, World
+from calibrate.sim.schema import Bound, Fault, Scenario, World
 
 MOST_GAPS = 3000
 SHORTEST_S, LONGEST_S = 3 * DAY, 12 * DAY

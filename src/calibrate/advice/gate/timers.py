@@ -13,7 +13,7 @@ from calibrate.logs.checkins import Attended
 from calibrate.model.durations import spoken
 from calibrate.model.keys import with_values
 from calibrate.model.settings import Settings
-from calibrate.sim.scenario.schema import Scenario
+from calibrate.sim.schema import Scenario
 from calibrate.sim.trial import run_trial
 from calibrate.text import percent
 

@@ -1,7 +1,7 @@
 """Finding the hangs that an SDK's retries hide: a call that hung once lasts a timeout, a pause and a normal call.
 
-The log may be older than the config, so the timeout is read from the durations themselves. Its mark is a second copy
-of their distribution, which begins abruptly at a round time plus the first pause.
+Its mark is a second copy of the distribution, which begins abruptly at the timeout plus the first pause. Slow work can
+leave the same mark, so it counts only at a timeout that is known to have been in force.
 """
 
 from collections import Counter
@@ -30,37 +30,47 @@ class HiddenHangs:
     needs: Floats
 
 
-def timeout_of_each_attempt(took: float, timer: Timer) -> float | None:
+def timeout_of_each_attempt(took: float, timer: Timer, logged_under: float | None) -> float | None:
     """If this is the time in which every attempt of a call runs into one timeout.
 
-    Only the pauses make such a time stand out from a single round timeout, so without them it must be the config's.
+    Only the pauses make such a time stand out from a single round timeout, so without them it must be a known one.
     """
     attempts = timer.most_attempts
     if not 1 < attempts < inf:
         return None
     most, least = ((took - pauses_s(timer, attempts - 1, chance)) / attempts for chance in (1, 0))
-    candidates = (timer.timeout or 0, *(ROUND_DURATIONS if timer.backoff.first else ()))
+    candidates = (logged_under or 0, timer.timeout or 0, *(ROUND_DURATIONS if timer.backoff.first else ()))
     return next((each for each in candidates if least - min(0.02 * least + 0.02, 0.1) <= each <= most + 0.01), None)
 
 
-def hidden_hangs(durations: Floats, failed_after: Sequence[float], timer: Timer) -> HiddenHangs | None:
+def hidden_hangs(
+    durations: Floats, failed_after: Sequence[float], timer: Timer, logged_under: float | None = None
+) -> HiddenHangs | None:
     """`durations` are of calls that succeeded. Those that lost every attempt to a timeout show which one it was."""
-    if timer.most_attempts < 2 or timer.kind not in ("total", "idle") or len(durations) < FEWEST_CALLS:
+    if not _can_hide_hangs(durations, timer):
         return None
-    shown = Counter(timeout_of_each_attempt(seconds, timer) for seconds in failed_after).most_common(1)
+    in_force = [each for each in (logged_under, timer.timeout) if each]
+    shown = Counter(timeout_of_each_attempt(seconds, timer, logged_under) for seconds in failed_after).most_common(1)
     for timeout, count in shown:
-        is_sure = timeout == timer.timeout or count >= _FEWEST_ALIKE
+        is_sure = timeout in in_force or count >= _FEWEST_ALIKE
         if timeout and is_sure and (durations > timeout).mean() <= MOST_HUNG_SHARE:
             return _without_hangs(durations, timer, timeout)
-    if timer.timeout and _shows(durations, timer, timer.timeout, _BY_CHANCE, is_configured=True):
-        return _without_hangs(durations, timer, timer.timeout)
-    # A shorter candidate would fit as well where hangs begin a little after it, so the longest comes first.
-    for timeout in reversed(ROUND_DURATIONS):
-        if _shows(durations, timer, timeout, _BY_CHANCE_AMONG_MANY, is_configured=False):
-            shorter = [each for each in ROUND_DURATIONS if each <= 0.55 * timeout]  # This may be the second hang.
-            first = (each for each in reversed(shorter) if _shows(durations, timer, each, _BY_CHANCE_AMONG_MANY, False))
-            return _without_hangs(durations, timer, next(first, timeout))
+    for timeout in in_force:
+        if _shows(durations, timer, timeout, _BY_CHANCE, is_configured=True):
+            return _without_hangs(durations, timer, timeout)
     return None
+
+
+def suspected_timeout(durations: Floats, timer: Timer) -> float | None:
+    """A round time, over the present limit, that has the mark. Only the user knows whether it was ever in force."""
+    if not _can_hide_hangs(durations, timer):
+        return None
+    longer = [each for each in reversed(ROUND_DURATIONS) if each > timer.cancels_after]
+    return next((each for each in longer if _shows(durations, timer, each, _BY_CHANCE_AMONG_MANY, False)), None)
+
+
+def _can_hide_hangs(durations: Floats, timer: Timer) -> bool:
+    return timer.most_attempts > 1 and timer.traits.cancels and len(durations) >= FEWEST_CALLS
 
 
 def _without_hangs(durations: Floats, timer: Timer, timeout: float) -> HiddenHangs:

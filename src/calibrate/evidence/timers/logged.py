@@ -1,155 +1,153 @@
-"""Matching logged calls to timers, and rebuilding each logged job as work for the simulator."""
+"""What the logged calls of one timer needed, and how many of their attempts hung or failed."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from random import Random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import inf, sqrt
 
-from calibrate.evidence.timers.needs import Needs
+import numpy as np
+
+from calibrate.evidence.fit import MOST_RAISE, Sample, extrapolated
+from calibrate.evidence.hangs import diagnose
+from calibrate.evidence.timers.hidden_hangs import hidden_hangs, suspected_timeout, timeout_of_each_attempt
+from calibrate.logs.tables import Session
 from calibrate.logs.timed_calls import TimedCall
-from calibrate.model.timers.tree import Tree
-from calibrate.sim.parts.timers.work import OWN_TIME, Draws, Work
+from calibrate.model.loaded_tree import LoadedTree
+from calibrate.model.timers.timer import Timer
 
-_NEGLIGIBLE = 0.05  # A gap between two calls of under this share of their job is put with the rest, at its end.
+JUST_OVER = 1.05
+_AT_THE_LIMIT, _FEWEST_LATE, _MOST_HUNG_SHARE = 0.95, 3, 0.5
+_STILL_AT_WORK = 0.5  # A killed job whose calls went on for this share of its limit was slow, and had not hung.
 
 
-class Matching:
-    """The calls of the timers under one outermost timer. A call belongs to the innermost timer that matches it."""
+@dataclass
+class Logged:
+    """`seconds` has each call that did its work, or would have. What a `slow` one needed is a guess, as it was cut off.
 
-    def __init__(self, tree: Tree, root: str, calls: Sequence[TimedCall]) -> None:
-        self.tree, self.root = tree, root
-        self.timer_of: dict[TimedCall, str] = {}
-        self.children: dict[TimedCall, list[TimedCall]] = {}
-        found: dict[tuple[str, str, str, bool], str | None] = {}
-        for call in calls:
-            key = (call.name, call.label, call.kind, bool(call.session))
-            if key not in found:
-                found[key] = self._match(call)
-            if timer := found[key]:
-                self.timer_of[call] = timer
-            if call.parent:
-                self.children.setdefault(call.parent, []).append(call)
-        jobs = [call for call in self.children if call.session]
-        if self.timer_of and not any(job in self.timer_of for job in jobs) and (timer := self._around_a_whole_job()):
-            self.timer_of |= dict.fromkeys(jobs, timer)
+    `hangs` counts attempts, of which `hidden` were inside a call that went on to succeed.
+    """
 
-    def _match(self, call: TimedCall) -> str | None:
-        patterns = {name: self.tree[name].match or (name,) for name in self.tree.inside_out}
-        catch_alls = [name for name, each in patterns.items() if each == ("*",)]
-        by_name = [name for name, each in patterns.items() if name not in catch_alls and call.is_named(each)]
-        by_kind = [name for name, each in patterns.items() if name not in catch_alls and call.is_a(each)]
-        own = self.tree.within(self.root)
-        return next((name for name in by_name or by_kind or catch_alls if name in own), None)
+    seconds: dict[TimedCall, float] = field(default_factory=dict)
+    lost_s: dict[TimedCall, float] = field(default_factory=dict)  # To hidden hangs.
+    failed_from_inside: dict[TimedCall, float] = field(default_factory=dict)  # And how long each lasted.
+    slow: list[TimedCall] = field(default_factory=list)
+    cut_at: float = 0.0
+    hangs: int = 0
+    hidden: int = 0
+    hidden_timeout: float = 0.0
+    suspected_timeout: float | None = None
+    killed: int = 0  # Jobs that left no span of their own, and are taken for hangs.
+    errors: int = 0
 
-    def _around_a_whole_job(self) -> str | None:
-        """Where no timer names the jobs: the innermost that is around all others, and not around single requests."""
-        found, name = None, self.root
-        while children := self.tree.children(name):
-            timer = self.tree[name]
-            if name in self.timer_of.values() or (timer.calls and timer.calls.mean != 1) or timer.match:
-                break
-            found = found if timer.quirks.is_client and len(children) == 1 else name
-            if len(children) > 1:
-                break
-            name = children[0]
-        return found
+    @property
+    def attempts(self) -> int:
+        return len(self.seconds) + self.hangs + self.errors
 
-    def calls_of(self, name: str) -> list[TimedCall]:
-        return [call for call, timer in self.timer_of.items() if timer == name]
-
-    def inner(self, call: TimedCall) -> Iterator[TimedCall]:
-        """The nearest calls inside it that belong to timers inside its own."""
-        inside = self.tree.within(self.timer_of[call])[1:]
-        left = list(self.children.get(call, ()))
-        while left:
-            each = left.pop()
-            if self.timer_of.get(each) in inside:
-                yield each
-            else:
-                left += self.children.get(each, ())
-
-    def failed_from_inside(self, call: TimedCall) -> bool:
-        """Its last inner call failed, so its own timer was not what ended it."""
-        last = max(self.children.get(call, ()), key=lambda each: each.timestamp or 0, default=None)
+    def silence_of(self, call: TimedCall) -> float | None:
+        """The first output shows the least that its longest silence can have been."""
+        first = call.first_output_s
         return (
-            call.outcome != "success"
-            and last is not None
-            and last.outcome in ("failure", "timeout")
-            and last.kind != "tool"
+            None
+            if first is None or call.outcome != "success"
+            else min(max(first - self.lost_s.get(call, 0.0), 1e-3), self.seconds[call])
         )
 
-    def jobs(self) -> list[TimedCall]:
-        """The calls that stand for a whole job and show what was inside it, in order of time."""
-        on_the_trunk = {
-            name
-            for name in self.tree.within(self.root)
-            if self.tree.children(name) and all(len(self.tree.children(outer)) == 1 for outer in self.tree.around(name))
-        }
-        jobs = [call for call, timer in self.timer_of.items() if timer in on_the_trunk and not self._is_inner(call)]
-        return sorted(jobs, key=lambda call: call.timestamp or 0) if any(job in self.children for job in jobs) else []
 
-    def _is_inner(self, call: TimedCall) -> bool:
-        return call.parent is not None and (call.parent in self.timer_of or self._is_inner(call.parent))
+def logged_work(calls: Sequence[TimedCall], tree: LoadedTree, name: str, allowed: float) -> Logged:
+    """`allowed` is the share of these calls that a limit may cut off."""
+    logged, timer, is_innermost = Logged(), tree[name], not tree.children(name)
+    succeeded = [call for call in calls if call.outcome in ("success", "unknown", "noop") and call.duration_s]
+    logged.seconds = {call: call.duration_s or 0.0 for call in succeeded}
+    if is_innermost:
+        usual_s = float(np.quantile(list(logged.seconds.values()) or [0], 0.9))
+        failed = [call.duration_s or 0 for call in calls if call.outcome in ("failure", "timeout")]
+        _take_out_hidden_hangs(logged, [seconds for seconds in failed if seconds > usual_s], tree, name)
+    late_from = _late_from(calls, timer, list(logged.seconds.values()))
+    cut_off = []
+    for call in calls:
+        if call.outcome == "timeout" or (
+            call.outcome in ("failure", "stopped") and (call.duration_s or 0) >= late_from
+        ):
+            cut_off.append(call)
+        elif call.outcome == "failure" and (not is_innermost or _is_an_answer(call)):
+            logged.seconds[call] = call.duration_s or 0.0
+        elif call.outcome == "failure":
+            logged.errors += 1
+    if cut_off:
+        _sort_cut_offs(logged, cut_off, tree, name, allowed)
+    return logged
 
 
-class Rebuilder:
-    """Logged jobs with their hangs and errors taken out. Inner timers that the log lacks draw what they declare."""
+def _is_an_answer(call: TimedCall) -> bool:
+    """A tool's error goes to the model, and the job goes on."""
+    return call.kind == "tool" and not (call.parent and call.parent.outcome == "failure")
 
-    def __init__(self, matching: Matching, needs: Mapping[str, Needs], logged: Collection[str]) -> None:
-        self._matching, self._tree, self._needs = matching, matching.tree, needs
-        tree = self._tree
-        self._draws = Draws(tree, Random(0))
-        unlogged = [name for name in tree if tree.knows_work_of(name) and not set(tree.within(name)) & set(logged)]
-        self._drawn = {name: [child for child in tree.children(name) if child in unlogged] for name in tree}
-        self._slow = {call for each in needs.values() for call in each.slow}
-        self._around = {name: tree.around(name) for name in tree}
 
-    def job(self, call: TimedCall) -> Work | None:
-        """None for one that hung."""
-        work = self._work(call)
-        return work and self._wrapped(work, until=None)
+def _take_out_hidden_hangs(logged: Logged, failed_after: Sequence[float], tree: LoadedTree, name: str) -> None:
+    """In a stream, the wait for a retry comes before the first output, and an idle limit does not bound the rest."""
+    calls, timer = list(logged.seconds), tree[name]
+    by_silence = timer.traits.hears_bytes
+    waits = np.array([(by_silence and call.first_output_s) or logged.seconds[call] for call in calls], float)
+    if found := hidden_hangs(waits, failed_after, timer, tree.loads[name].logged_under):
+        logged.hangs = logged.hidden = int(found.hangs.sum())
+        logged.hidden_timeout = found.timeout
+        for index in np.flatnonzero(found.hangs):
+            logged.seconds[calls[index]] -= waits[index] - found.needs[index]
+            logged.lost_s[calls[index]] = waits[index] - found.needs[index]
+    else:
+        logged.suspected_timeout = suspected_timeout(waits, timer)
 
-    def _work(self, call: TimedCall) -> Work | None:
-        name = self._matching.timer_of[call]
-        needs = self._needs[name]
-        if not self._tree.children(name):
-            return Work(name, needs.seconds[call], needs.silence_of(call)) if call in needs.seconds else None
-        inner = sorted(self._matching.inner(call), key=lambda each: each.timestamp or 0)
-        steps, lost_s = self._steps(call, inner)
-        # One that was cut off for the time that its hangs took was not slow itself.
-        own_s = None if call in self._slow and lost_s else needs.seconds.get(call, needs.failed_from_inside.get(call))
-        if own_s is None and call.duration_s and not self._has_a_slow_call(call):
-            return None
-        steps += [work for child in self._drawn[name] for work in self._draws.calls_of(child)]
-        return Work.around(name, steps, at_least=(own_s or 0.0) - lost_s)
 
-    def _has_a_slow_call(self, call: TimedCall) -> bool:
-        return any(each in self._slow or self._has_a_slow_call(each) for each in self._matching.inner(call))
+def _late_from(calls: Sequence[TimedCall], timer: Timer, finished: Sequence[float]) -> float:
+    """A timeout may be logged as any other error. Errors come early, so one from this time on counts as one."""
+    at_the_limit = _AT_THE_LIMIT * timer.cancels_after
+    if not finished:
+        return at_the_limit
+    slowest = float(np.quantile(finished, 0.99))
+    failed = [call.duration_s or 0 for call in calls if call.outcome in ("failure", "stopped")]
+    late = sum(seconds > slowest for seconds in failed)
+    return min(at_the_limit, slowest if late >= max(_FEWEST_LATE, 0.05 * len(failed)) else inf)
 
-    def _steps(self, call: TimedCall, inner: Sequence[TimedCall]) -> tuple[list[Work], float]:
-        """Also the time that went to hangs and errors. Of calls that ran side by side, only the last to end counts."""
-        steps: list[Work] = []
-        lost_s, clock, previous = 0.0, call.timestamp or 0.0, None
-        for each in inner:
-            start, took = each.timestamp or clock, each.duration_s or 0.0
-            work = self._work(each)
-            lost_s += max(took - (work.takes if work else 0.0), 0.0)
-            if work is None:
-                clock = max(clock, start + took)
-                continue
-            if previous and previous.timer == work.timer and start + min(took, previous.takes) / 2 < clock:
-                if work.takes > previous.takes:
-                    steps[-1], previous = self._wrapped(work, self._matching.timer_of[call]), work
-            else:
-                if start - clock > _NEGLIGIBLE * (call.duration_s or 0) and call.timestamp:
-                    steps.append(Work(OWN_TIME, start - clock, size=0))
-                steps.append(self._wrapped(work, self._matching.timer_of[call]))
-                previous = work
-            clock = max(clock, start + took)
-        return steps, lost_s
 
-    def _wrapped(self, work: Work, until: str | None) -> Work:
-        """In a call of each timer between its own and that one."""
-        for outer in self._around[work.timer]:
-            if outer == until:
-                break
-            work = Work.around(outer, [work])
-        return work
+def _limit_that_ended(calls: Sequence[TimedCall], longest_s: float, tree: LoadedTree, name: str) -> float:
+    """For calls of unknown length: the limit in force, unless that is so far above all work that it must be newer."""
+    seen_s = max(longest_s, *(call.worked_for_s or 0.0 for call in calls))
+    limit = min(tree.loads[name].logged_under or inf, *(tree[each].cancels_after for each in tree.lineage(name)))
+    return limit if limit < inf and (not seen_s or seen_s <= limit < 2 * seen_s) else seen_s
+
+
+def _sort_cut_offs(logged: Logged, calls: list[TimedCall], tree: LoadedTree, name: str, allowed: float) -> None:
+    """Into hangs and slow calls. A hang is drawn afresh for each attempt, so a call that lost them all was slow."""
+    finished = list(logged.seconds.values())
+    longest = max(finished, default=0.0)
+    timer, logged_under = tree[name], tree.loads[name].logged_under
+    unknown = max(call.duration_s or 0 for call in calls) or _limit_that_ended(calls, longest, tree, name)
+    took = [call.duration_s or unknown for call in calls]
+    each = [timeout_of_each_attempt(seconds, timer, logged_under) or 0 for seconds in took]
+    limits = [
+        limit if limit and (longest <= JUST_OVER * limit or limit in (timer.timeout, logged_under)) else s
+        for limit, s in zip(each, took, strict=True)
+    ]
+    runs = [Session("success", duration_s=seconds or 1e-6) for seconds in finished]
+    hung = diagnose([*runs, *(Session("timeout", duration_s=limit) for limit in limits)], allowed).hung[len(runs) :]
+
+    lost_all = np.array(limits) < np.array(took)
+    by_chance = len(finished) * (logged.hidden / max(logged.attempts, 1)) ** timer.most_attempts
+    hung[lost_all] = lost_all.sum() <= by_chance + 3 * sqrt(by_chance)
+    worked_s = np.array([call.worked_for_s or 0.0 for call in calls])
+    hung[worked_s > _STILL_AT_WORK * unknown] = False
+    if len(calls) > _MOST_HUNG_SHARE * (len(calls) + len(finished)):
+        hung[:] = False
+    logged.hangs += int(hung.sum())
+    logged.killed = int((hung & (worked_s > 0)).sum())
+
+    slow = [(call, limit) for call, limit, has_hung in zip(calls, limits, hung, strict=True) if not has_hung and limit]
+    logged.slow = [call for call, _ in slow]
+    logged.cut_at = float(np.median([limit for _, limit in slow])) if slow else 0.0
+    values = np.array([*finished, *(limit for _, limit in slow)])
+    sample = Sample(values, np.arange(len(values)) >= len(finished), "call")
+    steps = min(len(slow), 50)
+    guesses = [
+        extrapolated(sample, logged.cut_at, (step + 0.5) / steps * len(slow) / len(values)) for step in range(steps)
+    ]
+    for number, (call, limit) in enumerate(slow):
+        logged.seconds[call] = min(max(guesses[number % steps], JUST_OVER * limit), MOST_RAISE * limit)

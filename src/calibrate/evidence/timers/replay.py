@@ -1,44 +1,35 @@
-"""Replaying a workload's jobs through a tree of timers."""
+"""Replaying a workload's jobs through the timers of one kind of job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, sqrt
-from typing import Any
 
-from calibrate.evidence.timers.workload import TimerWorkload
+from calibrate.evidence.timers.evidence import Evidence
+from calibrate.evidence.timers.need import Need, need_of
 from calibrate.history.metrics.timers import Tally
 from calibrate.model.distributions import Fixed
-from calibrate.model.keys import with_values
-from calibrate.model.settings import Settings
+from calibrate.model.loaded_tree import LoadedTree
 from calibrate.model.timers.timer import NO_BACKOFF
-from calibrate.model.timers.tree import Tree
 from calibrate.sim.kernel.engine import Engine
 from calibrate.sim.parts.timers.part import Jobs
-from calibrate.sim.scenario.schema import Fault, Scenario, World
+from calibrate.sim.schema import Fault, Scenario, World
 
 ATTEMPTS, MOST_JOBS, FEWEST_JOBS = 30_000, 6000, 100
+FEWEST_ATTEMPTS = 3000  # For each of many kinds of job.
 CLOSER_LOOK = 4  # So many times the jobs, where the first replay is too near the line to tell.
 TO_STAY = 0.7  # The confidence at which a log shows that a tree is safe, as for every other limit.
 OPEN_S = 1e8  # A limit that nothing reaches, and that still measures what it would need.
+OPEN = {"timeout": OPEN_S, "heartbeat": None, "retries": None, "attempts": None, "backoff": NO_BACKOFF}
 _APART_S = 1e4  # Where no job waits for a worker, the gap between jobs changes nothing.
-Values = Mapping[str, Any]
-
-
-def with_timer_values(tree: Tree, values: Values) -> Tree:
-    return Tree(with_values(Settings(timers=dict(tree)), values).timers)
-
-
-def healthy(tree: Tree) -> Tree:
-    return tree.changed({name: {"hangs": 0.0, "errors": 0.0} for name in tree})
 
 
 def jobs_scenario(
-    name: str, tree: Tree, workload: TimerWorkload, effort: float = 1.0, faults: Sequence[Fault] = ()
+    name: str, tree: LoadedTree, evidence: Evidence, effort: float = 1.0, faults: Sequence[Fault] = ()
 ) -> Scenario:
     """Its size goes by attempts, so it costs about the same for any tree. `effort` scales that."""
     has_queues = any(timer.workers for timer in tree.values())
-    gap = workload.gap if workload.gap and has_queues else Fixed(value=_APART_S)
-    recorded = workload.recorded_for(tree)
+    gap = evidence.gap if evidence.gap and has_queues else Fixed(value=_APART_S)
+    recorded = {root: jobs for root, jobs in evidence.recorded_for(tree).items() if root in tree.roots}
     most_jobs = round(effort * MOST_JOBS)
     if len(recorded) == len(tree.roots):
         most_jobs = min(most_jobs, max(map(len, recorded.values())))
@@ -50,23 +41,26 @@ def jobs_scenario(
         faults=tuple(faults),
         recorded_jobs=recorded,
         most_jobs=most_jobs,
-        most_attempts=effort * max(ATTEMPTS / len(tree.roots), FEWEST_JOBS * calls),
+        most_attempts=effort * max(ATTEMPTS / len(evidence.tree.roots), FEWEST_ATTEMPTS, FEWEST_JOBS * calls),
     )
 
 
-def tallies_of(scenario: Scenario, tree: Tree, seed: int) -> Mapping[str, Tally]:
+def tallies_of(scenario: Scenario, tree: LoadedTree, seed: int) -> Mapping[str, Tally]:
     return Jobs(scenario).run(tree, Engine(seed, tracing=False))
 
 
 @dataclass(frozen=True)
 class Harm:
-    """What a tree does to the healthy jobs of one outermost timer. `jobs` is the size of the log that they are from."""
+    """What a tree does to its healthy jobs. `jobs` is the size of the log that they are from."""
 
     cut_off: float
     duplicated: float
-    share: float
     jobs: float
     allowed: float
+
+    @property
+    def share(self) -> float:
+        return self.cut_off + self.duplicated
 
     @property
     def is_too_much(self) -> bool:
@@ -79,54 +73,86 @@ class Harm:
 
 
 class Replays:
-    """Of one workload, under any timers. Each is run once."""
+    """Of one workload, under any timers. Each is run once. A tree that is given here has one outermost timer."""
 
-    def __init__(self, workload: TimerWorkload, seed: int = 0) -> None:
-        self.workload, self.seed = workload, seed
-        self._done: list[tuple[tuple[Tree, float, bool], Mapping[str, Tally]]] = []
+    def __init__(self, evidence: Evidence, seed: int = 0) -> None:
+        self.evidence, self.seed = evidence, seed
+        self._tallies: dict[Hashable, tuple[LoadedTree, Mapping[str, Tally]]] = {}
+        self._needs: dict[Hashable, tuple[LoadedTree, Mapping[str, Need]]] = {}
 
-    def tallies(self, tree: Tree, effort: float = 1.0, repeats: bool = False) -> Mapping[str, Tally]:
+    def tallies(self, tree: LoadedTree, effort: float = 1.0, repeats: bool = False) -> Mapping[str, Tally]:
         """Each logged job runs once. Where hangs strike them at random, `repeats` gives a steadier figure."""
-        for asked, tallies in self._done:
-            if asked == (tree, effort, repeats):
-                return tallies
-        scenario = jobs_scenario("your_jobs", tree, self.workload, effort)
-        if repeats:
-            scenario = scenario.model_copy(update={"most_jobs": round(effort * MOST_JOBS)})
-        tallies = tallies_of(scenario, tree, self.seed)
-        self._done.append(((tree, effort, repeats), tallies))
-        return tallies
+        key = (_key_of(tree), effort, repeats)
+        if key not in self._tallies:
+            scenario = jobs_scenario("your_jobs", tree, self.evidence, effort)
+            if repeats:
+                scenario = scenario.model_copy(update={"most_jobs": round(effort * MOST_JOBS)})
+            self._tallies[key] = tree, tallies_of(scenario, tree, self.seed)
+        return self._tallies[key][1]
 
-    def harm(self, tree: Tree, root: str) -> Harm:
+    def needs(self, tree: LoadedTree) -> Mapping[str, Need]:
+        """Of each timer whose work is known."""
+        key = _key_of(_opened(tree))
+        if key not in self._needs:
+            known = [name for name in tree if tree.knows_need_of(name)]
+            replayed = self._replayed_needs(tree) if known else {}
+            found = {name: need_of(name, tree, replayed[name], self.evidence) for name in known}
+            self._needs[key] = tree, {name: need for name, need in found.items() if need}
+        return self._needs[key][1]
+
+    def harm(self, tree: LoadedTree) -> Harm:
         """Hangs and errors are left out, unless they can hold up healthy jobs by keeping workers busy."""
-        harm = Harm(0.0, 0.0, 0.0, self.workload.sample_size(root), self.workload.allowed)
-        if self._reaches_a_limit(tree, root):
-            harm = self._harm(healthy(tree), root)
-        if any(tree[name].workers for name in tree.within(root)) and tree != healthy(tree):
-            return max(harm, self._harm(tree, root), key=lambda each: each.share)
+        (root,) = tree.roots
+        harm = Harm(0.0, 0.0, self.evidence.sample_size(root), self.evidence.allowed)
+        if self._reaches_a_limit(tree):
+            harm = self._harm(tree.without_trouble())
+        if any(timer.workers for timer in tree.values()) and tree.has_trouble(root):
+            return max(harm, self._harm(tree), key=lambda each: each.share)
         return harm
 
-    def _harm(self, tree: Tree, root: str) -> Harm:
-        allowed = self.workload.allowed
+    def _replayed_needs(self, tree: LoadedTree) -> dict[str, Sequence[float]]:
+        """A part that a job can do without, or seldom needs, is replayed by itself."""
+        needs: dict[str, Sequence[float]] = {name: each.needs for name, each in self.tallies(_opened(tree)).items()}
+        for name in tree:
+            if tree.is_dispensable(name) or len(tree.alternatives(name)) > 1:
+                alone = self.tallies(_opened(tree.under(name)))
+                needs |= {inner: tally.needs for inner, tally in alone.items()}
+        return needs
+
+    def _harm(self, tree: LoadedTree) -> Harm:
+        (root,), allowed = tree.roots, self.evidence.allowed
         for effort in (1, CLOSER_LOOK):
-            tallies = self.tallies(tree, effort)
-            jobs = max(tallies[root].healthy, 1)
-            share = tallies[root].harmed / jobs
-            is_every_logged_job = len(tallies[root].took) == len(self.workload.recorded.get(root, ()))
-            if is_every_logged_job or abs(share - allowed) > 2.5 * sqrt(allowed / jobs):
+            tally = self.tallies(tree, effort)[root]
+            jobs = max(tally.healthy, 1)
+            is_every_logged_job = len(tally.took) == len(self.evidence.recorded.get(root, ()))
+            if is_every_logged_job or abs(tally.harmed / jobs - allowed) > 2.5 * sqrt(allowed / jobs):
                 break
-        cut_off = tallies[root].cut_off / jobs
-        return Harm(cut_off, max(share - cut_off, 0.0), share, self.workload.sample_size(root), allowed)
+        return Harm(
+            tally.cut_off / jobs, (tally.harmed - tally.cut_off) / jobs, self.evidence.sample_size(root), allowed
+        )
 
-    def needs(self, tree: Tree) -> Mapping[str, Sequence[float]]:
-        """For each timer, the least timeout that each healthy attempt needs when no limit is in its way."""
-        opened = {"timeout": OPEN_S, "heartbeat": None, "retries": None, "attempts": None, "backoff": NO_BACKOFF}
-        tallies = self.tallies(healthy(tree.changed(dict.fromkeys(tree, opened))))
-        return {name: tally.needs for name, tally in tallies.items()}
-
-    def _reaches_a_limit(self, tree: Tree, root: str) -> bool:
+    def _reaches_a_limit(self, tree: LoadedTree) -> bool:
         """If healthy work reaches none, its replay would be the one without them over again."""
-        needs = self.needs(tree)
-        limited = [name for name in tree.within(root) if tree[name].kind != "grace" and not tree[name].is_kept_alive]
-        enough_jobs = len(needs[root]) >= min(6 / self.workload.allowed, self.workload.sample_size(root))
-        return not enough_jobs or any(max(needs[name], default=0) >= (tree[name].timeout or inf) for name in limited)
+        (root,), opened = tree.roots, _opened(tree)
+        tallies = self.tallies(opened)
+        if tallies[root].harmed or len(tallies[root].took) < min(
+            6 / self.evidence.allowed, self.evidence.sample_size(root)
+        ):
+            return True
+        limited = [name for name in tree if opened[name] != tree[name] and not tree[name].traits.starts_at_a_rollout]
+        return any(max(tallies[name].needs, default=0) >= tree[name].runs_out_after for name in limited)
+
+
+def _opened(tree: LoadedTree) -> LoadedTree:
+    """With no trouble and no limits. Those of a part that a job can do without stay, as it is no harm to meet them."""
+    needed = [name for name in tree if not any(map(tree.is_dispensable, tree.lineage(name)))]
+    return tree.with_timers(dict.fromkeys(needed, OPEN)).without_trouble()
+
+
+def _key_of(tree: LoadedTree) -> Hashable:
+    """A logged distribution is long, so it goes by its id. The tables keep the tree, and with it that id."""
+    loads = tree.loads
+    return tuple(
+        (name, timer, id(loads[name].takes), id(loads[name].calls), loads[name].hangs, loads[name].errors)
+        for name, timer in tree.items()
+    )

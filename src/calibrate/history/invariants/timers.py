@@ -3,7 +3,7 @@
 from calibrate.history.facts import JobFinished
 from calibrate.history.invariants.violation import Violation, Violations
 from calibrate.history.record import History
-from calibrate.model.timers.tree import Tree
+from calibrate.model.loaded_tree import LoadedTree
 from calibrate.supervision.attempts import AbortAttempt, AttemptFailed, AttemptSucceeded, StartAttempt
 from calibrate.supervision.worst_case import WorstCase
 
@@ -39,12 +39,12 @@ def _aborted_around(attempt: str, aborted: dict[str, float]) -> str | None:
 
 def overlong_jobs(history: History) -> Violations:
     """Each job ends within the worst case that the sums give, unless it met something that they leave out."""
-    tree = Tree(history.settings.timers)
+    tree = LoadedTree.declared(history.settings.timers)
     bounds = {root: WorstCase(tree).call_s(root) for root in tree.roots}
     for at, actor, job in history.of(JobFinished):
         timer = tree[job.timer]
         # Whatever it meets, a job cannot outlast a total timer of its own.
-        is_under_a_deadline = timer.kind == "total" and timer.most_attempts == 1 and not timer.workers
+        is_under_a_deadline = timer.traits.is_a_deadline and timer.most_attempts == 1 and not timer.workers
         bound = bounds[job.timer] if job.is_plain else timer.cancels_after if is_under_a_deadline else float("inf")
         if job.took_s > bound + _ROUNDING * max(at, 1) or (job.outcome == "never ended" and bound < float("inf")):
             yield Violation(at, actor, f"{job.outcome} after {job.took_s:g} s, and its bound is {bound:g} s")

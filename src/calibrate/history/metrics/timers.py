@@ -14,6 +14,7 @@ METRICS = {
     "cut_off_share": Metric("share of calls that met no hang or error, and failed because of a timer"),
     "duplicated_share": Metric("share of calls of which two attempts ran at once", noticeable=0.01, by_name=True),
     "harmed_share": Metric("share of the calls that met no hang or error which were cut off, or did work twice"),
+    "omitted_share": Metric("share of an optional timer's calls that were left out", noticeable=0.01, by_name=True),
     "attempts_mean": Metric("attempts for each call", noticeable=0.5, relative=0.5, by_name=True),
     "time_mean_s": Metric("mean time from the start of a call to its end"),
     "time_p95_s": Metric("p95 time from the start of a call to its end", noticeable=1, relative=1, by_name=True),
@@ -34,14 +35,14 @@ class Spell(Protocol):
 
 
 class Tally:
-    """What became of one timer's calls. `needs` has, the least timeout for each attempt that succeeded."""
+    """What became of one timer's calls. `needs` has the least timeout for each attempt that succeeded."""
 
     def __init__(self, timer: Timer) -> None:
         self.timer = timer
         self.unfinished: dict[Any, None] = {}
         self.began, self.took, self.needs, self.hang_costs = (array("d") for _ in range(4))
         self.failed = array("b")
-        self.attempts = self.healthy = self.cut_off = self.duplicated = self.harmed = 0
+        self.attempts = self.healthy = self.cut_off = self.duplicated = self.harmed = self.given_up = 0
         self.busy_s = self.span_s = 0.0
 
     def call_ended(
@@ -51,6 +52,7 @@ class Tally:
         self.began.append(began)
         self.took.append(now - began)
         self.failed.append(failed)
+        self.given_up += outcome == "failed"
         self.duplicated += duplicated
         if healthy:
             self.healthy += 1
@@ -79,8 +81,10 @@ def metrics_of(tally: Tally, faults: Sequence[Spell]) -> Metrics:
         "hang_cost_s": fmean(tally.hang_costs) if tally.hang_costs else None,
         "overload_s": _overload_s(tally, faults),
     }
-    if timer.kind == "grace":
+    if timer.traits.starts_at_a_rollout:
         metrics["rollout_kills_share"] = killed_by_a_rollout(tally.needs, timer.timeout or inf)
+    if timer.optional:
+        metrics["omitted_share"] = share(tally.given_up, calls)
     if timer.workers:
         metrics["busy_share"] = share(tally.busy_s, timer.workers * tally.span_s)
     return metrics

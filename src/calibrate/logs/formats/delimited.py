@@ -15,8 +15,8 @@ from calibrate.logs.cells import Cells
 from calibrate.logs.columns import Layout, layout_of
 from calibrate.logs.evidence import SAMPLE, admit
 from calibrate.logs.formats.cut_row import KEPT, is_cut
+from calibrate.logs.formats.rows import COMMENT_MARKS, Rows, read_rows, take_checkins
 from calibrate.logs.lines import MAX_LINE, read_lines, read_lines_in_blocks
-from calibrate.logs.rows import COMMENT_MARKS, Rows, read_rows, take_checkins
 from calibrate.logs.tables import Collector
 from calibrate.logs.times import is_time
 

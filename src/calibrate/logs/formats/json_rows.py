@@ -10,10 +10,10 @@ from calibrate.errors import InputError, NotALog
 from calibrate.logs.cells import Cells
 from calibrate.logs.columns import layout_of, normal
 from calibrate.logs.evidence import SAMPLE, admit
+from calibrate.logs.formats.rows import read_rows
 from calibrate.logs.formats.transcript_files import Objects, read_if_transcript
 from calibrate.logs.json_values import HEAD, content_of, read_documents, starts_a_document, tables_in, whole_lines
 from calibrate.logs.lines import MAX_LINE, checked_object, read_lines, read_objects, read_start
-from calibrate.logs.rows import read_rows
 from calibrate.logs.tables import Collector
 from calibrate.text import listed
 

@@ -15,7 +15,7 @@ from calibrate.logs.cells import Cells
 from calibrate.logs.checkins import is_a_glance
 from calibrate.logs.columns import Layout, layout_of
 from calibrate.logs.evidence import SAMPLE, admit
-from calibrate.logs.rows import read_rows
+from calibrate.logs.formats.rows import read_rows
 from calibrate.logs.tables import Collector
 
 if TYPE_CHECKING:

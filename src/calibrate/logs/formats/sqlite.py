@@ -11,10 +11,10 @@ from typing import Any
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.calls import ToolCall
 from calibrate.logs.columns import layout_of
+from calibrate.logs.formats.rows import RowReader
 from calibrate.logs.formats.sqlite_file import open_to_read
 from calibrate.logs.formats.store_events import Event, events_since, is_our_store, tallied_events, unended_runs
 from calibrate.logs.lines import MAX_LINE, parse_object
-from calibrate.logs.rows import RowReader
 from calibrate.logs.tables import Collector, Loop
 from calibrate.logs.times import Times
 from calibrate.model.durations import HOUR, parse_duration

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import median
+from itertools import zip_longest
+from statistics import median, mode
 
 from calibrate.logs.calls import ToolCall
+from calibrate.logs.span import Span
 from calibrate.logs.tables import Collector, Session
 from calibrate.logs.timed_calls import TimedCall
-from calibrate.logs.traces.span import Span
 from calibrate.model.durations import ROUND_DURATIONS
 from calibrate.text import counted
 
@@ -24,18 +25,22 @@ class _Job:
     call: TimedCall
     models: list[str] = field(default_factory=list)
     tool_calls: list[ToolCall] = field(default_factory=list)
+    last_end_s: float = 0.0
 
 
 def join_traces(into: Collector) -> None:
     spans, distinct = into.spans_read, sum(map(len, into.traces.values()))
     calls_before = len(into.calls)
     jobs: list[_Job] = []
-    for trace in list(into.traces):
-        jobs += _Trace(trace, into.traces.pop(trace), into.calls).jobs.values()
+    for trace, file in zip_longest(list(into.traces), into.trace_files, fillvalue=""):
+        for job in _Trace(trace, into.traces.pop(trace), into.calls).jobs.values():
+            job.call.file = file
+            jobs.append(job)
     into.spans_read = 0
     cancelled = list(_cancelled(jobs))
     for job in cancelled:
         job.call.outcome = "timeout"
+    killed = _mark_killed(jobs)
     for job in jobs:
         call = job.call
         backend, run_type = _commonest(job.models), call.name if call.kind == "agent" else ""
@@ -51,10 +56,27 @@ def join_traces(into: Collector) -> None:
         into.note(f"passed over {counted(spans, 'span')}: none has GenAI, OpenInference or Langfuse attributes")
     if cancelled:
         into.note(f"{counted(len(cancelled), 'run')} with no error status look cancelled, and count as timeouts")
-    if rootless := sum(job.span is None for job in jobs):
-        into.note(
-            f"the outermost span of {counted(rootless, 'run')} is missing, as after a kill, so its time is unknown"
-        )
+    if killed:
+        into.note(f"the outermost span of {counted(killed, 'run')} is missing, as after a kill; they count as cut off")
+    if unknown := sum(job.span is None for job in jobs) - killed:
+        into.note(f"the outermost span of {counted(unknown, 'run')} is missing, so its time is unknown")
+
+
+def _mark_killed(jobs: Sequence[_Job]) -> int:
+    """A span is written when it ends, so a killed run lacks its own. So may one that still ran when the log ended."""
+    whole = [job.call for job in jobs if job.span and job.call.session]
+    if not whole:
+        return 0
+    log_end_s = max(job.last_end_s for job in jobs)
+    longest_s = max(call.duration_s or 0 for call in whole)
+    usual_name = mode(call.name for call in whole)
+    usual = next(call for call in whole if call.name == usual_name)
+    killed = [job for job in jobs if job.span is None and job.last_end_s + longest_s < log_end_s]
+    for job in killed:
+        call = job.call
+        call.name, call.label, call.kind, call.outcome = usual.name, usual.label, usual.kind, "timeout"
+        call.worked_for_s = job.last_end_s - (call.timestamp or 0)
+    return len(killed)
 
 
 def _commonest(names: list[str]) -> str:
@@ -127,6 +149,7 @@ class _Trace:
             is_stray = not chain and span.kind not in _JOBS
             job_name = self._job_running_at(span) or ("" if is_stray else job_name)
         job = self.jobs.get(job_name) or self._add_job(job_name, span)
+        job.last_end_s = max(job.last_end_s, span.start_s + span.duration_s)
         if call is not job.call:
             call.parent = parent or job.call
         if span.kind == "model":

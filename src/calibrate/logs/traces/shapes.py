@@ -6,7 +6,7 @@ from typing import Any
 
 from calibrate.logs.columns import normal
 from calibrate.logs.failures import failure_called
-from calibrate.logs.traces.span import ATTRIBUTES, FIRST_CHUNK, Span, epoch_of, span_of
+from calibrate.logs.span import ATTRIBUTES, FIRST_CHUNK, Span, epoch_of, span_of
 
 Raw = Mapping[str, Any]
 Parsed = tuple[str, str, Span]

@@ -1,15 +1,15 @@
-"""The timers that are fields of a container: what each preset reads there."""
+"""The timers that are fields of a container: how a preset reads them, and how a new value is written there."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
 from calibrate.errors import InputError
-from calibrate.model.durations import parse_duration
-from calibrate.model.values import SHORTEST_S
+from calibrate.model.durations import SHORTEST_S, parse_duration
 from calibrate.sources.fields import (
     BACKOFF_LIMIT,
+    BACKOFF_LIMIT_PER_INDEX,
     GRACE,
     JOB_DEADLINE,
     PERIOD,
@@ -34,6 +34,53 @@ class Reading:
     fields: tuple[str, ...]
 
 
+def pod_grace(fields: Fields) -> Iterator[Reading]:
+    if GRACE in fields:
+        left_s = _number(fields, GRACE) - pre_stop_s(fields)
+        yield Reading("timeout", max(left_s, SHORTEST_S), (GRACE, PRE_STOP))
+
+
+def service_grace(fields: Fields) -> Iterator[Reading]:
+    if STOP_GRACE in fields:
+        yield Reading("timeout", max(_number(fields, STOP_GRACE), SHORTEST_S), (STOP_GRACE,))
+
+
+def liveness(fields: Fields) -> Iterator[Reading]:
+    """Probes run one after another, so each failure takes a period or a timeout, whichever is longer."""
+    if PERIOD in fields:
+        shorter, longer = _probe_times(fields)
+        yield Reading("timeout", _probe(fields, THRESHOLD) * longer + shorter, (THRESHOLD, PERIOD, PROBE_TIMEOUT))
+        yield Reading("heartbeat", _probe(fields, PERIOD), (PERIOD,))
+
+
+def job(fields: Fields) -> Iterator[Reading]:
+    if BACKOFF_LIMIT not in fields:
+        return
+    limit = BACKOFF_LIMIT_PER_INDEX if BACKOFF_LIMIT_PER_INDEX in fields else BACKOFF_LIMIT
+    yield Reading("retries", int(_number(fields, limit)), (limit,))
+    given = [name for name in (JOB_DEADLINE, POD_DEADLINE) if name in fields]
+    if name := min(given, key=lambda each: _number(fields, each), default=None):
+        yield Reading("timeout", max(_number(fields, name), SHORTEST_S), (name,))
+        yield Reading("over_all_attempts", name == JOB_DEADLINE, (name,))
+
+
+def pre_stop_s(fields: Fields) -> float:
+    """A sleep before the signal to stop uses up the same grace period. One of unknown length counts as none."""
+    if PRE_STOP not in fields or fields[PRE_STOP].value is None:
+        return 0.0
+    return _number(fields, PRE_STOP)
+
+
+def number_for(name: str, seconds: float, fields: Fields) -> int:
+    """The least value of this field that gives its timer so many seconds."""
+    if name == THRESHOLD:
+        shorter, longer = _probe_times(fields)
+        return max(ceil((seconds - shorter) / longer - 1e-9), 1)
+    if name == GRACE:
+        seconds += pre_stop_s(fields)
+    return ceil(seconds - SHORTEST_S - 1e-9)  # A field of 0 is read as the shortest duration.
+
+
 def _number(fields: Fields, name: str) -> float:
     field = fields[name]
     try:
@@ -42,54 +89,10 @@ def _number(fields: Fields, name: str) -> float:
         raise InputError(f"{field.source}: {name}: expected a number or a duration") from None
 
 
-def _grace(name: str) -> Callable[[Fields], Iterator[Reading]]:
-    def read(fields: Fields) -> Iterator[Reading]:
-        if name in fields:
-            yield Reading("timeout", max(_number(fields, name) - pre_stop_s(fields), SHORTEST_S), (name, PRE_STOP))
-
-    return read
-
-
-def pre_stop_s(fields: Fields) -> float:
-    """A sleep before the signal to stop uses up the same grace period, while the worker still takes jobs."""
-    return _number(fields, PRE_STOP) if PRE_STOP in fields else 0.0
-
-
 def _probe(fields: Fields, name: str) -> float:
     """Kubernetes takes 0 in a probe for its default."""
     return _number(fields, name) or float(PLATFORM_DEFAULTS[name])
 
 
-def _liveness(fields: Fields) -> Iterator[Reading]:
-    """From the last probe that passed, it takes `failureThreshold` more, and the last one's timeout."""
-    if PERIOD in fields:
-        timeout = _probe(fields, THRESHOLD) * _probe(fields, PERIOD) + _probe(fields, PROBE_TIMEOUT)
-        yield Reading("timeout", timeout, (THRESHOLD, PERIOD, PROBE_TIMEOUT))
-        yield Reading("heartbeat", _probe(fields, PERIOD), (PERIOD,))
-
-
-def threshold_for(timeout: float, fields: Fields) -> int:
-    """The least `failureThreshold` that gives a liveness probe this much patience."""
-    return max(ceil((timeout - _probe(fields, PROBE_TIMEOUT)) / _probe(fields, PERIOD) - 1e-9), 1)
-
-
-def _job(fields: Fields) -> Iterator[Reading]:
-    if BACKOFF_LIMIT not in fields:
-        return
-    yield Reading("retries", int(_number(fields, BACKOFF_LIMIT)), (BACKOFF_LIMIT,))
-    given = [name for name in (JOB_DEADLINE, POD_DEADLINE) if name in fields]
-    if name := min(given, key=lambda each: _number(fields, each), default=None):
-        yield Reading("timeout", max(_number(fields, name), SHORTEST_S), (name,))
-        yield Reading("over_all_attempts", name == JOB_DEADLINE, (name,))
-
-
-_READERS: Mapping[str | None, Callable[[Fields], Iterator[Reading]]] = {
-    "kubernetes-grace": _grace(GRACE),
-    "compose-grace": _grace(STOP_GRACE),
-    "kubernetes-liveness": _liveness,
-    "kubernetes-job": _job,
-}
-
-
-def readings(preset: str | None, fields: Fields) -> list[Reading]:
-    return list(_READERS[preset](fields)) if preset in _READERS else []
+def _probe_times(fields: Fields) -> list[float]:
+    return sorted(_probe(fields, name) for name in (PERIOD, PROBE_TIMEOUT))

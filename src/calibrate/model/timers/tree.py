@@ -1,17 +1,19 @@
 """Timers as the tree that `inside` makes of them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from math import ceil
-from typing import Any
 
-from calibrate.model.timers.timer import Timer
-
-CALLS_COVERED = 0.9999  # Where `calls` has no upper end, its draws and the worst case stop at this quantile.
+from calibrate.model.timers.timer import FALLBACK, Timer
 
 
 def timeout_key(name: str) -> str:
     return f"timers.{name}.timeout"
+
+
+def timer_of(key: str) -> str | None:
+    """The timer that a key belongs to, if any."""
+    section, _, rest = key.partition(".")
+    return rest.partition(".")[0] if section == "timers" and rest else None
 
 
 class Tree(Mapping[str, Timer]):
@@ -19,7 +21,10 @@ class Tree(Mapping[str, Timer]):
 
     def __init__(self, timers: Mapping[str, Timer]) -> None:
         self._timers = timers
-        self.roots = self.children(None)
+        self._children: dict[str | None, list[str]] = {name: [] for name in (None, *timers)}
+        for name, timer in timers.items():
+            self._children[timer.inside].append(name)
+        self.roots = self._children[None]
         self._names = [name for root in self.roots for name in self.within(root)]
 
     def __getitem__(self, name: str) -> Timer:
@@ -31,8 +36,8 @@ class Tree(Mapping[str, Timer]):
     def __len__(self) -> int:
         return len(self._names)
 
-    def children(self, name: str | None) -> list[str]:
-        return [other for other, timer in self._timers.items() if timer.inside == name]
+    def children(self, name: str) -> list[str]:
+        return self._children[name]
 
     def within(self, name: str) -> list[str]:
         """Itself, and all that is inside it."""
@@ -58,6 +63,19 @@ class Tree(Mapping[str, Timer]):
     def inside_out(self) -> list[str]:
         return sorted(self, key=lambda name: -len(self.around(name)))
 
+    def alternatives(self, name: str) -> list[str]:
+        """Itself and its siblings, if each is tried only when the one before has failed."""
+        parent = self[name].inside
+        return self.children(parent) if parent and self[parent].order == FALLBACK else [name]
+
+    def is_dispensable(self, name: str) -> bool:
+        """If it fails, the timer around it need not."""
+        return self[name].optional or self.alternatives(name)[-1] != name
+
+    def optional_part(self, name: str) -> str | None:
+        """The optional timer that is left out when this one fails."""
+        return next((each for each in self.lineage(name) if self[each].optional), None)
+
     def count_key(self, name: str) -> str:
         """The key that counts its attempts, as its product does."""
         return f"timers.{name}.{'retries' if self[name].attempts is None else 'attempts'}"
@@ -66,22 +84,3 @@ class Tree(Mapping[str, Timer]):
         """That key, with the value that gives at least this many attempts."""
         retries = ceil((attempts - 1) / self[name].quirks.retry_layers)
         return {self.count_key(name): retries if self[name].attempts is None else attempts}
-
-    def most_calls(self, name: str) -> int:
-        calls = self[name].calls
-        return 1 if calls is None else ceil(calls.quantile(CALLS_COVERED))
-
-    def calls_in_a_job(self, name: str) -> float:
-        """On average, with no retries."""
-        timer = self[name]
-        own = timer.calls.mean if timer.calls else 1.0
-        return own * self.calls_in_a_job(timer.inside) if timer.inside else 1.0
-
-    def knows_work_of(self, name: str) -> bool:
-        """Whether something says how long each of its calls takes."""
-        children = self.children(name)
-        return self[name].takes is not None or (bool(children) and all(map(self.knows_work_of, children)))
-
-    def changed(self, changes: Mapping[str, Mapping[str, Any]]) -> "Tree":
-        """A copy, with new values for these fields of these timers."""
-        return Tree({name: replace(timer, **changes.get(name, {})) for name, timer in self._timers.items()})

@@ -5,7 +5,7 @@ from typing import Protocol
 from calibrate.history.facts import SupervisorState
 from calibrate.sim.kernel.engine import Engine
 from calibrate.sim.kernel.faults import Faults
-from calibrate.sim.scenario.schema import Fault
+from calibrate.sim.schema import Fault
 from calibrate.supervision.clock import Clock, pause
 from calibrate.supervision.events import Paused
 

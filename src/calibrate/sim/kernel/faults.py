@@ -5,7 +5,7 @@ from functools import partial
 
 from calibrate.history.facts import FaultBegan, FaultEnded, FaultFired
 from calibrate.sim.kernel.engine import Engine
-from calibrate.sim.scenario.schema import Fault
+from calibrate.sim.schema import Fault
 
 Watcher = Callable[[Fault, bool], None]
 

@@ -9,7 +9,7 @@ from calibrate.history.invariants.violation import Invariant
 from calibrate.history.metrics.metric import Metric, Metrics
 from calibrate.history.record import History
 from calibrate.sim.kernel.context import Context
-from calibrate.sim.scenario.schema import Fault, Scenario, World
+from calibrate.sim.schema import Fault, Scenario, World
 
 
 class Model(Protocol):

@@ -13,7 +13,7 @@ from calibrate.history.record import History
 from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.driver import SimDriver
 from calibrate.sim.kernel.part import FaultKind, Part
-from calibrate.sim.scenario.schema import Fault, Scenario, Traffic, World
+from calibrate.sim.schema import Fault, Scenario, Traffic, World
 from calibrate.supervision.events import Alert, Paused, Record, Restored
 from calibrate.supervision.health import Avoiding, Health, LoopSeen, Recall, Route, SessionWanted
 from calibrate.supervision.rates import SessionEnded

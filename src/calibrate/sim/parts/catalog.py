@@ -14,7 +14,7 @@ from calibrate.sim.parts.processes import PROCESSES
 from calibrate.sim.parts.supervisor import SUPERVISOR
 from calibrate.sim.parts.timers.part import JOBS
 from calibrate.sim.parts.turns import TURNS
-from calibrate.sim.scenario.schema import World
+from calibrate.sim.schema import World
 
 PARTS = (FLEET, BACKENDS, TURNS, PROCESSES, JOBS, SUPERVISOR)
 MECHANISMS = tuple(part for part in PARTS if part.sections)

@@ -10,7 +10,7 @@ from calibrate.sim.kernel.driver import SimDriver
 from calibrate.sim.kernel.engine import Steps
 from calibrate.sim.kernel.part import FaultKind, Part
 from calibrate.sim.parts.tool_calls import make_round
-from calibrate.sim.scenario.schema import Fault, RunSpec, Scenario
+from calibrate.sim.schema import Fault, RunSpec, Scenario
 from calibrate.supervision.clock import pause
 from calibrate.supervision.events import Alert, Record
 from calibrate.supervision.session import (

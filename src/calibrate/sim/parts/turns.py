@@ -10,7 +10,7 @@ from calibrate.sim.kernel.driver import SimDriver
 from calibrate.sim.kernel.engine import Steps
 from calibrate.sim.kernel.part import FaultKind, Part
 from calibrate.sim.parts.tool_calls import LOOPS, make_round
-from calibrate.sim.scenario.schema import Fault, Scenario, TurnSpec, World
+from calibrate.sim.schema import Fault, Scenario, TurnSpec, World
 from calibrate.supervision.cancel import Cancelled, CancelScope
 from calibrate.supervision.conversations import (
     AbortTurn,

@@ -65,7 +65,7 @@ def _has_only_our_words(data: Mapping[str, Any], metrics: Collection[str]) -> bo
     """Or words that are nearly those, and at least one below the headings."""
     from calibrate.model.keys import FIXED_KEYS
     from calibrate.sim.parts.catalog import FAULTS
-    from calibrate.sim.scenario.schema import Scenario, World
+    from calibrate.sim.schema import Scenario, World
 
     faults = data["faults"] if isinstance(data.get("faults"), list) else []
     expect = _in_lower_case(data.get("expect"))

@@ -7,7 +7,7 @@ from calibrate.model.keys import DEFAULTS, find_key, nearest_key
 from calibrate.model.timers.tree import Tree
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, METRICS, PARTS, can_suffer, parts_of
 from calibrate.sim.parts.timers.part import JOBS, misfits
-from calibrate.sim.scenario.schema import Bound, Fault, Scenario, World
+from calibrate.sim.schema import Bound, Fault, Scenario, World
 from calibrate.text import quoted
 
 MAX_EVENTS = 50_000_000

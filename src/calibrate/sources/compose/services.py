@@ -54,6 +54,7 @@ def read_services(paths: Sequence[Path], files: Files, env_files: Mapping[Path, 
         for container, tree in zip(containers, project.services.values(), strict=True):
             if container.name in services.trees:
                 container.name = f"{group[0].parent.resolve().name}/{container.name}"
+            container.workload = container.name
             services.containers.append(container)
             services.trees[container.name] = tree
     return services
@@ -123,6 +124,7 @@ def _containers(project: Project, paths: Sequence[Path], files: Files) -> list[C
             container.take_field(STOP_GRACE, service, cast(Scalar, name))
             if (grace := service.get(STOP_GRACE)) is not None:
                 container.fields[STOP_GRACE] = grace.variable
+        container.image = str(service.get("image") or "")
         container.rest = {key: each for key, each in service.items() if key not in ("environment", STOP_GRACE)}
         containers.append(container)
     return containers

@@ -1,6 +1,5 @@
 """The containers of a workload of any kind, and the fields of theirs that are timers."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from calibrate.sources import fields
 from calibrate.sources.container import Container
 from calibrate.sources.kubernetes.environment import Spec, add_variables
 from calibrate.sources.kubernetes.patches import identity_of
+from calibrate.sources.kubernetes.pre_stop import add_pre_stop
 from calibrate.sources.kubernetes.stores import Stores, namespace_of
 from calibrate.sources.yaml_documents import Scalar
 
@@ -40,7 +40,8 @@ def pod_containers(paths: Sequence[Path], document: dict[str, Any], stores: Stor
     for each in found:
         way = [key for key in each.keys if key not in ("spec", "template")] if namesakes[each.name] > 1 else []
         container = Container("/".join(filter(None, [*identity_of(document), *way, each.name])), list(paths))
-        container.in_a_pod = True
+        container.in_a_pod, container.image = True, str(each.spec.get("image") or "")
+        container.workload = "/".join(filter(None, identity_of(document)[1:]))
         add_variables(container, each.spec, stores, namespace_of(document))
         _add_fields(container, each, is_job=document["kind"] in _JOBS)
         yield container
@@ -70,8 +71,7 @@ def _add_fields(container: Container, found: _Found, is_job: bool) -> None:
     spec, pod = found.spec, found.around[-1]
     owner = cast(Scalar, spec.get("name") or next(iter(spec)))
     container.take_field(fields.GRACE, pod, owner)
-    sleep = _pre_stop_sleep((spec.get("lifecycle") or {}).get("preStop") or {})
-    container.take_field(fields.PRE_STOP, {"seconds": sleep}, owner)
+    add_pre_stop(container, (spec.get("lifecycle") or {}).get("preStop") or {}, owner)
     if probe := spec.get("livenessProbe"):
         heading = next(key for key in spec if key == "livenessProbe")
         for name in (fields.PERIOD, fields.PROBE_TIMEOUT, fields.THRESHOLD):
@@ -79,11 +79,6 @@ def _add_fields(container: Container, found: _Found, is_job: bool) -> None:
     if is_job and found.keys[-2:] == ("template", "spec"):
         job = found.around[-3]
         container.take_field(fields.BACKOFF_LIMIT, job, owner)
+        container.take_field(fields.BACKOFF_LIMIT_PER_INDEX, job, owner)
         container.take_field(fields.JOB_DEADLINE, job, owner)
         container.take_field(fields.POD_DEADLINE, pod, owner)
-
-
-def _pre_stop_sleep(hook: Spec) -> object:
-    command = " ".join(map(str, (hook.get("exec") or {}).get("command") or ()))
-    sleep = re.search(r"\bsleep (\d+[smh]?)\b", command)
-    return sleep[1] if sleep else (hook.get("sleep") or {}).get("seconds")

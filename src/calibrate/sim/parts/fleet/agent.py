@@ -7,7 +7,7 @@ from typing import Literal
 from calibrate.history.facts import Interrupted, ModelRefused, TaskCreated, TaskFinished, TaskStarted
 from calibrate.history.metrics.fleet import FleetMeter
 from calibrate.sim.kernel.context import Context
-from calibrate.sim.scenario.schema import Fault, World
+from calibrate.sim.schema import Fault, World
 from calibrate.supervision.nudges import PaneState
 
 Reaction = Literal["works", "answers", "ignores", "fails"]

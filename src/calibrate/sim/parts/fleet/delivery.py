@@ -9,7 +9,7 @@ from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.driver import SimDriver
 from calibrate.sim.parts.fleet.agent import Agent
 from calibrate.sim.parts.fleet.bus import Bus, Reply
-from calibrate.sim.scenario.schema import World
+from calibrate.sim.schema import World
 from calibrate.supervision.credentials import MissingPassword, password_variable
 from calibrate.supervision.delivery import (
     ATTEMPT_S,

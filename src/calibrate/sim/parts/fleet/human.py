@@ -5,7 +5,7 @@ from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.engine import Steps
 from calibrate.sim.parts.fleet.agent import Agent
 from calibrate.sim.parts.fleet.watcher import Watcher
-from calibrate.sim.scenario.schema import ConversationHabit, Fault, World
+from calibrate.sim.schema import ConversationHabit, Fault, World
 from calibrate.supervision.nudges import HumanActive
 
 _GLANCE, _TYPING = HumanActive(glance=True), HumanActive(glance=False)

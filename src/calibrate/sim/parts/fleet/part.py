@@ -22,7 +22,7 @@ from calibrate.sim.parts.fleet.delivery import PASSWORD, Delivery
 from calibrate.sim.parts.fleet.human import Human
 from calibrate.sim.parts.fleet.screen_watcher import ScreenWatcher
 from calibrate.sim.parts.fleet.watcher import DirectWatcher, Watcher
-from calibrate.sim.scenario.schema import Fault, Scenario
+from calibrate.sim.schema import Fault, Scenario
 
 # A large fleet runs as cells of this many agents, one after another, each with a supervisor and a bus of its own.
 # Interleaving a thousand agents would double the cost of each, in cache misses.

@@ -1,13 +1,15 @@
 """A simulated call and its attempts. `Attempts` makes every decision; here is only the work that it governs."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 
 from calibrate.history.facts import AttemptHung, JobFinished
 from calibrate.sim.kernel.driver import SimDriver
 from calibrate.sim.parts.timers.life import Life
 from calibrate.sim.parts.timers.station import Station, Trouble
-from calibrate.sim.parts.timers.work import OWN_TIME, Work
+from calibrate.sim.parts.timers.steps import Done, run_steps
+from calibrate.sim.parts.timers.work import Work
 from calibrate.supervision.attempts import (
     CALL_CANCELLED,
     CALL_WANTED,
@@ -37,9 +39,11 @@ class Job:
 
 
 class Call:
-    def __init__(self, station: Station, work: Work, parent: "Attempt | None", number: int) -> None:
+    def __init__(
+        self, station: Station, work: Work, parent: "Attempt | None", number: int, done: Done | None = None
+    ) -> None:
         engine = station.stack.engine
-        self.station, self.work, self.parent = station, work, parent
+        self.station, self.work, self.parent, self._done = station, work, parent, done
         self.job: Job = parent.call.job if parent else Job(FOLLOWED_CALLS + FOLLOWED_REPEATS * work.size)
         self.began, self.healthy = engine.now, True
         self.duplicated = self.has_duplicates = self.is_over = False  # The second counts its inner calls too.
@@ -75,8 +79,9 @@ class Call:
                 self._repeat(attempt)
         elif type(decision) is CallOver:
             self.end(decision.outcome, self.station.stack.engine.now)
-            if self.parent and decision.outcome != "cancelled":
-                self.parent.inner_ended(decision.outcome == "succeeded")
+            if self.parent and self._done and decision.outcome != "cancelled":
+                goes_on = decision.outcome == "succeeded" or self.station.timer.optional
+                self.parent.inner_ended(self.station, self._done, goes_on)
         elif type(decision) is AbortAttempt and (aborted := self.attempts.get(decision.attempt)):
             aborted.abort()
 
@@ -94,7 +99,7 @@ class Call:
 
 
 class Attempt:
-    """`_watchers` are the idle timers that hear its output: its own, and those around it."""
+    """`_watchers` are the idle timers that may hear it: its own, and those around it."""
 
     def __init__(self, call: Call, number: int) -> None:
         self.call, self.number = call, number
@@ -120,7 +125,6 @@ class Attempt:
             self.take_worker()
 
     def take_worker(self) -> bool:
-        """False if it no longer needs one."""
         if not self._is_live or self.call.is_over:
             return False
         self.call.driver.send(GotWorker(self.number))
@@ -134,7 +138,7 @@ class Attempt:
             call.duplicated = True
             for each in call.outwards():
                 each.has_duplicates = True
-        self._began, self._step = engine.now, 0
+        self._began = engine.now
         station.running[self] = None
         station.tally.attempts += 1
         self._watchers: tuple[Life, ...] = call.parent._watchers if call.parent else ()
@@ -146,24 +150,24 @@ class Attempt:
         if trouble := station.trouble():
             self._suffer(trouble)
             return
-        self._work = station.stack.redraws.work(station.name) if station.timer.redraw else call.work
+        self._work = station.stack.redraws.work(station.name) if station.load.redraw else call.work
         if station.is_innermost:
             self._do_own_work()
         else:
-            self._next_step()
+            self._do_inner_work(self._work, self._all_done)
 
     def _suffer(self, trouble: Trouble) -> None:
         call, engine = self.call, self.call.station.stack.engine
         for each in call.outwards():
             each.healthy = False
-        is_unforeseen = trouble.hangs and not (call.station.is_innermost or call.station.timer.hangs)
+        is_unforeseen = trouble.hangs and not (call.station.is_innermost or call.station.load.hangs)
         if trouble.retry_after or trouble.keep_alive_s < inf or is_unforeseen:
             call.job.is_plain = False
         if trouble.hangs:
             self._hung_at = engine.now
             if call.actor:
                 engine.note(call.actor, AttemptHung(self.number, trouble.keep_alive_s < inf))
-            self._send_to(tuple(each for each in self._watchers if trouble.keep_alive_s < each.timeout))
+            self._send_to(tuple(each for each in self._listeners() if trouble.keep_alive_s < each.timeout))
         else:
             engine.later(ERROR_S, lambda _: self._finish(AttemptFailed(self.number, trouble.retry_after)))
 
@@ -172,10 +176,14 @@ class Attempt:
     def _do_own_work(self) -> None:
         work, station = self._work, self.call.station
         slowed_by = station.slowed_by()
-        station.stack.engine.later(work.takes * slowed_by, self._step_done)
-        if self._watchers and work.silence is not None and work.silence < work.takes:
+        station.stack.engine.later(work.takes * slowed_by, partial(self._time_is_up, self._all_done))
+        silence = 0.0 if work.silence is None and station.timer.streams else work.silence
+        if silence is not None and silence < work.takes and self._listeners():
             self.call.job.is_plain = False
-            station.stack.engine.later(work.silence * slowed_by, self._answer)
+            station.stack.engine.later(silence * slowed_by, self._answer)
+
+    def _listeners(self) -> tuple[Life, ...]:
+        return tuple(each for each in self._watchers if each.timer in self.call.station.output_heard_by)
 
     def _answer(self, _: object) -> None:
         if not self._is_live:
@@ -184,57 +192,56 @@ class Attempt:
         if (until := self.call.station.blocked_until()) is not None:
             stack.engine.later(until - stack.engine.now, self._answer)
         else:
-            self._send_to(self._watchers)
+            self._send_to(self._listeners())
 
     def _send_to(self, watchers: tuple[Life, ...]) -> None:
         self._sending_to = watchers
         for watcher in watchers:
             watcher.hear(+1)
 
-    def _step_done(self, _: object) -> None:
+    def _time_is_up(self, done: Done, _: object) -> None:
         if not self._is_live:
             return
         station = self.call.station
         if station.stack.faults.active and (until := station.blocked_until()) is not None:
             self.call.job.is_plain = False
             station.stack.faults.fired("loop_blocked")
-            station.stack.engine.later(until - station.stack.engine.now, self._step_done)
-        elif station.is_innermost:
-            self._finish(AttemptSucceeded(self.number))
+            station.stack.engine.later(until - station.stack.engine.now, partial(self._time_is_up, done))
         else:
-            self._next_step()
+            done(True)
 
     # The work of any other call.
 
-    def _next_step(self) -> None:
-        steps, stack = self._work.inner, self.call.station.stack
-        if self._step == len(steps):
-            if steps:
-                self._finish(AttemptSucceeded(self.number))
-            else:  # Not from here, or a long row of such calls would nest too deeply.
-                stack.engine.later(0.0, lambda _: self._finish(AttemptSucceeded(self.number)))
-            return
-        work = steps[self._step]
-        self._step += 1
-        if work.timer == OWN_TIME:
+    def _do_inner_work(self, work: Work, done: Done) -> None:
+        station = self.call.station
+        if work.inner:
+            run_steps(work, self._start_step, done)
+        elif work.takes:
             self.call.job.is_plain = False
-            stack.engine.later(work.takes * self.call.station.slowed_by(), self._step_done)
-        else:
-            inner = Call(stack.stations[work.timer], work, self, self._step)
-            self._calls.append(inner)
-            inner.begin()
+            station.stack.engine.later(work.takes * station.slowed_by(), partial(self._time_is_up, done))
+        else:  # Not from here, or a long row of such calls would nest too deeply.
+            station.stack.engine.later(0.0, partial(self._time_is_up, done))
 
-    def inner_ended(self, succeeded: bool) -> None:
+    def _start_step(self, work: Work, done: Done) -> None:
+        if not work.timer:
+            self._do_inner_work(work, done)
+            return
+        inner = Call(self.call.station.stack.stations[work.timer], work, self, len(self._calls) + 1, done)
+        self._calls.append(inner)
+        inner.begin()
+
+    def inner_ended(self, inner: Station, done: Done, goes_on: bool) -> None:
         if not self._is_live:
             return
         for watcher in self._watchers:
-            watcher.hear(0)
-        if succeeded:
-            self._next_step()
-        else:
-            self._finish(AttemptFailed(self.number))
+            if watcher.timer in inner.end_heard_by:
+                watcher.hear(0)
+        done(goes_on)
 
     # The end.
+
+    def _all_done(self, succeeded: bool) -> None:
+        self._finish(AttemptSucceeded(self.number) if succeeded else AttemptFailed(self.number))
 
     def _finish(self, event: AttemptSucceeded | AttemptFailed) -> None:
         if not self._is_live:
@@ -242,6 +249,9 @@ class Attempt:
         self._stop()
         if self._calls:
             self.call.ended.append(self)
+        for inner in self._calls:
+            if not inner.is_over:  # It ran beside the one that failed.
+                inner.driver.send(CALL_CANCELLED)
         if type(event) is AttemptSucceeded:
             self._count_need()
         self.call.driver.send(event)

@@ -11,7 +11,7 @@ class Life:
     """While signs are sure to go on, they are reported once, so nothing polls."""
 
     def __init__(self, station: Station, attempt: int, report: Callable[[SignOfLife], None]) -> None:
-        self.timeout, self.is_over = station.policy.timeout, False
+        self.timer, self.timeout, self.is_over = station.name, station.policy.timeout, False
         self._station, self._attempt, self._report_to = station, attempt, report
         self._began = self._last_sign = station.stack.engine.now
         self._longest_silence, self._streams, self._beating = 0.0, 0, False

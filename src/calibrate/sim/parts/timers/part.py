@@ -9,6 +9,7 @@ from calibrate.history.invariants.timers import overlong_jobs, work_after_cancel
 from calibrate.history.metrics.metric import Metrics
 from calibrate.history.metrics.timers import METRICS, Tally, timer_metrics
 from calibrate.history.record import History
+from calibrate.model.loaded_tree import LoadedTree
 from calibrate.model.timers.tree import Tree
 from calibrate.sim.kernel.context import Context
 from calibrate.sim.kernel.engine import Engine, Steps
@@ -17,7 +18,7 @@ from calibrate.sim.kernel.part import FaultKind, Part
 from calibrate.sim.parts.timers.call import Call
 from calibrate.sim.parts.timers.station import Stack, Station
 from calibrate.sim.parts.timers.work import Draws, Work
-from calibrate.sim.scenario.schema import Fault, Scenario
+from calibrate.sim.schema import Fault, Scenario
 from calibrate.supervision.attempts import Draining
 from calibrate.text import quoted
 
@@ -52,7 +53,7 @@ class Jobs:
         self._span_s = 0.0  # For which jobs arrived.
 
     def start(self, context: Context) -> None:
-        self._engine, self._tree = context.engine, Tree(context.settings.timers)
+        self._engine, self._tree = context.engine, LoadedTree.declared(context.settings.timers)
         for _, cause in misfits(self._scenario, self._tree):
             raise InputError(f"{self._scenario.source or self._scenario.name}: {cause}")
 
@@ -64,7 +65,7 @@ class Jobs:
     def metrics(self, history: History) -> Metrics:
         return timer_metrics(self.tallies, self._faults)
 
-    def run(self, tree: Tree, engine: Engine) -> Mapping[str, Tally]:
+    def run(self, tree: LoadedTree, engine: Engine) -> Mapping[str, Tally]:
         self._stack = stack = Stack(engine, Faults(engine, self._faults), Draws(tree, engine.stream("redraws")))
         stack.stations |= {name: Station(stack, tree, name) for name in tree}
         self.tallies = {name: station.tally for name, station in stack.stations.items()}
@@ -83,7 +84,7 @@ class Jobs:
             station.tally.span_s = self._span_s
         return self.tallies
 
-    def _work(self, tree: Tree, root: str) -> Iterator[Work]:
+    def _work(self, tree: LoadedTree, root: str) -> Iterator[Work]:
         """Seeds that follow one another go on through the recorded jobs, so that together they meet each as often."""
         engine = self._stack.engine
         recorded: Sequence[Work] = self._scenario.recorded_jobs.get(root, ())
@@ -119,7 +120,7 @@ class Jobs:
 
     def _rollout(self, fault: Fault, began: bool) -> None:
         for station in self._stack.stations.values() if began else ():
-            if station.timer.kind == "grace" and fault.target in ("", *station.relatives):
+            if station.timer.traits.starts_at_a_rollout and fault.target in ("", *station.relatives):
                 for attempt in list(station.running):
                     self._stack.faults.fired("rollout")
                     attempt.call.driver.send(Draining())
@@ -135,7 +136,7 @@ def misfits(scenario: Scenario, tree: Tree) -> Iterator[tuple[tuple[str | int, .
             yield ("faults", number, "target"), _unknown(fault.target, tree)
         elif fault.kind == "rollout":
             reached = [*tree.lineage(fault.target), *tree.within(fault.target)] if fault.target else tree
-            if not any(tree[name].kind == "grace" for name in reached):
+            if not any(tree[name].traits.starts_at_a_rollout for name in reached):
                 yield ("faults", number, "kind"), "a rollout needs a timer of the kind grace"
     for metric in scenario.expect:
         kind, _, name = metric.partition(":")

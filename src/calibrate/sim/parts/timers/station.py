@@ -3,17 +3,19 @@
 from collections import deque
 from dataclasses import dataclass, field
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from calibrate.history.metrics.timers import Tally
-from calibrate.model.timers.tree import Tree
+from calibrate.model.loaded_tree import LoadedTree
 from calibrate.sim.kernel.engine import Engine
 from calibrate.sim.kernel.faults import Faults
 from calibrate.sim.parts.timers.work import Draws
 from calibrate.supervision.attempts import Policy
 
-if TYPE_CHECKING:
-    from calibrate.sim.parts.timers.call import Attempt
+
+class Waiting(Protocol):
+    def take_worker(self) -> bool:
+        """False if it no longer needs one."""
 
 
 @dataclass
@@ -36,24 +38,26 @@ class Trouble(NamedTuple):
 
 
 class Station:
-    def __init__(self, stack: Stack, tree: Tree, name: str) -> None:
-        self.stack, self.name, self.timer = stack, name, tree[name]
+    def __init__(self, stack: Stack, tree: LoadedTree, name: str) -> None:
+        self.stack, self.name, self.timer, self.load = stack, name, tree[name], tree.loads[name]
         self.policy = Policy.of(self.timer)
         self.lineage, self.is_innermost = tree.lineage(name), not tree.children(name)
         self.relatives = [*self.lineage, *tree.within(name)]
+        self.end_heard_by = {each for each in self.lineage if tree.hears_end(each, name)}
+        self.output_heard_by = {each for each in self.lineage if tree.hears_output(each, name)}
         self.random = stack.engine.stream(f"timers/{name}").random
         self.tally = Tally(self.timer)
-        self.is_idle = self.timer.kind == "idle" and self.timer.timeout is not None
+        self.is_idle = self.timer.traits.hears_bytes and self.timer.timeout is not None
         self.has_heartbeat = self.timer.is_kept_alive and self.timer.timeout is not None
-        self.running: dict[Attempt, None] = {}
+        self.running: dict[Any, None] = {}  # Its attempts, in order.
         self._free = self.timer.workers or inf
-        self._waiting: deque[Attempt] = deque()
+        self._waiting: deque[Waiting] = deque()
 
     def trouble(self) -> Trouble | None:
         """For an attempt that begins now."""
         if self.stack.faults.active and (trouble := self._from_faults()):
             return trouble
-        hangs, errors = self.timer.hangs, self.timer.errors
+        hangs, errors = self.load.hangs, self.load.errors
         if (hangs or errors) and (draw := self.random()) < hangs + errors:
             return Trouble(hangs=draw < hangs)
         return None
@@ -87,7 +91,7 @@ class Station:
         """The heartbeats of all the timers around a blocked one come from the same process."""
         return self.has_heartbeat and not self.stack.faults.find("loop_blocked", *self.relatives)
 
-    def takes_on(self, attempt: "Attempt") -> bool:
+    def takes_on(self, attempt: Waiting) -> bool:
         """Whether a worker is free. If none is, the attempt gets the next, in the order of arrival."""
         if self._free:
             self._free -= 1

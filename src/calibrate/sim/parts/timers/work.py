@@ -1,22 +1,20 @@
 """What a job needs. It is drawn once, so a slow call is slow again when it is retried."""
 
-from collections.abc import Sequence
-from functools import lru_cache
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
-from calibrate.errors import InputError
 from calibrate.model.distributions import Distribution, Fixed, Observed, Sampler
-from calibrate.model.timers.tree import Tree
+from calibrate.model.loaded_tree import LoadedTree
+from calibrate.model.timers.timer import FALLBACK, PARALLEL, SEQUENCE
 
-OWN_TIME = ""
+NO_TIMER = ""
 
 
 class Work(NamedTuple):
-    """One call. An innermost one `takes` so long, and any other makes its `inner` calls, one after another.
+    """One call. An innermost one `takes` so long, and any other does its `inner` work in that `order`.
 
-    Among those, one whose timer is `OWN_TIME` is time that no inner timer covers. `size` counts all its calls.
+    Work with `NO_TIMER` is a group of calls, or else time that no inner timer covers. `size` counts all its calls.
     """
 
     timer: str
@@ -24,30 +22,58 @@ class Work(NamedTuple):
     silence: float | None = None
     inner: tuple["Work", ...] = ()
     size: int = 1
+    order: str = SEQUENCE
+
+    @classmethod
+    def pause(cls, seconds: float) -> "Work":
+        return cls(NO_TIMER, seconds, size=0)
+
+    @classmethod
+    def group(cls, order: str, inner: Sequence["Work"]) -> "Work":
+        """It takes what it does when nothing fails."""
+        times = [each.takes for each in inner] or [0.0]
+        takes = {SEQUENCE: sum(times), PARALLEL: max(times), FALLBACK: times[0]}[order]
+        return cls(NO_TIMER, takes, None, tuple(inner), sum(each.size for each in inner), order)
 
     @classmethod
     def around(cls, timer: str, inner: Sequence["Work"], at_least: float = 0.0) -> "Work":
         takes = sum(each.takes for each in inner)
         if at_least > takes:
-            inner = [*inner, Work(OWN_TIME, at_least - takes, size=0)]
+            inner = [*inner, cls.pause(at_least - takes)]
         return cls(timer, max(takes, at_least), None, tuple(inner), 1 + sum(each.size for each in inner))
+
+    def calls(self) -> Iterator["Work"]:
+        """Those that it makes itself."""
+        for each in self.inner:
+            if each.timer:
+                yield each
+            else:
+                yield from each.calls()
+
+
+def in_order(order: str, by_timer: Sequence[Sequence[Work]]) -> list[Work]:
+    """The steps of an attempt that makes these calls of each inner timer."""
+    if order == FALLBACK:
+        return [Work.group(order, [Work.group(SEQUENCE, calls) for calls in by_timer])]
+    calls = [work for calls in by_timer for work in calls]
+    return [Work.group(order, calls)] if order == PARALLEL else calls
 
 
 class Draws:
     """The work of a tree's calls. A call of which nothing says what it takes is over at once."""
 
-    def __init__(self, tree: Tree, random: Random) -> None:
-        self._random = random
-        self._inner = {name: tree.children(name) for name in tree}
+    def __init__(self, tree: LoadedTree, random: Random) -> None:
+        self._tree, self._random = tree, random
         starts = {name: random.random() for name in tree}
-        self._takes = {name: self._sampler(tree, name, "takes", starts[name]) for name in tree}
-        self._silence = {name: self._sampler(tree, name, "silence", starts[name]) for name in tree}
-        self._counts = {name: self._counter(tree[name].calls, tree.most_calls(name)) for name in tree}
+        self._takes = {name: self._sampler(tree.loads[name].takes, starts[name]) for name in tree}
+        self._silence = {name: self._sampler(tree.loads[name].silence, starts[name]) for name in tree}
+        self._counts = {name: self._counter(tree.loads[name].calls, tree.most_calls(name)) for name in tree}
 
     def work(self, name: str) -> Work:
         takes = draw() if (draw := self._takes[name]) else 0.0
-        if children := self._inner[name]:
-            return Work.around(name, [work for child in children for work in self.calls_of(child)], at_least=takes)
+        if children := self._tree.children(name):
+            steps = in_order(self._tree[name].order, [self.calls_of(child) for child in children])
+            return Work.around(name, steps, at_least=takes)
         if draw := self._silence[name]:
             silence = draw()
             return Work(name, max(takes, silence), silence)
@@ -57,12 +83,8 @@ class Draws:
         """For one attempt of the timer around it."""
         return [self.work(name) for _ in range(int(self._counts[name]()))]
 
-    def _sampler(self, tree: Tree, name: str, key: str, start: float) -> Sampler | None:
+    def _sampler(self, distribution: Distribution | None, start: float) -> Sampler | None:
         """The two logged values of one call stay together, as both are read from the same `start`."""
-        distribution: Distribution | None = getattr(tree[name], key)
-        if isinstance(distribution, Observed) and not distribution.values:
-            log = Path(distribution.log)
-            distribution = Observed(values=_logged(log, log.stat().st_mtime_ns, key, name, tree[name].match))
         if isinstance(distribution, Observed):
             return distribution.sampler(Random(start))
         return distribution.sampler(self._random) if distribution else None
@@ -74,19 +96,3 @@ class Draws:
             return lambda: calls.value + self._random.random()
         draw = calls.sampler(self._random)
         return lambda: min(round(draw()), most)
-
-
-@lru_cache(maxsize=64)
-def _logged(log: Path, changed_at: int, key: str, name: str, patterns: tuple[str, ...]) -> tuple[float, ...]:
-    """From the calls that the timer matches. Where it names no pattern and none has its name, from them all."""
-    from calibrate.logs.reader import read_logs  # NumPy is slow to import.
-
-    calls = read_logs([log]).calls_for_timers()
-    matching = [call for call in calls if call.is_named(patterns or (name,)) or call.is_a(patterns or (name,))]
-    finished = [call for call in (matching if matching or patterns else calls) if call.outcome == "success"]
-    values = [value for call in finished if (value := call.duration_s if key == "takes" else call.first_output_s)]
-    if not values:
-        what = "duration" if key == "takes" else "time to its first output"
-        raise InputError(f"{log}: no successful call there has a {what}, for timers.{name}.{key}")
-    Random(0).shuffle(values)
-    return tuple(values)

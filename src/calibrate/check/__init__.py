@@ -1,1 +1,0 @@
-"""What `calibrate check` and `calibrate replay --explain` say."""

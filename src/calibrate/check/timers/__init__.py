@@ -1,1 +1,0 @@
-"""What `check` says of a user's own timers."""

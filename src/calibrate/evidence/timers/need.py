@@ -1,0 +1,69 @@
+"""What the healthy work of one timer needs."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from calibrate.evidence.timers.evidence import Evidence
+from calibrate.history.metrics.timers import killed_by_a_rollout
+from calibrate.model.distributions import Percentiles
+from calibrate.model.loaded_tree import LoadedTree
+from calibrate.model.timers.timer import Timer
+
+
+@dataclass(frozen=True)
+class Need:
+    """`seconds` has the least timeout for each healthy attempt, in order. They rest on so many `samples`.
+
+    Of `unknown_share` of them it is known only that they need over `known_up_to`.
+    """
+
+    seconds: Sequence[float]
+    samples: int
+    in_a_job: float
+    unknown_share: float = 0.0
+    known_up_to: float = 0.0
+
+    def quantile(self, share: float) -> float:
+        return self.seconds[int(share * (len(self.seconds) - 1))]
+
+    def share_over(self, limit: float | None) -> float:
+        return 0.0 if limit is None else 1 - bisect_left(self.seconds, limit) / len(self.seconds)
+
+    def jobs_harmed(self, timer: Timer, limit: float | None) -> float:
+        """The share of healthy jobs that this timer would harm with that limit, were their calls independent."""
+        if limit is None or timer.is_kept_alive or (timer.traits.hands_out_again and timer.most_attempts == 1):
+            return 0.0
+        if timer.traits.starts_at_a_rollout:
+            return killed_by_a_rollout(self.seconds, limit) or 0.0
+        return float(1 - (1 - self.share_over(limit)) ** self.in_a_job)
+
+    def hides_its_tail(self, allowed: float) -> bool:
+        return self.unknown_share * max(self.in_a_job, 1) > allowed
+
+
+def need_of(name: str, tree: LoadedTree, replayed: Sequence[float], evidence: Evidence) -> Need | None:
+    """An innermost timer goes by all its logged calls, and any other by a replay with no limit in the way."""
+    logged, in_a_job = evidence.logged.get(name), tree.calls_in_a_job(name)
+    by_silence = tree.hears_output(name, name) and not tree.children(name)
+    if logged and not tree.children(name):
+        seconds = [(by_silence and logged.silence_of(call)) or took for call, took in logged.seconds.items()]
+        samples = len(seconds)
+    else:
+        seconds = list(replayed)
+        samples = int(min(len(seconds), evidence.sample_size(tree.root_of(name)) * max(in_a_job, 1)))
+    if not seconds:
+        return None
+    seconds.sort()
+    if logged:
+        return Need(seconds, samples, in_a_job, len(logged.slow) / len(logged.seconds), logged.cut_at)
+    if declared := percentiles_of(name, tree):
+        return Need(seconds, samples, in_a_job, declared.unknown_share, declared.last)
+    return Need(seconds, samples, in_a_job)
+
+
+def percentiles_of(name: str, tree: LoadedTree) -> Percentiles | None:
+    """If they are what says how much this timer needs."""
+    load = tree.loads[name]
+    declared = (tree.hears_output(name, name) and load.silence) or load.takes
+    return declared if isinstance(declared, Percentiles) else None

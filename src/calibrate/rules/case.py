@@ -1,0 +1,97 @@
+"""What the rules for timers look at: the timers of one kind of job, on their evidence."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from calibrate.evidence.samples import Basis
+from calibrate.evidence.timers.evidence import Evidence
+from calibrate.evidence.timers.gathering import declared_tree
+from calibrate.evidence.timers.need import Need
+from calibrate.evidence.timers.replay import Harm, Replays
+from calibrate.model.loaded_tree import LoadedTree
+from calibrate.model.loader import Config
+from calibrate.model.names import Names
+from calibrate.model.timers.tree import timeout_key
+from calibrate.rules.finding import Values
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    config: Config
+    tree: LoadedTree
+    replays: Replays
+
+    @classmethod
+    def each_of(cls, config: Config, replays: Replays) -> list["Case"]:
+        tree = replays.evidence.put_on(declared_tree(config.settings))
+        return [cls(config, tree.under(root), replays) for root in tree.roots]
+
+    def with_values(self, values: Values) -> "Case":
+        if not values:
+            return self
+        return Case(self.config.with_new_values(values), self.tree.with_values(values), self.replays)
+
+    @property
+    def root(self) -> str:
+        return self.tree.roots[0]
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.replays.evidence
+
+    @property
+    def allowed(self) -> float:
+        return self.evidence.allowed
+
+    @property
+    def basis(self) -> Basis:
+        return self.evidence.basis_of(self.root)
+
+    @property
+    def names(self) -> Names:
+        return Names(self.config)
+
+    @cached_property
+    def needs(self) -> Mapping[str, Need]:
+        """Of each timer whose work is known."""
+        return self.replays.needs(self.tree)
+
+    @cached_property
+    def harm(self) -> Harm | None:
+        return self.replays.harm(self.tree) if self.needs else None
+
+    def timeout(self, name: str) -> str:
+        """In the user's words."""
+        return self.names.current(timeout_key(name))
+
+    def count(self, name: str) -> str:
+        return self.names.current(self.tree.count_key(name))
+
+    def jobs_harmed_by(self, name: str) -> float:
+        """The share of healthy jobs that need all of its timeout and cannot do without it, whatever the others are."""
+        tree, timer = self.tree, self.tree[name]
+        if name not in self.needs:
+            return 0.0
+        share = self.needs[name].jobs_harmed(timer, timer.timeout)
+        if not timer.traits.cancels:
+            return share
+        for each in tree.lineage(name):
+            if tree.is_dispensable(each):
+                return 0.0
+            for earlier in tree.alternatives(each)[:-1]:  # It is needed only where those have failed.
+                share *= max(map(self.calls_cut_by, tree.within(earlier)))
+        return share
+
+    def calls_cut_by(self, name: str) -> float:
+        return self.needs[name].share_over(self.tree[name].cancels_after) if name in self.needs else 0.0
+
+    @cached_property
+    def culprits(self) -> list[str]:
+        """The timers that harm too many healthy jobs, the worst first. Rollouts are counted apart."""
+        if not (self.harm and self.harm.is_too_much):
+            return []
+        running = [name for name, timer in self.tree.items() if not timer.traits.starts_at_a_rollout]
+        shares = {name: share for name in running if (share := self.jobs_harmed_by(name))}
+        least = min(max(shares.values(), default=0), self.allowed / len(shares or self.tree))
+        return sorted((name for name in shares if shares[name] >= least), key=lambda name: -shares[name])

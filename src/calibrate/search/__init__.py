@@ -1,0 +1,1 @@
+"""The fifth stage: one set of values that clears the findings."""

@@ -1,0 +1,1 @@
+"""The last stage: findings weighed against the baseline and the waivers, and what is then reported."""
