@@ -8,13 +8,13 @@ from dataclasses import fields
 
 import pytest
 
-from calibrate.check.findings import TIMER_RULES
 from calibrate.config import load
 from calibrate.model.keys import DEFAULTS, FIXED_KEYS, shown, value_of
 from calibrate.model.timers.presets import PRESETS
-from calibrate.model.timers.timer import Timer
+from calibrate.model.timers.timer import TimerTable
+from calibrate.rules.catalog import TIMER_RULES
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, METRICS
-from calibrate.sim.scenario.schema import RunSpec, TurnSpec, World
+from calibrate.sim.schema import RunSpec, TurnSpec, World
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("results/*.md"))]
@@ -27,7 +27,7 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     ("code", "output"),
     list(zip(*(blocks("docs/embedding.md", kind) for kind in ("python", "text")), strict=True)),
-    ids=["plain", "server", "background", "retries"],
+    ids=["plain", "server", "background", "retries", "context"],
 )
 def test_the_embedding_examples_print_what_is_shown(code, output):
     assert (
@@ -53,7 +53,7 @@ def test_the_timers_page_fails_and_passes_where_it_says(cli):
 
 
 def test_every_key_preset_and_rule_of_timers_is_listed():
-    names = [*(field.name for field in fields(Timer)), *PRESETS, *TIMER_RULES]
+    names = [*(field.name for field in fields(TimerTable)), *PRESETS, *(rule.name for rule in TIMER_RULES)]
     assert [name for name in names if f"`{name}`" not in (ROOT / "docs/timers.md").read_text()] == []
 
 

@@ -72,3 +72,7 @@ def test_the_names_for_real_code():
     assert {"Supervised"} <= set(langchain.__all__) & set(pydantic_ai.__all__)
     assert "Runner" in openai_agents.__all__
     assert {"FleetWarning", "Reply", "Request", "SimulationError", "ToolUse", "fault_schedules"} <= set(fleet.__all__)
+
+
+def test_the_names_for_budgeted_context():
+    assert {"GatheredContext", "gather_context", "gather_context_sync"} <= set(calibrate.embed.__all__)

@@ -1,5 +1,6 @@
-"""The progress monitor, the lease, stop and retries, for your own agent loop. Needs only the standard library."""
+"""The progress monitor, the lease, stop, retries and context, for your own loop. Needs only the standard library."""
 
+from calibrate.embed.context import GatheredContext, gather_context, gather_context_sync
 from calibrate.embed.monitor import Monitor, Verdict
 from calibrate.embed.retry import Retry, time_left
 from calibrate.embed.supervisor import Supervisor, Turn, checkpoint, current_turn
@@ -11,6 +12,7 @@ __all__ = [
     "Backoff",
     "Call",
     "Cancelled",
+    "GatheredContext",
     "Monitor",
     "Retry",
     "Supervisor",
@@ -18,5 +20,7 @@ __all__ = [
     "Verdict",
     "checkpoint",
     "current_turn",
+    "gather_context",
+    "gather_context_sync",
     "time_left",
 ]

@@ -18,7 +18,7 @@ from calibrate.supervision.events import NEVER, TICK, Record
 T = TypeVar("T")
 Clock = Callable[[], float]
 _DEADLINE: ContextVar[tuple[float, Clock]] = ContextVar("calibrate_deadline", default=(NEVER, time.monotonic))
-_CHECKPOINT_EVERY_S = 0.2
+CHECKPOINT_EVERY_S = 0.2
 
 
 def time_left() -> float | None:
@@ -65,7 +65,7 @@ class Retry:
                     raise
             while pause_s := call.pause_s():
                 checkpoint()
-                time.sleep(min(pause_s, _CHECKPOINT_EVERY_S))
+                time.sleep(min(pause_s, CHECKPOINT_EVERY_S))
 
     async def acall(self, work: Callable[[], Awaitable[T]]) -> T:
         """An attempt that is out of time is cancelled, and fails with `TimeoutError`."""
