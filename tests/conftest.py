@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from calibrate.cli import main
+from tests.timers import config_text
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -64,3 +65,13 @@ def data():
     if not os.environ.get("CALIBRATE_DATA"):
         pytest.skip("CALIBRATE_DATA, the folder of public logs, is not set")
     return Path(os.environ["CALIBRATE_DATA"])
+
+
+@pytest.fixture
+def check_timers(cli, write):
+    def run(timers, *options, manifest=None, **sections):
+        files = [write("a.toml", config_text(timers, **sections)).name]
+        files += [write("pod.yaml", manifest).name] if manifest else []
+        return cli("check", *files, *options, "--format", "json")
+
+    return run

@@ -6,8 +6,14 @@ from random import Random
 import tomlkit
 
 from calibrate.config import Settings
+from calibrate.evidence.timers.gathering import evidence_on
+from calibrate.evidence.timers.replay import Replays
+from calibrate.logs.reader import read_logs
+from calibrate.model.loader import Config
+from calibrate.rules.case import Case
 from calibrate.sim.scenario.file import scenario_from
 from calibrate.sim.simulate import simulate
+from calibrate.sources.toml_file import TomlFile
 from tests.support import START
 
 
@@ -94,3 +100,32 @@ def traces(jobs, calls=3, median=2.0, sigma=0.5, timeout=30, hangs=0.0, between=
                 break
         lines.append(json.dumps(otlp(*spans, agent(start, end - start, trace=f"t{job}", error=error and "failed"))))
     return "\n".join(lines) + "\n"
+
+
+def uniform(low, high):
+    return {"dist": "uniform", "low": low, "high": high}
+
+
+def found(result, severity=None):
+    """The findings of a check, by their rules."""
+    return {each["rule"]: each for each in result.json["findings"] if severity in (None, each["severity"])}
+
+
+def remedies(result):
+    return {each["setting"]: each["value"] for each in result.json["remedies"]}
+
+
+def timers_in(result):
+    return result.json["containers"][0]["timers"]
+
+
+def compose(**services):
+    return json.dumps({"services": {name: {"image": "app", **service} for name, service in services.items()}})
+
+
+def case_of(timers, log=None, **sections):
+    """What the rules look at, for a config with one outermost timer."""
+    tables = {"supervisor": "own", "timers": timers, **sections}
+    config = Config().with_toml(TomlFile.of(tables)).validated()
+    (case,) = Case.each_of(config, Replays(evidence_on(config, read_logs([log]) if log else None)))
+    return case

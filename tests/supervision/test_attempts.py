@@ -146,3 +146,11 @@ def test_an_attempt_that_lost_its_lease_passes_no_deadline_down():
 def test_retries_go_on_for_hundreds_of_attempts():
     decisions = [decision for _, decision in run_until(begun(timeout=1, attempts=400), 999)]
     assert decisions[-2:] == [AbortAttempt(400, timed_out=True), FAILED]
+
+
+@pytest.mark.parametrize("failing", [1, 2])
+def test_a_queue_that_acks_failures_hands_out_no_more_after_one(failing):
+    attempts = begun(kind="lease", timeout=30, attempts=5, retries_failures=False)
+    assert StartAttempt(2) in attempts.handle(TICK, 30)
+    assert (attempts.handle(AttemptFailed(failing), 40), attempts.wake_at) == ([], NEVER)
+    assert attempts.handle(AttemptFailed(3 - failing), 50) == [FAILED]

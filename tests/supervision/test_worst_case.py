@@ -77,3 +77,14 @@ def test_requests_multiply_inwards_and_add_up_side_by_side():
     timers = nested(queue={"kind": "lease", "attempts": 4}, model=MODEL | {"calls": 5}, tool={"inside": "queue"})
     assert worst(timers).most_attempts("queue") == 4 * (5 * 3 + 1)
     assert worst(timers, one_delivery=True).most_attempts("queue") == 5 * 3 + 1
+
+
+@pytest.mark.parametrize(("order", "seconds"), [("sequence", 8 * 33 + 5), ("fallback", 8 * 33 + 5), ("parallel", 33)])
+def test_the_order_changes_the_time_and_not_the_requests(order, seconds):
+    timers = nested(job={"order": order}, model=MODEL | {"calls": 8}, tool={"inside": "job", "timeout": 5})
+    assert (worst(timers).call_s("job"), worst(timers).most_attempts("job")) == (seconds, 25)
+
+
+@pytest.mark.parametrize(("limit", "attempts"), [(100, 1), (7200, inf)])
+def test_celery_repeats_only_what_outlasts_its_lease(limit, attempts):
+    assert worst(nested(queue={"preset": "celery"}, task={"timeout": limit})).most_attempts("queue") == attempts

@@ -201,9 +201,8 @@ def _deployments(config: Config, layers: _Layers, containers: Sequence[Container
         leads.add(parts[0])
         yield _deployment(config, layers, parts, placement)
     rest = config.without_timers() if placed else config
-    others = [
-        each for each in containers if each in with_ours or (each not in members and _is_ours(each.environment, config))
-    ]
+    misspelt = [each for each in containers if each not in members and near_misses(each.environment, config)]
+    others = list(dict.fromkeys((*with_ours, *misspelt)))
     yield from (_deployment(rest, layers, [each], {}) for each in others if each not in leads)
     if not placed and not others:
         laid = layers.of(containers)

@@ -87,7 +87,7 @@ def find_key(name: str, section: Any = DEFAULTS, path: tuple[str, ...] = ()) -> 
 
 def key_named(name: str, root: Any = DEFAULTS) -> Key:
     """For a name that is known to be good. Raises KeyError."""
-    if (key := _key_of_ours(name) or find_key(name, root)) is None:
+    if (key := (isinstance(root, Settings) and _key_of_ours(name)) or find_key(name, root)) is None:
         raise KeyError(name)
     return key
 

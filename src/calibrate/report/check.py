@@ -90,7 +90,7 @@ def _other_rows(verdict: Verdict, whole: bool) -> Iterator[tuple[str, str, list[
         names = [f"{each.name} = {each.value} ({each.source.place})" for each in values]
         yield "UNJUDGED", listed(names) if whole else some_of(names, MOST_UNJUDGED), [reason]
     if passed_over := verdict.sources.passed_over:
-        yield "UNJUDGED", some_of(passed_over, MOST_UNJUDGED), ["no variable there stands for a setting"]
+        yield "UNJUDGED", some_of(passed_over, MOST_UNJUDGED), ["no setting or timer is read there"]
     notes = [each for each in verdict.findings if each.severity == "note"]
     yield from (_finding_row(each, verdict) for each in notes if whole or not each.remark.startswith(WAIVED))
     for name, waiver in verdict.sources.plan.waive.items():

@@ -123,7 +123,8 @@ class OwnJudge:
         defaults = {key: value_of(DEFAULTS, key) for key in undone}
         enough = with_values(self._new, defaults)
         is_theirs = finding.workload != "built-in" or any(key in self._demands for key in undone)
-        if not is_theirs and self._worse(scenario, enough, self._new) and self.breaks_nothing(enough):
+        overshoots = not all(_is_between(key, old, self._new) for key in undone)
+        if overshoots and not is_theirs and self._worse(scenario, enough, self._new) and self.breaks_nothing(enough):
             return replace(finding, is_mended_by=partial(self._is_no_worse, scenario, enough), mends=(defaults,))
         return replace(finding, severity="note", remark=f"That is the price of passing {bought}.")
 
@@ -148,6 +149,14 @@ class OwnJudge:
             if then.misses and not now.misses:
                 return now.scenario.name
         return None
+
+
+def _is_between(key: str, old: Settings, new: Settings) -> bool:
+    """Whether the new value lies on the way from the old one to our default."""
+    if not key_named(key).about.is_number:
+        return bool(value_of(new, key) == value_of(DEFAULTS, key))
+    was, now, default = (looseness(value_of(each, key)) for each in (old, new, DEFAULTS))
+    return min(was, default) <= now <= max(was, default)
 
 
 def _is_as_advised(advice: Advice) -> bool:

@@ -192,3 +192,62 @@ def test_jobs_that_end_after_the_day_make_no_stall_of_a_waiting_task():
     entries = [(99.0, "agent", Wakeup("task")), (900.0, "job", Tick())]
     assert list(silent_failures(History(entries, DEFAULTS, duration=100))) == []
     assert list(silent_failures(History(entries, DEFAULTS, duration=900))) != []
+
+
+def test_parallel_calls_take_the_longest_of_their_times():
+    metrics = metrics_of(nested(job={"order": "parallel"}, call={"calls": 8, "takes": EXPONENTIAL}), jobs=5000)
+    assert metrics["time_mean_s:job"] == pytest.approx(10 * sum(1 / n for n in range(1, 9)), rel=0.02)
+
+
+def test_a_limit_around_parallel_calls_agrees_with_the_closed_form():
+    timers = nested(job={"order": "parallel", "timeout": 30}, call={"calls": 8, "takes": EXPONENTIAL})
+    assert metrics_of(timers, jobs=5000)["failed_share:job"] == pytest.approx(1 - (1 - exp(-3)) ** 8, abs=0.02)
+
+
+def test_the_first_parallel_call_to_fail_ends_the_others():
+    timers = nested(job={"order": "parallel"}, slow={"takes": 100}, cut={"inside": "job", "takes": 9, "timeout": 5})
+    metrics = metrics_of(timers)
+    assert (metrics["time_mean_s:job"], metrics["time_mean_s:slow"], metrics["failed_share:job"]) == (5, 5, 1)
+
+
+def test_a_fallback_agrees_with_the_closed_form():
+    first, second = {"timeout": 10, "takes": EXPONENTIAL}, {"inside": "job", "timeout": 20, "takes": EXPONENTIAL}
+    metrics = metrics_of(nested(job={"order": "fallback"}, first=first, second=second), jobs=20_000)
+    assert metrics["failed_share:job"] == pytest.approx(exp(-1) * exp(-2), abs=0.005)
+    assert metrics["time_mean_s:job"] == pytest.approx(10 * (1 - exp(-1)) + exp(-1) * 10 * (1 - exp(-2)), rel=0.02)
+
+
+def test_an_optional_call_is_left_out_and_its_job_goes_on():
+    extra = {"optional": True, "timeout": 10, "takes": EXPONENTIAL, "errors": 0.1}
+    metrics = metrics_of(nested(job={}, extra=extra, model={"inside": "job", "takes": 5}), jobs=10_000)
+    assert metrics["omitted_share:extra"] == pytest.approx(0.1 + 0.9 * exp(-1), abs=0.015)
+    assert (metrics["failed_share:job"], metrics["attempts_mean:model"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "fails"),
+    [
+        ({}, False),
+        ({"obeys_retry_after": False}, True),
+        ({"preset": "tenacity"}, True),
+        ({"preset": "tenacity", "obeys_retry_after": True}, False),
+        ({"preset": "openai", "obeys_retry_after": False}, True),
+    ],
+)
+def test_only_retries_that_obey_the_server_outlast_its_rate_limit(keys, fails):
+    limited = {"kind": "call_fails", "lasts": 50, "retry_after": 60}
+    assert metrics_of({"call": {"attempts": 3, "takes": 1, **keys}}, limited)["failed_share:call"] == fails
+
+
+@pytest.mark.parametrize(("task", "failed"), [({"errors": 0.13}, 0.13), ({"timeout": 20}, exp(-2))])
+def test_celery_acks_a_task_that_fails(task, failed):
+    metrics = metrics_of(nested(queue={"preset": "celery"}, task={"takes": EXPONENTIAL, **task}), jobs=5000)
+    assert metrics["failed_share:queue"] == pytest.approx(failed, abs=0.015)
+    assert metrics["attempts_mean:queue"] == 1
+
+
+@pytest.mark.parametrize(("limit", "share"), [(4, 0.5), (30, 0.05), (70, 0.01), (70.1, 0)])
+def test_percentiles_as_a_workload(limit, share):
+    takes = {"dist": "percentiles", "p50": "4s", "p95": "30s", "p99": "70s"}
+    metrics = metrics_of({"call": {"timeout": limit - 0.01, "takes": takes}}, jobs=10_000)
+    assert metrics["failed_share:call"] == pytest.approx(share, rel=0.2)
