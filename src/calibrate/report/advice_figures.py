@@ -1,5 +1,6 @@
 """The pictures of `calibrate suggest --html`: one for each value that is proposed, and the gaps behind the gate."""
 
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,14 +14,25 @@ from calibrate.advice.result import Advice, Tradeoff
 from calibrate.history.metrics.metric import spoken_metric
 from calibrate.model.durations import spoken
 from calibrate.model.keys import key_named, shown, value_of
-from calibrate.report.figures import BLUE, GREEN, ORANGE, RED, Picture, picture
+from calibrate.model.timers.tree import timeout_key, timer_of
+from calibrate.report.figures import BLUE, GREEN, ORANGE, RED, Picture, picture, tick_times
 from calibrate.text import percent, printable
 from calibrate.verdict.suggestion import Suggestion
 
 MOST_OPTIONAL = 4
-_TIMES = (1, 10, 60, 300, 1800, 7200, 86400)
+_TIMES = (10, 60, 300, 1800, 7200, 86400)
 _SHARES = (0, 0.001, 0.01, 0.1, 1)
+_STEPS = tuple(step * 10.0**power for power in range(-2, 7) for step in (1, 2, 5))
 _POINTS = {"cut_share": 200, "through_share": 60, "hold_s": 30}  # Any other takes a replay for each point.
+_X_TICKS, _TITLE_LETTERS, _LABEL_LETTERS = 6, 36, 60
+# For the settings whose own description makes sense only beside that of another.
+_MEANINGS = {
+    "gate.timeout": "how long nudges are held after human activity",
+    "gate.priority_bypass": "whether wakeups skip the gate",
+    "gate.max_hold": "the longest that a nudge is held",
+    "watchdog.reminder_interval": "time between reminders to an idle agent",
+    "session.idle_warning": "time with no tool call before a warning",
+}
 
 
 def suggestion_pictures(suggestion: Suggestion) -> list[Picture]:
@@ -46,14 +58,15 @@ def _of_setting(advice: Advice, suggestion: Suggestion) -> Picture:
         else printable(suggestion.name_of(key.name))
     )
     outcome = "; ".join(filter(None, (advice.gain, advice.cost))) or "it is safe as it is"
-    return picture(title, f"{advice.action.capitalize()}: {outcome}.", draw)
+    return picture(textwrap.fill(title, _TITLE_LETTERS), f"{advice.action.capitalize()}: {outcome}.", draw)
 
 
 def _curve(advice: Advice, tradeoff: Tradeoff, current: float | None, axes: Axes) -> None:
     about = key_named(advice.key).about
     marked = [advice.value] if current is None else [advice.value, current]
     low, high = tradeoff.span or (min(marked) / 3, max(marked))
-    least = 1 if about.kind != "share" else 0.01
+    is_small = about.kind == "share" or (about.is_duration and advice.value < 10)
+    least = 0.01 if is_small else 1
     low, high = max(min(max(low, advice.value / 100), 0.8 * min(marked)), least), 1.25 * max(high, *marked)
     values = np.geomspace(low, min(high, 1) if about.kind == "share" else high, _POINTS.get(tradeoff.metric, 6))
     if about.kind in ("count", "cap", "streak"):
@@ -64,8 +77,8 @@ def _curve(advice: Advice, tradeoff: Tradeoff, current: float | None, axes: Axes
         allowed = spoken_metric(tradeoff.metric, tradeoff.allowed)
         axes.axhline(tradeoff.allowed, color=RED, linewidth=0.8, label=f"allowed, {allowed}")
     _mark(axes, advice.key, current, advice.value)
-    axes.set(xscale="log", xlabel=key_named(advice.key).table or advice.key, ylabel=tradeoff.what)
-    _label(axes.xaxis, _TIMES if about.is_duration else (), spoken if about.is_duration else "{:.3g}".format)
+    axes.set_ylabel(_outcome(tradeoff))
+    _scale_setting(axes, advice.key)
     _scale_outcome(axes, tradeoff.metric)
     axes.legend(framealpha=0.95, edgecolor="white", fontsize=9)
 
@@ -74,7 +87,37 @@ def _bars(advice: Advice, tradeoff: Tradeoff, current: Any, axes: Axes) -> None:
     outcomes = [tradeoff.at(value) for value in (current, advice.value)]
     bars = axes.bar(["current", "proposed"], outcomes, color=[ORANGE, GREEN], width=0.5)
     axes.bar_label(bars, [spoken_metric(tradeoff.metric, outcome) for outcome in outcomes])
-    axes.set(ylabel=tradeoff.what, yticks=[])
+    axes.margins(y=0.12)
+    axes.set(xlabel=textwrap.fill(_meaning(advice.key), _LABEL_LETTERS), ylabel=_outcome(tradeoff), yticks=[])
+
+
+def _meaning(key: str) -> str:
+    if key == timeout_key(timer_of(key) or ""):
+        return "how long the timer lets the work run"
+    return _MEANINGS.get(key, key_named(key).about.meaning)
+
+
+def _outcome(tradeoff: Tradeoff) -> str:
+    if tradeoff.metric.endswith("_share"):
+        return f"{tradeoff.what}\n(% of all, log scale)"
+    if tradeoff.what.startswith("p95 "):
+        return f"{tradeoff.what.removeprefix('p95 ')}\n(time; 95% are shorter)"
+    return tradeoff.what
+
+
+def _scale_setting(axes: Axes, key: str) -> None:
+    about = key_named(key).about
+    axes.set_xscale("log")
+    if about.is_duration:
+        unit = "time"
+        tick_times(axes.xaxis, _X_TICKS)
+    elif about.kind == "share":
+        unit = "%"
+        _label(axes.xaxis, _STEPS, percent)
+    else:
+        unit = "count"
+        _label(axes.xaxis, _STEPS, "{:,g}".format)
+    axes.set_xlabel(f"{textwrap.fill(_meaning(key), _LABEL_LETTERS)}\n({unit}, log scale)")
 
 
 def _scale_outcome(axes: Axes, metric: str) -> None:
@@ -86,7 +129,7 @@ def _scale_outcome(axes: Axes, metric: str) -> None:
     elif metric.endswith("_s"):
         axes.set_yscale("symlog", linthresh=10, linscale=0.5)
         axes.set_ylim(0, 1.5 * axes.get_ylim()[1])
-        _label(axes.yaxis, _TIMES[1:], spoken)
+        _label(axes.yaxis, _TIMES, spoken)
 
 
 def _label(axis: Axis, landmarks: tuple[float, ...], say: Callable[[float], str]) -> None:
@@ -112,6 +155,6 @@ def _mark(axes: Axes, key: str, current: float | None, proposed: float) -> None:
 def _gaps(evidence: GateEvidence, axes: Axes) -> None:
     axes.hist(evidence.attended.gaps, bins=np.geomspace(1, 7200, 60).tolist(), color=BLUE, alpha=0.75)
     _mark(axes, "gate.timeout", evidence.current, evidence.proposed)
-    axes.set(xscale="log", xlabel="gap", ylabel="gaps")
-    _label(axes.xaxis, _TIMES, spoken)
+    axes.set(xscale="log", xlabel="time from one check-in to the next (log scale)", ylabel="number of such gaps")
+    tick_times(axes.xaxis, _X_TICKS)
     axes.legend(frameon=False, fontsize=9)

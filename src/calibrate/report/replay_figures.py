@@ -55,9 +55,8 @@ def _timeline(history: History, actors: list[str], axes: Axes) -> None:
             times = times[:: len(times) // MOST_MARKS + 1]
             (legend[label],) = axes.plot(times, [row + offset] * len(times), marker, color=colour, markersize=4)
     axes.set_yticks(range(len(actors)), [printable(actor)[:24] for actor in actors])
-    axes.set(
-        xlabel=unit_name, xlim=(-0.01 * history.duration / unit, history.duration / unit), ylim=(len(actors), -0.7)
-    )
+    axes.set_xlabel(f"time since the replay began ({unit_name})")
+    axes.set(xlim=(-0.01 * history.duration / unit, history.duration / unit), ylim=(len(actors), -0.7))
     axes.figure.legend(
         legend.values(), legend, loc="outside lower center", ncols=6, frameon=False, fontsize=8, columnspacing=1
     )
