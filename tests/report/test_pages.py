@@ -18,6 +18,10 @@ FRAME = """<iframe src="page.html" style="width: %dpx; height: 900px"></iframe><
   document.querySelector("pre").textContent = JSON.stringify({
     overflow: root.scrollWidth - root.clientWidth, scripts: page.scripts.length, text: page.body.innerText,
     images: [...page.images].map(image => image.naturalWidth && image.width),
+    trees: [...page.querySelectorAll(".tree img")].map(image => image.width / image.naturalWidth),
+    changes: [...page.querySelectorAll(".changes td")].map(cell => cell.getBoundingClientRect().right),
+    branches: [...page.querySelectorAll(".branches")].map(each => each.getBoundingClientRect().right),
+    rows: [...page.querySelectorAll(".timers td:first-child")].map(cell => cell.offsetHeight),
     loaded: frames[0].performance.getEntriesByType("resource").length});
 }</script>"""
 
@@ -68,6 +72,17 @@ def test_the_page_fits_shows_its_pictures_and_keeps_names_as_text(cli, write, tm
     assert min(page["images"]) > 300
     assert "<script>alert(1)</script>" in page["text"]
     assert ("KEEP" if command == "suggest" else "PASS") in page["text"][:3000].partition("Every setting")[0]
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_tree_is_near_its_own_size_and_the_new_values_are_in_view(cli, tmp_path, width):
+    cli("check", EXAMPLES / "worker" / "fleet.toml", "--html", "page.html")
+    page = in_chromium(tmp_path, width)
+    assert (page["overflow"], page["scripts"], page["loaded"]) == (0, 0, 0)
+    assert page["trees"] == [pytest.approx(1, abs=0.15)]
+    assert len(page["changes"]) == 6 and max(page["changes"]) <= width
+    assert len(page["branches"]) == 3 and page["branches"] == sorted(set(page["branches"]))
+    assert max(page["rows"]) - min(page["rows"]) <= 2
 
 
 @pytest.mark.parametrize("form", ["table", "markdown", "json"])

@@ -110,8 +110,10 @@ def check(
         replace_text(junit, as_junit(verdict))
     if html:
         from calibrate.report.html import page
+        from calibrate.report.tree_figure import check_trees
 
-        replace_text(html, page(with_files(check_report(verdict, read, whole=True), read, whole=True), []))
+        report = with_files(check_report(verdict, read, whole=True), read, whole=True)
+        replace_text(html, page(report, trees=check_trees(verdict)))
         say(f"Wrote {html}")
     raise typer.Exit(0 if verdict.passed else 1)
 

@@ -71,8 +71,10 @@ def suggest(
     if html:
         from calibrate.report.advice_figures import suggestion_pictures
         from calibrate.report.html import page
+        from calibrate.report.tree_figure import suggestion_trees
 
-        replace_text(html, page(with_files(report_of(whole=True), files, whole=True), suggestion_pictures(suggestion)))
+        report = with_files(report_of(whole=True), files, whole=True)
+        replace_text(html, page(report, suggestion_pictures(suggestion), suggestion_trees(suggestion)))
         say(f"Wrote {html}")
     if writer:
         _write(writer, write or [], suggestion, changes_only, how_to_apply)
