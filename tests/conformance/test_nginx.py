@@ -1,5 +1,7 @@
 """A handler behind a real nginx, beside what the preset predicts and what `check` says."""
 
+import grp
+import pwd
 import socket
 import subprocess
 import threading
@@ -17,9 +19,11 @@ from tests.timers import config_text, metrics_of, nested
 
 TIMEOUT_S = 2
 OVERHEAD_S = 0.9  # What a busy machine may add. It is less than what a stream gains before it stalls.
+NOBODYS_GROUP = grp.getgrgid(pwd.getpwnam("nobody").pw_gid).gr_name
 DONE = b"done"
 CONFIG = """
 daemon off;
+user nobody {group};  # Some builds expect a group of that name too.
 master_process off;  # Under root, a worker would become nobody, who cannot enter this folder.
 pid nginx.pid;
 lock_file nginx.lock;
@@ -81,7 +85,9 @@ def url(upstream, tmp_path):
     nginx = program("nginx")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    (tmp_path / "nginx.conf").write_text(CONFIG.format(port=port, upstream=upstream.server_port, timeout=TIMEOUT_S))
+    (tmp_path / "nginx.conf").write_text(
+        CONFIG.format(group=NOBODYS_GROUP, port=port, upstream=upstream.server_port, timeout=TIMEOUT_S)
+    )
     with subprocess.Popen([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "error.log"]) as process:
         try:
             until((tmp_path / "nginx.pid").exists)  # It is written once the port is bound.

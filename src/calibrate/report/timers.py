@@ -18,11 +18,14 @@ def timer_row(summary: TimerSummary) -> tuple[str, ...]:
     if timer.optional:
         kind.append("optional")
     needs = spoken(summary.need.quantile(0.99)) if summary.need else "unknown"
+    if summary.need and summary.need.is_a_lower_bound(0.99):
+        needs = f"over {spoken(summary.need.known_up_to)}"
+    limit = summary.limit if summary.limit_is_known else "unknown"
     if timer.is_kept_alive and timer.heartbeat:
         needs = f"{spoken(timer.heartbeat)} (heartbeat)"
     worst_case = "no bound" if summary.worst_case_s == inf else spoken(summary.worst_case_s)
     attempts, requests = _count(timer.most_attempts), _count(summary.most_attempts)
-    return _branches(summary) + summary.name, ", ".join(kind), summary.limit, needs, attempts, worst_case, requests
+    return _branches(summary) + summary.name, ", ".join(kind), limit, needs, attempts, worst_case, requests
 
 
 def _branches(summary: TimerSummary) -> str:

@@ -148,7 +148,7 @@ def trees_of(
         lines = [("name", f"{name} · {_limit(summary)}"), ("fact", "; ".join(_traits(summary, tree)))]
         lines.append(("fact", _needs(summary.need, work)))
         if work and _can_run_out(summary):
-            is_spared = any(map(tree.is_dispensable, tree.lineage(name)))
+            is_spared = tree.is_spared(name)
             is_too_much = summary.harmed > config.settings.objectives.max_cut_off and not is_spared
             is_alarming = is_too_much or (summary.harmed and new)
             lines.append(("alarm" if is_alarming else "fact", _harm(summary, work, is_spared)))

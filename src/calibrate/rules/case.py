@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 
 from calibrate.evidence.samples import Basis
 from calibrate.evidence.timers.evidence import Evidence
@@ -14,6 +15,7 @@ from calibrate.model.loader import Config
 from calibrate.model.names import Names
 from calibrate.model.timers.tree import timeout_key
 from calibrate.rules.finding import Values
+from calibrate.supervision.worst_case import WorstCase
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +72,11 @@ class Case:
 
     def jobs_harmed_by(self, name: str) -> float:
         """The share of healthy jobs that need all of its timeout and cannot do without it, whatever the others are."""
+        return self.jobs_harmed_at(name, self.tree[name].timeout) if name in self.needs else 0.0
+
+    def jobs_harmed_at(self, name: str, limit: float | None) -> float:
         tree, timer = self.tree, self.tree[name]
-        if name not in self.needs:
-            return 0.0
-        share = self.needs[name].jobs_harmed(timer, timer.timeout)
+        share = self.needs[name].jobs_harmed(timer, limit)
         if not timer.traits.cancels:
             return share
         for each in tree.lineage(name):
@@ -82,6 +85,12 @@ class Case:
             for earlier in tree.alternatives(each)[:-1]:  # It is needed only where those have failed.
                 share *= max(map(self.calls_cut_by, tree.within(earlier)))
         return share
+
+    def has_a_written_bound(self, name: str) -> bool:
+        """Whether one limit inside it, which somebody chose, says how long a delivery may take."""
+        worst_s = WorstCase(self.tree, one_delivery=True).work_s(name)
+        written = [each for each in self.tree.within(name)[1:] if self.config.is_written(timeout_key(each))]
+        return worst_s < inf and any(self.tree[each].cancels_after == worst_s for each in written)
 
     def calls_cut_by(self, name: str) -> float:
         return self.needs[name].share_over(self.tree[name].cancels_after) if name in self.needs else 0.0

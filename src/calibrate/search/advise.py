@@ -124,15 +124,12 @@ class Adviser:
 
     def _harmed(self, name: str, limit: float | None) -> float:
         need = self._case.needs[name]
-        return need.share_over(limit) if self._is_spared(name) else need.jobs_harmed(self._tree[name], limit)
-
-    def _is_spared(self, name: str) -> bool:
-        return any(map(self._tree.is_dispensable, self._tree.lineage(name)))
+        return need.share_over(limit) if self._tree.is_spared(name) else self._case.jobs_harmed_at(name, limit)
 
     def _facts(self, name: str, now: Case) -> Advice:
         fit, need, best = self._sizing.fit(name), self._case.needs[name], self._sizing.best(name, now)
-        what = "healthy calls that it cuts off" if self._is_spared(name) else "healthy jobs that it harms"
-        allowed = fit.allowed if self._is_spared(name) else self._case.allowed
+        what = "healthy calls that it cuts off" if self._tree.is_spared(name) else "healthy jobs that it harms"
+        allowed = fit.allowed if self._tree.is_spared(name) else self._case.allowed
         span = (max(need.seconds[0], 0.01), need.seconds[-1])
         return Advice(
             key=timeout_key(name),
@@ -147,7 +144,9 @@ class Adviser:
 
     def _decided(self, name: str, facts: Advice, now: Case) -> Advice:
         timer, current, value = self._tree[name], self._tree[name].timeout, now.tree[name].timeout
-        whom = "its healthy calls" if self._is_spared(name) else "healthy jobs"
+        whom = "running jobs" if timer.traits.starts_at_a_rollout else "healthy jobs"
+        if self._tree.is_spared(name):
+            whom = "its healthy calls"
 
         def harm_at(limit: float) -> str:
             return f"it {timer.traits.does} {percent(self._harmed(name, limit))} of {whom}"

@@ -17,12 +17,7 @@ def advise_retries(case: Case, name: str) -> Iterator[Advice]:
     """Enough attempts that hangs and errors fail under half as many jobs as a limit may cut off."""
     tree, samples = case.tree, case.needs[name].samples if name in case.needs else 0
     retrying = [each for each in tree.lineage(name) if (tree[each].retries, tree[each].attempts) != (None, None)]
-    if (
-        tree.children(name)
-        or not retrying
-        or samples < MIN_SAMPLES
-        or any(map(tree.is_dispensable, tree.lineage(name)))
-    ):
+    if tree.children(name) or not retrying or samples < MIN_SAMPLES or tree.is_spared(name):
         return
     nearest, trouble = retrying[0], tree.loads[name].hangs + tree.loads[name].errors
     if len(tree.innermost(nearest)) > 1 or tree[nearest].traits.hands_out_again:  # It is not this call's own retry.

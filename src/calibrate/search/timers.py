@@ -14,7 +14,6 @@ from calibrate.rules.case import Case
 from calibrate.rules.catalog import TIMER_RULES
 from calibrate.rules.finding import Finding, Severity, Values
 from calibrate.search.limits import ceiling, in_steps, way_out
-from calibrate.supervision.worst_case import WorstCase
 
 if TYPE_CHECKING:
     from calibrate.search.sizing import Sizing
@@ -104,12 +103,13 @@ class Search:
 
     def _to_clear(self, found: Sequence[Finding], values: Values) -> list[Finding]:
         """From the inside out. A value that moves anyway also clears its old warnings, where that costs little."""
+        errors = {each.identity for each in self.at_first if each.severity == "error"}
         wanted = [
             each
             for each in found
             if each.severity == "error"
             or self.is_new(each)
-            or (each.severity == "warning" and self._is_in_passing(each, values))
+            or (each.severity == "warning" and (each.identity in errors or self._is_in_passing(each, values)))
         ]
         tree = self._case.tree
         depths = {name: len(tree.around(name)) for name in tree}
@@ -121,10 +121,8 @@ class Search:
         if key not in values or asked is None or key != timeout_key(name) or asked <= (values[key] or inf):
             return False
         now = self._case.with_values(values)
-        worst_s = WorstCase(now.tree, one_delivery=True).work_s(name)
-        inner = [each for each in now.tree.within(name)[1:] if now.config.is_written(timeout_key(each))]
-        is_somebodys_intent = any(now.tree[each].cancels_after == worst_s for each in inner)
-        return bool(asked <= ceiling(now.tree, name)[0] and (is_somebodys_intent or asked <= MOST_COVER * values[key]))
+        is_worth_it = now.has_a_written_bound(name) or asked <= MOST_COVER * values[key]
+        return bool(is_worth_it and asked <= ceiling(now.tree, name)[0])
 
     def _change(self, finding: Finding, now: Case, values: Values, before: Values, tries: int) -> Values:
         if fitted := self._fitted_instead(finding, now, values):

@@ -36,7 +36,6 @@ def summaries(case: Case) -> Iterator[TimerSummary]:
     tree, worst = case.tree, WorstCase(case.tree)
     for name, timer in tree.items():
         key, way = timeout_key(name), tree.lineage(name)[::-1]
-        is_spared = any(map(tree.is_dispensable, way))
         yield TimerSummary(
             name=name,
             is_last=[tree.children(outer)[-1] == inner for outer, inner in pairwise(way)],
@@ -44,7 +43,7 @@ def summaries(case: Case) -> Iterator[TimerSummary]:
             limit=shown(key, timer.timeout) if case.names.of(key) == key else case.names.setting(key, timer.timeout),
             limit_is_known=not _why_unknown(case, name),
             need=case.needs.get(name),
-            harmed=case.calls_cut_by(name) if is_spared else case.jobs_harmed_by(name),
+            harmed=case.calls_cut_by(name) if tree.is_spared(name) else case.jobs_harmed_by(name),
             worst_case_s=worst.call_s(name),
             most_attempts=worst.most_attempts(name),
         )

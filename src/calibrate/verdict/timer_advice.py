@@ -70,7 +70,7 @@ def advise_a_draft(config: Config, logs: Logs, seed: int = 0) -> TimerAdvice:
             value = each.value if each.action in ("change", "optional") and each.value > each.best else each.best
             reason = "fitted to the log" if each.status == "measured" else "at least; the log is too short for more"
             draft.guess(name, "timeout", exact(value), reason)
-            gain, cost = f"a hang lasts at most {spoken(value)}", "in the drafted tree below"
+            gain, cost = f"a hang lasts at most {spoken(value)}", "in the drafted tree"
             advice.append(replace(each, action="optional", value=value, gain=gain, cost=cost, to_write=False))
         elif each.key == timeout_key(name):
             advice.append(each)

@@ -57,7 +57,9 @@ class TreeJudge:
                 errors.setdefault(each.setting, each)
         for finding in self.search.at_first:
             first = errors.get(finding.setting, finding)
-            goes_with_it = finding.identity not in left or first.identity in remedies.redesigns
+            goes_with_it = (
+                finding.severity == "error" or finding.identity not in left or first.identity in remedies.redesigns
+            )
             if first is finding or finding.severity == "note" or finding.is_a_cause or not goes_with_it:
                 yield self._with_its_remedy(finding, left.get(finding.identity), remedies)
         for finding in filter(self.search.is_new, remedies.left):

@@ -251,3 +251,9 @@ def test_percentiles_as_a_workload(limit, share):
     takes = {"dist": "percentiles", "p50": "4s", "p95": "30s", "p99": "70s"}
     metrics = metrics_of({"call": {"timeout": limit - 0.01, "takes": takes}}, jobs=10_000)
     assert metrics["failed_share:call"] == pytest.approx(share, rel=0.2)
+
+
+@pytest.mark.parametrize(("preset", "lease", "twice"), [("celery", 4, 5 / 6), ("celery", 12.5, 0), ("jetstream", 4, 0)])
+def test_the_lease_of_a_task_runs_while_celery_has_prefetched_it(preset, lease, twice):
+    queue = {"preset": preset, "timeout": lease, "workers": 1, "takes": 3, "attempts": 2}
+    assert metrics_of({"queue": queue}, jobs=6, gap=0.01)["duplicated_share:queue"] == pytest.approx(twice, abs=0.2)

@@ -73,11 +73,8 @@ class Matching:
 
     def jobs(self) -> list[TimedCall]:
         """The calls that stand for a whole job and show what was inside it, in order of time."""
-        on_the_trunk = {
-            name
-            for name in self.tree.within(self.root)
-            if self.tree.children(name) and all(len(self.tree.children(outer)) == 1 for outer in self.tree.around(name))
-        }
+        outer = [name for name in self.tree.within(self.root) if self.tree.children(name)]
+        on_the_trunk = set(filter(self.tree.is_around_a_job, outer))
         jobs = [call for call, timer in self.timer_of.items() if timer in on_the_trunk and not self._is_inner(call)]
         return sorted(jobs, key=lambda call: call.timestamp or 0) if any(job in self.children for job in jobs) else []
 

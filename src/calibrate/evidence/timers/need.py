@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from calibrate.evidence.timers.evidence import Evidence
 from calibrate.history.metrics.timers import killed_by_a_rollout
-from calibrate.model.distributions import Percentiles
+from calibrate.model.distributions import Observed, Percentiles
 from calibrate.model.loaded_tree import LoadedTree
 from calibrate.model.timers.timer import Timer
+
+_STEPS = 5000
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class Need:
             return killed_by_a_rollout(self.seconds, limit) or 0.0
         return float(1 - (1 - self.share_over(limit)) ** self.in_a_job)
 
+    def is_a_lower_bound(self, share: float) -> bool:
+        """Whether that quantile lies among the calls whose need is unknown."""
+        return self.unknown_share > 1 - share + 1e-9
+
     def hides_its_tail(self, allowed: float) -> bool:
         return self.unknown_share * max(self.in_a_job, 1) > allowed
 
@@ -50,7 +56,7 @@ def need_of(name: str, tree: LoadedTree, replayed: Sequence[float], evidence: Ev
         seconds = [(by_silence and logged.silence_of(call)) or took for call, took in logged.seconds.items()]
         samples = len(seconds)
     else:
-        seconds = list(replayed)
+        seconds = list(replayed) if len(replayed) >= _STEPS else _as_declared(name, tree) or list(replayed)
         samples = int(min(len(seconds), evidence.sample_size(tree.root_of(name)) * max(in_a_job, 1)))
     if not seconds:
         return None
@@ -60,6 +66,20 @@ def need_of(name: str, tree: LoadedTree, replayed: Sequence[float], evidence: Ev
     if declared := percentiles_of(name, tree):
         return Need(seconds, samples, in_a_job, declared.unknown_share, declared.last)
     return Need(seconds, samples, in_a_job)
+
+
+def _as_declared(name: str, tree: LoadedTree) -> list[float]:
+    """In a large tree each innermost timer gets few draws, and its distribution itself says more."""
+    load = tree.loads[name]
+    declared = (tree.hears_output(name, name) and load.silence) or load.takes
+    if (
+        tree.children(name)
+        or declared is None
+        or isinstance(declared, Observed)
+        or load.silence not in (None, declared)
+    ):
+        return []
+    return [declared.quantile((step + 0.5) / _STEPS) for step in range(_STEPS)]
 
 
 def percentiles_of(name: str, tree: LoadedTree) -> Percentiles | None:

@@ -145,7 +145,7 @@ class Replays:
 
 def _opened(tree: LoadedTree) -> LoadedTree:
     """With no trouble and no limits. Those of a part that a job can do without stay, as it is no harm to meet them."""
-    needed = [name for name in tree if not any(map(tree.is_dispensable, tree.lineage(name)))]
+    needed = [name for name in tree if not tree.is_spared(name)]
     return tree.with_timers(dict.fromkeys(needed, OPEN)).without_trouble()
 
 

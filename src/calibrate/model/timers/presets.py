@@ -30,6 +30,7 @@ class Preset:
     longest_retry_after: float = 0  # It waits as the server asks, up to this long.
     gives_up_on_longer: bool = False  # Or else it falls back on its own pause.
     retries_streams: bool = True  # Whether it repeats an attempt that has begun to answer.
+    prefetch: int = 0  # Jobs that each worker holds beside its own. Their leases run while they wait.
     retries_failures: bool = True  # Whether a job that failed is handed out again.
 
 
@@ -89,6 +90,7 @@ PRESETS = {
         source="celery and kombu 5.7.0, the visibility timeout on Redis, with task_acks_late",
         values={"kind": "lease", "timeout": 3600.0, "attempts": UNLIMITED},
         retries_failures=False,
+        prefetch=3,
     ),
     "temporal": Preset(
         source="temporalio/api f53963d, an activity's start_to_close_timeout",

@@ -72,6 +72,14 @@ class Tree(Mapping[str, Timer]):
         """If it fails, the timer around it need not."""
         return self[name].optional or self.alternatives(name)[-1] != name
 
+    def is_spared(self, name: str) -> bool:
+        """A job can succeed though this timer runs out."""
+        return any(map(self.is_dispensable, self.lineage(name)))
+
+    def is_around_a_job(self, name: str) -> bool:
+        """No other timer stands beside it, or beside one around it."""
+        return all(len(self.children(outer)) == 1 for outer in self.around(name))
+
     def optional_part(self, name: str) -> str | None:
         """The optional timer that is left out when this one fails."""
         return next((each for each in self.lineage(name) if self[each].optional), None)

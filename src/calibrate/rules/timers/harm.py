@@ -66,9 +66,10 @@ def _against_its_work(case: Case, name: str) -> str:
     tree, need = case.tree, case.needs[name]
     share = 0.99 if need.quantile(0.99) >= tree[name].runs_out_after else 0.999
     need_s = f"{spoken(need.quantile(share))} (p{100 * share:g})"
-    if need.hides_its_tail(1 - share) and need.quantile(share) >= need.known_up_to:
+    if need.is_a_lower_bound(share):
         need_s = f"{spoken(need.known_up_to)} or more"
-    one = "a job" if need.in_a_job == 1 and not tree[name].quirks.is_client else "a call"
+    is_a_job = need.in_a_job == 1 and tree.is_around_a_job(name) and not tree[name].quirks.is_client
+    one = "a job" if is_a_job else "a call"
     does = "is silent for" if tree[name].traits.hears_bytes else "takes"
     if not tree[name].traits.cancels and (worst_s := WorstCase(tree, one_delivery=True).work_s(name)) < inf:
         need_s += f" and may run for {spoken(worst_s)}"
@@ -76,7 +77,8 @@ def _against_its_work(case: Case, name: str) -> str:
     if need.in_a_job > 1:
         reaching = percent(need.share_over(tree[name].timeout))
         sentences.append(f"{reaching} of calls reach it, and a job makes {round(need.in_a_job, 1):g}.")
-    if tree[name].traits.hears_bytes and tree.children(name) and tree.is_silent(name):
+    is_a_question = all(tree[each].streams is None for each in tree.within(name))
+    if tree[name].traits.hears_bytes and tree.children(name) and tree.is_silent(name) and is_a_question:
         sentences.append("If the handler sends bytes as it works, give it `streams = true`.")
     logged = case.evidence.logged.get(name)
     if logged and logged.suspected_timeout:

@@ -38,12 +38,12 @@ def retries_multiply(case: Case) -> Iterator[Finding]:
         if len(layers) < 2:
             continue
         counts = [tree[each].most_attempts for each in layers]
-        factors = " x ".join("unlimited" if count == inf else f"{count:,.0f}" for count in counts)
-        requests = "requests without end" if inf in counts else counted(int(prod(counts)), "request")
+        factors = " x ".join(f"{count:,.0f}" for count in counts)
+        requests = "requests without end" if inf in counts else f"{factors} = {counted(int(prod(counts)), 'request')}"
         yield Finding(
             setting=tree.count_key(layers[0]),
             subject=name,
-            text=f"Retries multiply: while its provider is down, one call of {name} makes {factors} = {requests}",
+            text=f"Retries multiply: while its provider is down, one call of {name} makes {requests}",
             detail=f"{listed([case.count(each) for each in layers])} each retry it.",
             involves=tuple(map(tree.count_key, layers)),
         )

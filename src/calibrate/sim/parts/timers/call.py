@@ -104,6 +104,7 @@ class Attempt:
     def __init__(self, call: Call, number: int) -> None:
         self.call, self.number = call, number
         self._is_live = True
+        self._delivered: float | None = None
         self._began: float | None = None
         self._hung_at: float | None = None
         self._calls: list[Call] = []
@@ -113,10 +114,32 @@ class Attempt:
     def ask_for_worker(self) -> None:
         call = self.call
         if call.station.takes_on(self):
+            self._note_delivery()
             self._begin()
         else:
             call.job.is_plain = False
             call.driver.send(AwaitingWorker(self.number))
+            if call.station.timer.quirks.prefetch:  # Such a queue cannot take a copy back, so it runs in any case.
+                self._note_a_copy()
+            if call.station.has_prefetched_the_last:
+                self.deliver()
+
+    def deliver(self) -> None:
+        """Its clock runs from now."""
+        if self._is_live and self._delivered is None:
+            self._note_delivery()
+            self.call.driver.send(GotWorker(self.number))
+
+    def _note_delivery(self) -> None:
+        self._note_a_copy()
+        self._delivered = self.call.station.stack.engine.now
+
+    def _note_a_copy(self) -> None:
+        call = self.call
+        if len(call.attempts) > 1 and any(other._delivered is not None for other in call.attempts.values()):
+            call.duplicated = True
+            for each in call.outwards():
+                each.has_duplicates = True
 
     def resume(self, _: object) -> None:
         call = self.call
@@ -127,17 +150,13 @@ class Attempt:
     def take_worker(self) -> bool:
         if not self._is_live or self.call.is_over:
             return False
-        self.call.driver.send(GotWorker(self.number))
+        self.deliver()
         self._begin()
         return True
 
     def _begin(self) -> None:
         call, station = self.call, self.call.station
         engine = station.stack.engine
-        if len(call.attempts) > 1 and any(other._began is not None for other in call.attempts.values()):
-            call.duplicated = True
-            for each in call.outwards():
-                each.has_duplicates = True
         self._began = engine.now
         station.running[self] = None
         station.tally.attempts += 1
@@ -257,13 +276,13 @@ class Attempt:
         self.call.driver.send(event)
 
     def _count_need(self) -> None:
-        assert self._began is not None
+        assert self._delivered is not None
         station = self.call.station
         now = station.stack.engine.now
         if self.life and station.is_idle:
             station.tally.needs.append(self.life.longest_silence)
         else:
-            station.tally.needs.append(now - (self.call.began if station.timer.over_all_attempts else self._began))
+            station.tally.needs.append(now - (self.call.began if station.timer.over_all_attempts else self._delivered))
 
     def abort(self) -> None:
         self._stop()

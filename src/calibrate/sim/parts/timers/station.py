@@ -17,6 +17,9 @@ class Waiting(Protocol):
     def take_worker(self) -> bool:
         """False if it no longer needs one."""
 
+    def deliver(self) -> None:
+        """A worker holds it, and will begin it later."""
+
 
 @dataclass
 class Stack:
@@ -51,6 +54,7 @@ class Station:
         self.has_heartbeat = self.timer.is_kept_alive and self.timer.timeout is not None
         self.running: dict[Any, None] = {}  # Its attempts, in order.
         self._free = self.timer.workers or inf
+        self._prefetched = (self.timer.workers or 0) * self.timer.quirks.prefetch
         self._waiting: deque[Waiting] = deque()
 
     def trouble(self) -> Trouble | None:
@@ -99,6 +103,10 @@ class Station:
         self._waiting.append(attempt)
         return False
 
+    @property
+    def has_prefetched_the_last(self) -> bool:
+        return len(self._waiting) <= self._prefetched
+
     def release(self) -> None:
         """The hand-over comes after whatever else is being cancelled at this moment."""
         if self._waiting:
@@ -108,6 +116,9 @@ class Station:
 
     def _hand_over(self, _: object) -> None:
         while self._waiting:
-            if self._waiting.popleft().take_worker():
+            first = self._waiting.popleft()
+            if 0 < self._prefetched <= len(self._waiting):
+                self._waiting[self._prefetched - 1].deliver()
+            if first.take_worker():
                 return
         self._free += 1
