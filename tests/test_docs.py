@@ -12,7 +12,7 @@ from calibrate.config import load
 from calibrate.model.keys import DEFAULTS, FIXED_KEYS, shown, value_of
 from calibrate.model.timers.presets import PRESETS
 from calibrate.model.timers.timer import TimerTable
-from calibrate.rules.catalog import TIMER_RULES
+from calibrate.rules.catalog import DEPLOYMENT_RULES, TIMER_RULES
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, METRICS
 from calibrate.sim.schema import RunSpec, TurnSpec, World
 from tests.support import ROOT
@@ -50,6 +50,12 @@ def test_the_commands_run_in_an_empty_folder(cli, pages):
 
 def test_the_timers_page_fails_and_passes_where_it_says(cli):
     assert [cli(*command).code for command in commands_of("docs/timers.md")] == [0, 1, 0, 0]
+
+
+def test_every_rule_of_a_deployment_is_listed():
+    assert [
+        rule.name for rule in DEPLOYMENT_RULES if f"`{rule.name}`" not in (ROOT / "docs/check.md").read_text()
+    ] == []
 
 
 def test_every_key_preset_and_rule_of_timers_is_listed():

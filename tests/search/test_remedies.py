@@ -148,3 +148,27 @@ def test_all_remedies_for_our_own_settings_pass_together(cli, write):
     values = remedies(cli("check", old, "--format", "json"))
     new = write("new.toml", "".join(f"{key} = {value}\n" for key, value in values.items()))
     assert len(values) == 4 and cli("check", new, "--baseline", old, "--strict").code == 0
+
+
+def test_two_timers_that_one_line_sets_get_one_value_which_is_written(cli, write):
+    env = {"LEASE": "timers.queue.timeout", "LIMIT": "timers.job.timeout"}
+    timers = nested(queue={"preset": "sqs", "attempts": 2}, job={"takes": uniform(50, 200)})
+    write("fleet.toml", config_text(timers, env=env, check={"sources": ["compose.yaml"]}))
+    write("compose.yaml", compose(app={"environment": dict.fromkeys(env, "${T:-60}")}))
+    dot_env = write(".env", "T=60\n")
+    (remedy,) = cli("check", "--format", "json").json["remedies"]
+    assert cli("suggest", "--write", ".env").code == 0
+    assert (dot_env.read_text(), cli("check").code) == (f"{remedy['variable']}={remedy['written']}\n", 0)
+
+
+def test_a_first_choice_that_never_finishes_is_found_and_no_limit_is_fitted_to_its_fallback(cli, write):
+    first, second = {"timeout": 2, "takes": uniform(20, 60)}, {"inside": "job", "timeout": 30, "takes": 3}
+    write("fleet.toml", config_text(nested(job={"timeout": 200, "order": "fallback"}, first=first, second=second)))
+    assert found(cli("check", "--format", "json"))["short_fallback"]["setting"] == "timers.first.timeout"
+    advice = cli("suggest", "--format", "json").json["settings"]
+    assert 60 < advice["timers.first.timeout"]["value"] < advice["timers.job.timeout"]["value"]
+
+
+def test_jobs_that_are_cut_off_at_every_delivery_are_not_counted_as_run_twice():
+    harm = case_of(nested(queue={"preset": "sqs", "timeout": 900}, job={"timeout": 30, "takes": 50})).harm
+    assert (harm.cut_off, harm.duplicated) == (1, 0)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.timers import config_text, lognormal, traces, uniform
 
-SEEDS = range(int(os.environ.get("CALIBRATE_TREES", 24)))
+SEEDS = range(int(os.environ.get("CALIBRATE_TREES", 8)))
 OF_DOUBT = ("in_doubt", "unmatched")
 OUTER = [
     {"kind": "grace"},

@@ -74,7 +74,8 @@ def _choices(name: str, config: Config, containers: Sequence[Container]) -> list
     if not (found := named(wanted, containers)):
         key, known = f"timers.{name}.container", [each.name for each in containers]
         raise InputError(f"{config.place_of(key)}: {key}: none is called {quoted(wanted)}{did_you_mean(wanted, known)}")
-    return [each for each in found if each in setting] or found
+    with_a_variable = {each.workload for each in found if each in setting}  # Its other containers are sidecars.
+    return [each for each in found if each in setting or each.workload not in with_a_variable]
 
 
 def _only_reader(config: Config, containers: Sequence[Container]) -> dict[str, list[Container]]:

@@ -62,7 +62,10 @@ class Adviser:
         timer, sizing = self._tree[name], self._sizing
         if not sizing.can_fit(name) or timer.is_kept_alive or not timer.traits.cancels:
             return None
-        if self._is_crowded_out(name, now):
+        is_too_short = any(
+            each.identity == ("short_fallback", name) and each.severity != "note" for each in self._remedies.left
+        )
+        if is_too_short or self._is_crowded_out(name, now):
             return max(min(sizing.best(name, now), ceiling(self._tree, name)[0]), timer.cancels_after)
         if not may_lower or sizing.fit(name).status != "measured":
             return None
@@ -133,7 +136,7 @@ class Adviser:
         span = (max(need.seconds[0], 0.01), need.seconds[-1])
         return Advice(
             key=timeout_key(name),
-            status=fit.status,
+            status="lower_bound" if self._sizing.hides_a_tail(name) else fit.status,
             samples=need.samples,
             reason=fit.reason,
             best=best,
@@ -165,9 +168,10 @@ class Adviser:
                 return facts.changed_to(value, waiting, harm_at(value))
             if self._harmed(name, current) == self._harmed(name, value):
                 return facts.changed_to(value, ROOM, waiting)
-            return facts.changed_to(
-                value, f"{harm_at(current)} today, and {percent(self._harmed(name, value))} after", waiting
-            )
+            after = f"{percent(self._harmed(name, value))} after"
+            if facts.status == "lower_bound":
+                after = "fewer after, though the slowest work is not known"
+            return facts.changed_to(value, f"{harm_at(current)} today, and {after}", waiting)
         standing = [
             each for each in self._remedies.left if each.setting == facts.key and each.workload and each.is_harm
         ]

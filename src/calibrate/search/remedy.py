@@ -1,5 +1,6 @@
 """A new value, and where to put it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,3 +41,9 @@ def place_of(key: str, config: Config) -> Origin:
     if key not in config.sources and Names(config).of(key) != key:
         return DEFAULT
     return config.place_of(key)
+
+
+def line_of(key: str, config: Config) -> Hashable:
+    """The same for all that one edit would change."""
+    origin = place_of(key, config)
+    return origin.variable or key, origin.file, origin.line

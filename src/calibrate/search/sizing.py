@@ -79,7 +79,7 @@ class Sizing:
         timer, tree = self._tree[name], self._tree
         current = timer.timeout or inf
         limits_a_hang = timer.traits.is_a_deadline or (timer.traits.cancels and not tree.children(name))
-        if not limits_a_hang or timer.quirks.waits_for_a_human or self._hides_a_tail(name):
+        if not limits_a_hang or timer.quirks.waits_for_a_human or self.hides_a_tail(name):
             return False
         if self._repeats_a_cut_off(name):  # Its value rests on the one longest call, which the next log may lack.
             return current > SLACK * lowest
@@ -88,7 +88,7 @@ class Sizing:
         saves_enough = saves_s > LEAST_GAIN * (float(np.mean(job.seconds)) if job else 0.0)
         return current > SLACK * lowest or (lowest <= WORTH_A_CHANGE * current and saves_enough)
 
-    def _hides_a_tail(self, name: str) -> bool:
+    def hides_a_tail(self, name: str) -> bool:
         inner = [self._needs[each] for each in self._tree.within(name) if each in self._needs]
         return any(need.hides_its_tail(self._case.allowed) for need in inner) and not self._tree.optional_part(name)
 

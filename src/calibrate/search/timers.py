@@ -1,19 +1,20 @@
 """The search for one set of values that clears what is wrong with the timers of one kind of job."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from calibrate.model.durations import round_duration_above, spoken
+from calibrate.model.durations import exact, round_duration_above
 from calibrate.model.keys import value_of
 from calibrate.model.timers.tree import timeout_key, timer_of
 from calibrate.rules.case import Case
 from calibrate.rules.catalog import TIMER_RULES
 from calibrate.rules.finding import Finding, Severity, Values
 from calibrate.search.limits import ceiling, in_steps, way_out
+from calibrate.search.remedy import line_of
 
 if TYPE_CHECKING:
     from calibrate.search.sizing import Sizing
@@ -55,7 +56,7 @@ class Search:
 
     def remedies(self, start: Values | None = None, frozen: Collection[str] = ()) -> Remedies:
         """A key that no value can put right stays as it is, and the search begins again without it."""
-        values, tries = dict(start or {}), Counter[Identity]()
+        values, tries = self._with_ties(start or {}), Counter[Identity]()
         now, found = (
             self._case.with_values(values),
             self._weigh(self._case.with_values(values)) if values else self.at_first,
@@ -65,9 +66,9 @@ class Search:
             for finding in self._to_clear(found, values):
                 change = self._change(finding, now, values, before, tries[finding.identity])
                 tries[finding.identity] += 1
-                if change.keys().isdisjoint(frozen):
-                    values |= change
-                    now = now.with_values(change)
+                if change and change.keys().isdisjoint(frozen):
+                    values = self._with_ties({**values, **change})
+                    now = self._case.with_values(values)
             if values == before:
                 break
             found = self._weigh(now)
@@ -100,6 +101,21 @@ class Search:
     def is_new(self, finding: Finding) -> bool:
         is_as_bad = [each for each in self.at_first if each.identity == finding.identity]
         return finding.severity != "note" and finding.is_harm and not is_as_bad
+
+    def _with_ties(self, values: Values) -> dict[str, Any]:
+        """Timeouts that one line of a file sets move together."""
+        tied = dict(values)
+        for keys in self._ties:
+            if asked := [values[key] for key in keys if values.get(key)]:
+                tied |= dict.fromkeys(keys, max(asked))
+        return tied
+
+    @cached_property
+    def _ties(self) -> list[list[str]]:
+        config, by_line = self._case.config, defaultdict(list)
+        for key in filter(config.variables.__contains__, map(timeout_key, self._case.tree)):
+            by_line[line_of(key, config)].append(key)
+        return [keys for keys in by_line.values() if len(keys) > 1]
 
     def _to_clear(self, found: Sequence[Finding], values: Values) -> list[Finding]:
         """From the inside out. A value that moves anyway also clears its old warnings, where that costs little."""
@@ -173,7 +189,7 @@ class Search:
             if key == timeout_key(name) and most < inf:
                 why = f"{by} should be at most" if now.tree[by].quirks.longest == inf else f"{by} allows at most"
                 longest = min(ceiling(now.tree, by)[0], now.tree[by].quirks.longest)
-                return f"No value will do, as {why} {spoken(longest)}. {way_out(now.tree[by])}"
+                return f"No value will do, as {why} {exact(longest)}. {way_out(now.tree[by])}"
         return ""
 
 

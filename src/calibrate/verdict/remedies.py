@@ -7,7 +7,7 @@ from calibrate.model.keys import value_of
 from calibrate.model.loader import Config
 from calibrate.model.names import Names
 from calibrate.rules.finding import Finding
-from calibrate.search.remedy import Remedy, place_of
+from calibrate.search.remedy import Remedy, line_of
 from calibrate.text import some_of
 from calibrate.verdict.checker import Judgement
 
@@ -30,21 +30,16 @@ class RemedySet:
 
     def told(self, finding: Finding, config: Config) -> Finding:
         """With the values that pass it."""
-        keys = [key for mend in finding.mends for key in mend if _line_of(key, config) in self._chosen]
-        said = [Names(config).setting(key, self._chosen[_line_of(key, config)].value) for key in keys]
+        keys = [key for mend in finding.mends for key in mend if line_of(key, config) in self._chosen]
+        said = [Names(config).setting(key, self._chosen[line_of(key, config)].value) for key in keys]
         return replace(finding, passes_with=some_of(said, MOST_NAMED))
 
     def _choose_for(self, judgement: Judgement) -> None:
         config = judgement.deployment.config
-        lines = {key: _line_of(key, config) for key in {each.setting for each in self._chosen.values()}}
+        lines = {key: line_of(key, config) for key in {each.setting for each in self._chosen.values()}}
         start = {key: self._chosen[line].value for key, line in lines.items() if line in self._chosen}
         for key, value in judgement.values(start).items():
             is_new = value != value_of(judgement.deployment.config.credited, key) or key not in config.sources
-            if is_new and (key not in start or start[key] != value):
-                self._chosen[_line_of(key, config)] = Remedy.of(key, value, config)
-
-
-def _line_of(key: str, config: Config) -> Hashable:
-    """A field that is not written yet has the line of its own container."""
-    origin = place_of(key, config)
-    return key, origin.file, origin.line
+            chosen = self._chosen.get(line_of(key, config))
+            if is_new and (chosen is None or chosen.value != value):
+                self._chosen[line_of(key, config)] = Remedy.of(key, value, config)

@@ -14,7 +14,7 @@ from calibrate.model.keys import key_named, keys_in, shown
 from calibrate.model.loader import Config
 from calibrate.model.names import Names
 from calibrate.model.settings import Settings
-from calibrate.search.remedy import Remedy
+from calibrate.search.remedy import Remedy, line_of
 from calibrate.verdict.timer_advice import TimerAdvice, advise_a_draft, advise_timers
 
 
@@ -39,7 +39,8 @@ class Suggestion(Advised):
         """The changes without which `check` fails on the same evidence."""
         objected = [each for each in self.advice if each.to_write and each.objection and each.objection(self.settings)]
         values = {**{each.key: each.value for each in objected}, **self.timers.needed}
-        return [Remedy.of(key, value, self.config) for key, value in values.items()]
+        first_on_its_line = {line_of(key, self.config): key for key in reversed(values)}.values()
+        return [Remedy.of(key, value, self.config) for key, value in values.items() if key in first_on_its_line]
 
     def name_of(self, key: str) -> str:
         return Names(self.config).of(key) if key.startswith("timers.") else key

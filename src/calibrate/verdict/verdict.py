@@ -9,6 +9,7 @@ from calibrate.errors import InputError, did_you_mean
 from calibrate.evidence.samples import Basis
 from calibrate.model.deployment import Deployment, Sources
 from calibrate.model.keys import find_key
+from calibrate.model.timers.tree import timer_of
 from calibrate.rules.catalog import RULE_NAMES
 from calibrate.rules.finding import SEVERITIES, Finding, Severity
 from calibrate.search.remedy import Remedy
@@ -65,6 +66,7 @@ def verdict_on(checker: Checker, sources: Sources, baseline: Sources | str | Non
         general.insert(0, _of_the_baseline(text=text, severity="warning"))
     if old:
         general += _changes(sources, old, unjudged, "error" if checker.terms.strict else "warning")
+        general += _dropped_variables(sources, old)
         general += _not_compared(pairs, old, "error" if checker.terms.strict else "warning")
     scales, remedies = Scales(sources.plan.waive), RemedySet(judgements)
     findings = [remedies.told(each, of.deployment.config) for of in judgements for each in of.findings]
@@ -94,11 +96,33 @@ def _once_each(findings: Iterable[Finding]) -> list[Finding]:
 
 def _counterpart(deployment: Deployment, sources: Sources, baseline: Sources | None) -> Deployment | None:
     olds = baseline.deployments if baseline else ()
-    if len(olds) == 1 and all(each.name != olds[0].name for each in sources.deployments):  # It was renamed, or split.
-        return olds[0]
     parts = {each.name for each in deployment.containers}
+    same = [old for old in olds if old.name == deployment.name]
     sharing = [old for old in olds if any(each.name in parts for each in old.containers)]
-    return next((each for each in olds if each.name == deployment.name), next(iter(sharing), None))
+    names = {each.name for each in sources.deployments}
+    gone = [old for old in olds if old.name not in names]  # It was renamed, or split.
+    gone.sort(key=lambda old: old.config.settings != deployment.config.settings)
+    return next(iter((*same, *sharing, *gone)), None)
+
+
+def _dropped_variables(sources: Sources, old: Sources) -> Iterator[Finding]:
+    """A timer then takes its value from the other containers, while this one runs it with its default."""
+    present = {each.name for each in sources.containers}
+    judged = {(timer, part.name) for each in sources.deployments for timer, part in each.config.containers.items()}
+    were = {
+        (key, at.container): at for each in old.deployments for key, at in each.config.sources.items() if at.container
+    }
+    for (key, container), origin in were.items():
+        others = [name for other, name in were if other == key and (timer_of(key), name) in judged]
+        if container in present and others and (timer_of(key), container) not in judged:
+            yield Finding(
+                rule="unseen",
+                setting=key,
+                text=f"{container} no longer sets {origin.variable}, and its default there was not judged",
+                detail="Set it again, or waive `unseen` if that container no longer runs this timer.",
+                source=BASELINE,
+                containers=(container,),
+            )
 
 
 def _caveats(sources: Sources) -> Iterator[Finding]:

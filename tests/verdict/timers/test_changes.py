@@ -144,3 +144,24 @@ def test_strict_minds_only_what_lies_on_the_way_of_a_job(check_timers, write, ol
         check_timers(queue(400, **WORK), "--baseline", baseline, "--strict", manifest=services(**new), env=LEASE).code
         == code
     )
+
+
+def workers(**leases):
+    """A Deployment for each, whose one container is called app."""
+    env = {name: {"LIMIT": 300} | ({"LEASE": lease} if lease else {}) for name, lease in leases.items()}
+    return "---\n".join(deployment(env[name]).replace("name: worker", f"name: {name}") for name in leases)
+
+
+@pytest.mark.parametrize("keys", [{}, {"container": "app"}])
+def test_a_variable_that_one_of_two_workers_loses_fails(check_timers, write, keys):
+    timers, env = nested(queue={"preset": "sqs", **keys}, job=WORK), LEASE | {"LIMIT": "timers.job.timeout"}
+    old = write("old.yaml", workers(a=400, b=400))
+    assert check_timers(timers, "--baseline", old, manifest=workers(a=400, b=400), env=env).code == 0
+    assert check_timers(timers, "--baseline", old, manifest=workers(a=400, b=None), env=env).code == 1
+
+
+@pytest.mark.parametrize(("lease", "code"), [(500, 0), (5000, 1)])
+def test_a_renamed_worker_is_compared_with_the_one_that_is_gone(check_timers, write, lease, code):
+    old, env = write("old.yaml", workers(a=400, b=400)), {"LEASE": "timers.job.timeout"}
+    timers = {"job": WORK}
+    assert check_timers(timers, "--baseline", old, manifest=workers(a=400, c=lease), env=env).code == code

@@ -127,9 +127,7 @@ class Replays:
             is_every_logged_job = len(tally.took) == len(self.evidence.recorded.get(root, ()))
             if is_every_logged_job or abs(tally.harmed / jobs - allowed) > 2.5 * sqrt(allowed / jobs):
                 break
-        return Harm(
-            tally.cut_off / jobs, (tally.harmed - tally.cut_off) / jobs, self.evidence.sample_size(root), allowed
-        )
+        return Harm(tally.lost / jobs, (tally.harmed - tally.lost) / jobs, self.evidence.sample_size(root), allowed)
 
     def _reaches_a_limit(self, tree: LoadedTree) -> bool:
         """If healthy work reaches none, its replay would be the one without them over again."""

@@ -42,7 +42,7 @@ class Tally:
         self.unfinished: dict[Any, None] = {}
         self.began, self.took, self.needs, self.hang_costs = (array("d") for _ in range(4))
         self.failed = array("b")
-        self.attempts = self.healthy = self.cut_off = self.duplicated = self.harmed = self.given_up = 0
+        self.attempts = self.healthy = self.cut_off = self.duplicated = self.harmed = self.given_up = self.lost = 0
         self.busy_s = self.span_s = 0.0
 
     def call_ended(
@@ -57,6 +57,7 @@ class Tally:
         if healthy:
             self.healthy += 1
             self.cut_off += failed and outcome != "never ended"
+            self.lost += failed
             self.harmed += failed or has_duplicates
 
 

@@ -14,7 +14,7 @@ from calibrate.supervision.worst_case import WorstCase
 from calibrate.text import percent
 
 _FULL, _BUSY = 0.95, 0.7  # Of the time of workers: what is too much, and what a remedy aims for.
-_OF_A_FALLBACK = 0.1  # The share of its calls that it may cut off.
+_OF_THE_LAST, _OF_AN_EARLIER = 0.1, 0.5  # The share of its calls that an alternative may cut off.
 
 
 @timer_rule("error")
@@ -71,7 +71,8 @@ def _against_its_work(case: Case, name: str) -> str:
     is_a_job = need.in_a_job == 1 and tree.is_around_a_job(name) and not tree[name].quirks.is_client
     one = "a job" if is_a_job else "a call"
     does = "is silent for" if tree[name].traits.hears_bytes else "takes"
-    if not tree[name].traits.cancels and (worst_s := WorstCase(tree, one_delivery=True).work_s(name)) < inf:
+    worst_s = WorstCase(tree, one_delivery=True).work_s(name)
+    if not tree[name].traits.cancels and need.quantile(share) < worst_s < inf:
         need_s += f" and may run for {spoken(worst_s)}"
     sentences = [f"{case.timeout(name)}, but {one} {does} up to {need_s}."]
     if need.in_a_job > 1:
@@ -121,12 +122,15 @@ def omitted(case: Case) -> Iterator[Finding]:
 
 @timer_rule("warning")
 def short_fallback(case: Case) -> Iterator[Finding]:
-    """The last fallback would cut off over a tenth of the calls that need it."""
-    for last in case.tree:
-        *earlier, final = case.tree.alternatives(last)
-        for name in case.tree.within(last) if earlier and last == final else ():
-            if (share := case.calls_cut_by(name)) > _OF_A_FALLBACK and name not in case.culprits:
-                text = f"When {earlier[-1]} fails, its fallback cuts off {percent(share)} of the calls"
+    """The last fallback would cut off over a tenth of its calls, or an earlier alternative over half."""
+    tree = case.tree
+    for alternative in (each for each in tree if len(tree.alternatives(each)) > 1):
+        is_last = tree.alternatives(alternative)[-1] == alternative
+        for name in tree.within(alternative):
+            share = case.calls_cut_by(name)
+            if share > (_OF_THE_LAST if is_last else _OF_AN_EARLIER) and name not in case.culprits:
+                text = f"{percent(share)} of the healthy calls of {name} are cut off"
+                text = f"When it is needed as a fallback, {text}" if is_last else f"{text}, and go to its fallback"
                 detail = _against_its_work(case, name)
                 yield Finding(setting=timeout_key(name), text=text, detail=detail, size=share, workload=case.basis)
 
