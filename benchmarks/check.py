@@ -8,10 +8,9 @@ from random import Random
 
 from benchmarks.check_changes import HARMFUL, HARMLESS
 from benchmarks.common import publish, share_of, table
-from calibrate.evidence.scenarios import load_scenario
-from calibrate.model.deployment import Sources, load_sources
+from calibrate.evidence.scenarios import built_in_scenarios
 from calibrate.model.keys import DEFAULTS, differences, key_named, value_of
-from calibrate.sim.scenario.file import built_in_files
+from calibrate.model.sources import Sources, load_sources
 from calibrate.sim.sweep import Sweep, executor_for
 from calibrate.verdict.checker import Checker, Terms
 from calibrate.verdict.verdict import verdict_on
@@ -52,7 +51,7 @@ def is_doubled(old: Sources, new: Sources) -> bool:
 
 
 def judge(seed: int, changes: Sequence[Change]) -> list[Judged]:
-    built_in = [load_scenario(name) for name in built_in_files()]
+    built_in = built_in_scenarios()
     checker, judged = Checker(Sweep(first_seed=seed), built_in, Terms(strict=True)), []
     for old, new in (map(sources, change) for change in changes):
         errors = [finding for finding in verdict_on(checker, new, old).findings if finding.severity == "error"]

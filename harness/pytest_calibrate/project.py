@@ -11,8 +11,8 @@ import pytest
 from calibrate.advice.choice_of_workload import workload_of
 from calibrate.advice.workload import Workload
 from calibrate.errors import InputError
-from calibrate.model.deployment import load_sources
 from calibrate.model.loader import Config
+from calibrate.model.sources import load_sources
 from pytest_calibrate import options
 
 if TYPE_CHECKING:

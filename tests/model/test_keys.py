@@ -5,10 +5,10 @@ import pytest
 
 from calibrate.config import load
 from calibrate.errors import InputError
-from calibrate.model.deployment import load_sources
 from calibrate.model.description import Judge, setting
 from calibrate.model.keys import DEFAULTS, differences, find_key, keys_in, value_of, with_values
 from calibrate.model.loader import load_config
+from calibrate.model.sources import load_sources
 
 SLOW = "session.backend_deadlines.Codex:gpt-5.4"
 TABLE = '[session]\ndeadline = 600\n[session.backend_deadlines]\n"Codex:gpt-5.4" = "20m"\n'

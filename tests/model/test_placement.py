@@ -3,7 +3,7 @@
 import pytest
 
 from calibrate.errors import InputError
-from calibrate.model.deployment import load_sources
+from calibrate.model.sources import load_sources
 from tests.timers import compose, config_text, nested
 
 ENV = {"PROXY": "timers.proxy.timeout", "LIMIT": "timers.job.timeout", "LLM": "timers.model.timeout"}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from calibrate.errors import InputError
-from calibrate.model.deployment import load_sources
+from calibrate.model.sources import load_sources
 
 V = "CONVERSATION_TIMEOUT"
 

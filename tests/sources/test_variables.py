@@ -2,7 +2,7 @@ import pytest
 
 from calibrate.cli.live_options import settings_from
 from calibrate.errors import InputError
-from calibrate.model.deployment import load_sources
+from calibrate.model.sources import load_sources
 
 NAME = "CALIBRATE_WATCH_PROMPT_PATTERN"
 POD = "kind: Pod\nspec: {containers: [{name: a, %s}]}"

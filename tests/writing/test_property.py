@@ -7,7 +7,7 @@ from pathlib import Path
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
-from calibrate.model.deployment import load_sources
+from calibrate.model.sources import load_sources
 from calibrate.writing.writer import NotWritten, Writer
 from tests.timers import config_text
 

@@ -8,8 +8,8 @@ import pytest
 
 from calibrate.config import load
 from calibrate.errors import InputError
-from calibrate.model.deployment import load_sources
 from calibrate.model.forms import in_form_of
+from calibrate.model.sources import load_sources
 from calibrate.writing.writer import NotWritten, Writer
 from tests.timers import config_text, nested
 

@@ -12,7 +12,8 @@ from calibrate.errors import InputError
 from calibrate.text import quoted
 
 if TYPE_CHECKING:
-    from calibrate.model.deployment import Deployment, Sources
+    from calibrate.model.deployment import Deployment
+    from calibrate.model.sources import Sources
     from calibrate.sim.schema import Scenario
 
 
@@ -69,7 +70,7 @@ def check(
     """Judge a config before it is deployed. Exits 1 if it fails."""
     from calibrate.evidence.scenarios import built_in_scenarios
     from calibrate.model.baseline import baseline_at, baseline_in
-    from calibrate.model.deployment import load_sources
+    from calibrate.model.sources import load_sources
     from calibrate.report.check import check_report
     from calibrate.report.files import with_files
     from calibrate.report.junit import junit as as_junit

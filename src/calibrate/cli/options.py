@@ -81,7 +81,7 @@ def config_from(given: Path | None) -> "Config":
 
 def deployed_config(given: Path | None, container: str | None) -> "Config":
     """With the sources that it lists under `[check]` laid over it."""
-    from calibrate.model.deployment import load_sources
+    from calibrate.model.sources import load_sources
     from calibrate.sources.manifests import is_manifest
 
     path = config_path(given)

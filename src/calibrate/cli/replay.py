@@ -114,9 +114,8 @@ def _on_their_workload(scenario: "Scenario", config: "Config") -> tuple["Scenari
 
 
 def _built_in_scenarios() -> "Report":
-    from calibrate.evidence.scenarios import load_scenario
+    from calibrate.evidence.scenarios import built_in_scenarios
     from calibrate.report.document import Report, Table
-    from calibrate.sim.scenario.file import built_in_files
 
-    titles = {name: load_scenario(path).title for name, path in built_in_files().items()}
+    titles = {scenario.name: scenario.title for scenario in built_in_scenarios()}
     return Report("Built-in scenarios", [Table(("name", "title"), list(titles.items()))], {"scenarios": titles})

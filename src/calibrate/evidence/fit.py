@@ -7,16 +7,13 @@ from statistics import NormalDist
 import numpy as np
 
 from calibrate.evidence.drift import drift_message, recent_start
-from calibrate.evidence.samples import MIN_SAMPLES, Status, round_up
+from calibrate.evidence.samples import AIMED, LEAST, MIN_SAMPLES, TO_STAY, Status, round_up
 from calibrate.evidence.survival import kaplan_meier, samples_needed, tolerance_bound
 from calibrate.logs.checkins import Flags, Floats
 from calibrate.model.durations import spoken
 from calibrate.text import counted, percent
 
 MARGIN = 1.2
-# The confidence that a value cuts off no more than is allowed: that which a fit aims for, the least that it accepts
-# in a long tail, and that at which a current value stays. The steps between them keep advice from swinging.
-AIMED, LEAST, TO_STAY = 0.95, 0.85, 0.7
 # Each second of a limit is lost again at every hang. Where that matters it is fitted tightly, and with more confidence.
 TIGHT, TIGHT_MARGIN = 0.99, 1.02
 LEAST_RAISE, MOST_RAISE = 2, 8

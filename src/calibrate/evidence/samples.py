@@ -4,6 +4,9 @@ from math import ceil, floor, log10
 from typing import Literal
 
 MIN_SAMPLES = 30
+# The confidence that a value cuts off no more than is allowed: that which a fit aims for, the least that it accepts
+# in a long tail, and that at which a current value stays. The steps between them keep advice from swinging.
+AIMED, LEAST, TO_STAY = 0.95, 0.85, 0.7
 Status = Literal["measured", "lower_bound", "insufficient"]
 Basis = Literal["observed", "declared", "built-in"]
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from calibrate.errors import InputError
-from calibrate.model.deployment import Sources, load_sources, read_sources
 from calibrate.model.git import commit_of
+from calibrate.model.sources import Sources, load_sources, read_sources
 from calibrate.sources.referred import Files
 
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from calibrate.errors import InputError
-from calibrate.model.deployment import is_toml, with_listed_sources
 from calibrate.model.plan import Plan
+from calibrate.model.sources import is_toml, with_listed_sources
 from calibrate.sources.toml_file import TomlFile
 from calibrate.text import quoted
 

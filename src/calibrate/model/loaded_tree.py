@@ -95,10 +95,13 @@ class LoadedTree(Tree):
         between = around[: around.index(idle)] if name != idle else []
         return self[name].streams is not False and all(map(self._wraps_one_call, between))
 
+    def streams_in(self, name: str) -> list[str]:
+        """The innermost timers whose work sends output as it goes."""
+        return [each for each in self.innermost(name) if self[each].streams or self.loads[each].silence]
+
     def is_silent(self, idle: str) -> bool:
         """No byte of healthy work reaches this timer, so it limits a whole attempt."""
-        streams = [each for each in self.innermost(idle) if self[each].streams or self.loads[each].silence]
-        hears_a_stream = any(self.hears_output(idle, each) for each in streams)
+        hears_a_stream = any(self.hears_output(idle, each) for each in self.streams_in(idle))
         return not hears_a_stream and not any(self.hears_end(idle, each) for each in self.within(idle))
 
     def _last_word(self, idle: str, around: list[str]) -> bool | None:

@@ -1,6 +1,5 @@
 """Laying files and variables over the defaults, and remembering where each value came from."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,9 +7,17 @@ from typing import Any
 
 from calibrate.errors import InputError, did_you_mean
 from calibrate.model.bindings import BINDINGS, Binding
-from calibrate.model.description import Description
-from calibrate.model.distributions import Observed
-from calibrate.model.durations import DAY, UNITS
+from calibrate.model.durations import DAY
+from calibrate.model.entries import (
+    SECTIONS,
+    assignments,
+    bindings_in,
+    parsed,
+    presets_in,
+    timer_path_problem,
+    value_in,
+    with_log_beside,
+)
 from calibrate.model.keys import (
     DEFAULTS,
     FIXED_KEYS,
@@ -30,20 +37,15 @@ from calibrate.model.preset_values import preset_values
 from calibrate.model.settings import Settings
 from calibrate.model.timer_problems import MOST_TIMERS, problems
 from calibrate.model.timers.fields import Fields, Reading
-from calibrate.model.timers.presets import NO_PRESET, PRESETS
+from calibrate.model.timers.presets import PRESETS
 from calibrate.model.timers.tree import timer_of
-from calibrate.model.values import NAME, NAME_RULE, parse_value, what_is_valid
 from calibrate.sources.container import Container
 from calibrate.sources.env_files import is_env_file, read_env_file
 from calibrate.sources.fields import PRE_STOP
 from calibrate.sources.origin import DEFAULT, Origin
-from calibrate.sources.secrets import holds_another_variable
 from calibrate.sources.toml_file import TomlFile
 from calibrate.sources.variables import Environment, Variable
 from calibrate.text import quoted
-
-_SECTIONS = {key.section for key in FIXED_KEYS.values() if len(key.path) > 1}
-_FREE_TEXT = ("line", "pattern", "panes")
 
 
 @dataclass(frozen=True)
@@ -148,20 +150,20 @@ class Config:
     def with_table(self, file: TomlFile, table: Mapping[str, Any], under: tuple[str, ...] = ()) -> "Config":
         """`under` is where the table stands in the file."""
         config = self
-        presets = {name: timer.preset for name, timer in self.settings.timers.items()} | _presets_in(table)
-        for path, raw in _assignments(table):
+        presets = {name: timer.preset for name, timer in self.settings.timers.items()} | presets_in(table)
+        for path, raw in assignments(table):
             name = ".".join(path)
             source = file.place(under + path)
-            if name.lower() in _SECTIONS:
+            if name.lower() in SECTIONS:
                 section = name.lower()
                 raise InputError(f"{source}: {section} is a section: write [{section}], and its settings below that")
-            if cause := _with_a_timer(path):
+            if cause := timer_path_problem(path):
                 raise InputError(f"{source}: {cause}")
             if (key := find_key(name)) is None:
                 raise InputError(f"{source}: unknown setting {quoted(name.lower())}{nearest_key(name)}")
             try:
-                value = _parsed(key, raw, presets.get(timer_of(key.name) or ""))
-                config = config._with_key(key, _beside(file, value), source)
+                value = parsed(key, raw, presets.get(timer_of(key.name) or ""))
+                config = config._with_key(key, with_log_beside(file, value), source)
             except ValueError as error:
                 raise InputError(f"{source}: {key.name}: {error}") from None
             if key.table == "timers" and path[1] not in config.timer_places:
@@ -186,7 +188,7 @@ class Config:
     def with_bindings(self, file: TomlFile) -> "Config":
         """A variable of a timer counts in the unit of that timer's preset, which this file may be the one to name."""
         presets = {name: timer.preset for name, timer in self.settings.timers.items()}
-        bindings = {**self.bindings, **dict(_bindings(file))}
+        bindings = {**self.bindings, **dict(bindings_in(file))}
         for name, binding in bindings.items():
             if preset := presets.get(binding.timer or ""):
                 unit = binding.unit if binding.unit_is_given else PRESETS[preset].unit
@@ -198,7 +200,7 @@ class Config:
         for name, binding in self.bindings.items():
             if variable := environment.get(name):
                 origin = variable.source.of(name, container)
-                config = config.with_deployed(binding.key, _value_in(variable, name, binding), origin, variable)
+                config = config.with_deployed(binding.key, value_in(variable, name, binding), origin, variable)
         return config
 
     def validated(self) -> "Config":
@@ -254,105 +256,3 @@ def load_config(path: Path | None) -> Config:
     if not config.sources:
         raise InputError(f"{path}: sets no variable that stands for a setting, such as CONVERSATION_TIMEOUT")
     return config.validated()
-
-
-def _assignments(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Each value in a TOML table, with its path. A table of single values replaces an earlier one, so is emptied."""
-    for word, value in table.items():
-        here = (*path, word)
-        key = find_key(".".join(here))
-        if len(here) == 2 and here[0].lower() == "timers" and value == {}:  # A timer may have no keys of its own.
-            value = {"redraw": False}
-        if not isinstance(value, dict):
-            has_keys_inside = False
-        elif key:
-            has_keys_inside = key.about.kind == "table"
-        else:  # An unknown heading with nothing under it must be seen, to be refused.
-            has_keys_inside = bool(value) or word.lower() in _SECTIONS
-        if not has_keys_inside:
-            yield here, value
-            continue
-        if key and isinstance(key.about.entry, Description):
-            yield here, {}
-        yield from _assignments(value, here)
-
-
-def _with_a_timer(path: tuple[str, ...]) -> str | None:
-    if path[0].lower() != "timers" or len(path) < 2:
-        return None
-    if not re.fullmatch(NAME, path[1]):
-        return f"{quoted(path[1])} cannot name a timer: {NAME_RULE}; `match` takes its name in your logs"
-    if len(path) == 2:
-        return f"timers.{path[1]} is a section: write [timers.{path[1]}], and its keys below that"
-    if len(path) == 3 and path[2].lower() == "backoff":
-        return f'timers.{path[1]}.backoff: expected a table, such as {{ first = "1s", factor = 2, max = "30s" }}'
-    return None
-
-
-def _beside(file: TomlFile, value: Any) -> Any:
-    """The log of an observed distribution is named from the folder of its file."""
-    if not isinstance(value, Observed) or not value.log:
-        return value
-    log = file.path.parent / Path(value.log).expanduser()
-    if not log.exists():
-        raise ValueError(f"{log} does not exist")
-    return value.model_copy(update={"log": str(log)})
-
-
-def _presets_in(table: Mapping[str, Any]) -> dict[str, str]:
-    """By timer. They say how its other keys are read, so they are looked up first."""
-    found = {}
-    for path, raw in _assignments(table):
-        if len(path) == 3 and (path[0].lower(), path[2].lower()) == ("timers", "preset"):
-            found[path[1]] = str(raw).strip().lower()
-    return found
-
-
-def _parsed(key: Key, raw: object, preset: str | None, unit_s: float = 1.0) -> Any:
-    """A product may give a number such as 0 a meaning of its own."""
-    special = PRESETS.get(preset or "", NO_PRESET).special
-    number = re.sub(r"^0[0.]*[a-z]*$", "0", str(raw).strip())
-    if (key.path[-1], number) in special:
-        return special[key.path[-1], number]
-    return parse_value(key.about, raw, unit_s)
-
-
-def _value_in(variable: Variable, name: str, binding: Binding) -> Any:
-    """An error never shows the text, in which a slip of a quote or a line end can leave a secret."""
-    about, source = key_named(binding.key).about, variable.source.of(name)
-    if about.kind != "secret" and holds_another_variable(variable.value or "", is_free_text=about.kind in _FREE_TEXT):
-        raise InputError(f"{source}: its value runs into another line or variable; is a quote or a line end missing?")
-    if about.kind in ("text", "secret"):  # That these are set matters, and what they hold does not.
-        from_a_secret = variable.secret and about.kind == "text"
-        if variable.value is None or variable.unresolved or (variable.value and from_a_secret):
-            return f"${name}"
-        return variable.value or None
-    if variable.value is None or variable.unresolved:
-        raise InputError(f"{source}: the value of {binding.key} cannot be resolved from the files given")
-    try:
-        return _parsed(key_named(binding.key), variable.value, binding.preset, UNITS[binding.unit])
-    except ValueError:
-        hint = "; it holds a reference that is not filled in" if "$" in variable.value else ""
-        raise InputError(f"{source}: {binding.key}: expected {what_is_valid(about)}{hint}") from None
-
-
-def _bindings(file: TomlFile) -> Iterator[tuple[str, Binding]]:
-    heading = next((name for name in file.data if name.lower() == "env"), "env")
-    table = file.data.get(heading, {})
-    if not isinstance(table, dict):
-        raise InputError(f"{file.place([heading])}: env is a section: write [env], and a variable on each line")
-    for name, entry in table.items():
-        source = file.place([heading, name])
-        place = f"{source}: env.{name}"
-        if name.startswith("-"):
-            raise InputError(f"{place}: an option of a command is not read; pass it a variable, and map that")
-        spec = {"key": entry} if isinstance(entry, str) else entry
-        if not isinstance(spec, dict) or "key" not in spec or spec.keys() - {"key", "unit"}:
-            raise InputError(f'{place}: expected a setting\'s key, or {{ key = "gate.timeout", unit = "ms" }}')
-        key = find_key(str(spec["key"]))
-        unit = str(spec.get("unit", "s")).lower()
-        if key is None:
-            raise InputError(f"{place}: not the key of a setting{nearest_key(str(spec['key']))}")
-        if unit not in UNITS:
-            raise InputError(f"{place}: the unit is ms, s, m, h or d, not {quoted(unit)}")
-        yield name, Binding(key.name, unit, "unit" in spec, source=source)

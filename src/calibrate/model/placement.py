@@ -15,13 +15,13 @@ _Choices = Mapping[str, Sequence[Container]]
 
 
 def placements(config: Config, containers: Sequence[Container]) -> list[Placement]:
-    """Each is one deployment of all the timers. It is empty if nothing ties them to a container."""
+    """Each is one deployment of all the timers. There is none if nothing ties them to a container."""
     timers = config.settings.timers
     choices = {name: found for name in timers if (found := _choices(name, config, containers))}
     if not choices and containers:
         choices = _only_reader(config, containers)
     if not choices:
-        return [{}]
+        return []
     relatives = {name: _nearest_first(name, config) for name in timers}
     trees = dict.fromkeys(frozenset(relatives[name]) for name in choices)
     by_tree = [_limited(config, {name: choices[name] for name in choices if name in tree}) for tree in trees]
@@ -46,9 +46,9 @@ def named(name: str, containers: Sequence[Container]) -> list[Container]:
     return []
 
 
-def borrowed_values(config: Config, placement: Placement) -> Iterator[Caveat]:
+def borrowed_values(config: Config) -> Iterator[Caveat]:
     """A container that sets only some of what another does may be its twin, and run the rest with defaults."""
-    members = dict.fromkeys(placement.values())
+    members = dict.fromkeys(config.containers.values())
     sets = {each: _timers_set_by(each, config) for each in members}
     for one in members:
         for other in members:

@@ -14,7 +14,7 @@ from calibrate.advice.result import Advice, Tradeoff
 from calibrate.history.metrics.metric import spoken_metric
 from calibrate.model.durations import spoken
 from calibrate.model.keys import key_named, shown, value_of
-from calibrate.model.timers.tree import timeout_key, timer_of
+from calibrate.model.timers.tree import is_timeout_key
 from calibrate.report.figures import BLUE, GREEN, ORANGE, RED, Picture, picture, tick_times
 from calibrate.text import percent, printable
 from calibrate.verdict.suggestion import Suggestion
@@ -92,7 +92,7 @@ def _bars(advice: Advice, tradeoff: Tradeoff, current: Any, axes: Axes) -> None:
 
 
 def _meaning(key: str) -> str:
-    if key == timeout_key(timer_of(key) or ""):
+    if is_timeout_key(key):
         return "how long the timer lets the work run"
     return _MEANINGS.get(key, key_named(key).about.meaning)
 

@@ -86,6 +86,10 @@ class Case:
                 share *= max(map(self.calls_cut_by, tree.within(earlier)))
         return share
 
+    def is_too_short(self, name: str) -> bool:
+        """By itself, or together with the other culprits."""
+        return name in self.culprits or self.jobs_harmed_by(name) > self.allowed
+
     def has_a_written_bound(self, name: str) -> bool:
         """Whether one limit inside it, which somebody chose, says how long a delivery may take."""
         worst_s = WorstCase(self.tree, one_delivery=True).work_s(name)

@@ -1,6 +1,6 @@
 """Finding, by experiment, the settings that are responsible for a failure and values that pass."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
 from typing import Any
 
@@ -35,8 +35,13 @@ def remedy(
     if not reference.timers:  # To switch a user's timer off is no remedy.
         keys = [key for key in keys if key.section != "timers"]
     change: Values = next(filter(works, _candidates(keys, settings, reference)), {})
-    for name in reversed(list(change)):
-        rest = {other: value for other, value in change.items() if other != name}
+    return fewest(change, works, reversed(list(change)))
+
+
+def fewest(change: Values, works: Callable[[Values], bool], keys: Iterable[str]) -> Values:
+    """A change that works, less each of the keys in turn that it can do without."""
+    for key in keys:
+        rest = {other: value for other, value in change.items() if other != key}
         if rest and works(rest):
             change = rest
     return change

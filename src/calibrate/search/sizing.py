@@ -47,7 +47,7 @@ class Sizing:
             best = max(best, rounded_up(SLACK * self._needs[name].seconds[-1]))
         # A lease or a grace period is made to cover a written bound, and so all the retries within that.
         is_covered = not timer.traits.cancels and now.has_a_written_bound(name)
-        is_at_fault = name in self._case.culprits or self._case.jobs_harmed_by(name) > self._case.allowed
+        is_at_fault = self._case.is_too_short(name)
         if self._tree.children(name) and (timer.traits.is_a_deadline or is_at_fault) and not is_covered:
             best = max(best, min(self.time_for_retries(name, now), MOST_ROOM * best))
         return best

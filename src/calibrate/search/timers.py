@@ -57,10 +57,8 @@ class Search:
     def remedies(self, start: Values | None = None, frozen: Collection[str] = ()) -> Remedies:
         """A key that no value can put right stays as it is, and the search begins again without it."""
         values, tries = self._with_ties(start or {}), Counter[Identity]()
-        now, found = (
-            self._case.with_values(values),
-            self._weigh(self._case.with_values(values)) if values else self.at_first,
-        )
+        now = self._case.with_values(values)
+        found = self._weigh(now) if values else self.at_first
         for _ in range(MOST_ROUNDS):
             before = dict(values)
             for finding in self._to_clear(found, values):
@@ -99,8 +97,8 @@ class Search:
         return Remedies({key: value for key, value in found.values.items() if key not in needed.values}, found.left)
 
     def is_new(self, finding: Finding) -> bool:
-        is_as_bad = [each for each in self.at_first if each.identity == finding.identity]
-        return finding.severity != "note" and finding.is_harm and not is_as_bad
+        was_there = any(each.identity == finding.identity for each in self.at_first)
+        return finding.severity != "note" and finding.is_harm and not was_there
 
     def _with_ties(self, values: Values) -> dict[str, Any]:
         """Timeouts that one line of a file sets move together."""

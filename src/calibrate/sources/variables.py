@@ -1,6 +1,6 @@
 """Environment variables, and their references to one another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -41,6 +41,11 @@ class Variable:
 Environment = Mapping[str, Variable]
 
 MAX_VALUE = 10_000
+
+
+def joined(environments: Iterable[Environment]) -> Environment:
+    """The later ones win."""
+    return {name: each for variables in environments for name, each in variables.items()}
 
 
 def made_from(value: str, source: Origin, used: Sequence[Variable], spot: Spot | None) -> Variable:

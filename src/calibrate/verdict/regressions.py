@@ -15,6 +15,7 @@ from calibrate.model.timers.tree import timeout_key
 from calibrate.rules.case import Case
 from calibrate.rules.finding import Finding, Values
 from calibrate.rules.trials import Trials
+from calibrate.search.settings import fewest
 from calibrate.sim.schema import Fault, Scenario
 from calibrate.sim.trial import Trial
 from calibrate.supervision.worst_case import WorstCase
@@ -120,8 +121,4 @@ def _fewest(values: Values, tree: LoadedTree, worse: Callable[[LoadedTree], str]
     """As few of the values as still mend it, or none if all of them do not."""
     if not values or worse(tree.with_values(values)):
         return {}
-    for key in list(values):
-        rest = {other: value for other, value in values.items() if other != key}
-        if rest and not worse(tree.with_values(rest)):
-            values = rest
-    return values
+    return fewest(values, lambda rest: not worse(tree.with_values(rest)), list(values))

@@ -17,7 +17,7 @@ from calibrate.model.durations import exact, spoken
 from calibrate.model.keys import value_of
 from calibrate.model.loader import Config
 from calibrate.model.names import Names
-from calibrate.model.timers.tree import timeout_key, timer_of
+from calibrate.model.timers.tree import is_timeout_key, timeout_key, timer_of
 from calibrate.rules.case import Case
 from calibrate.rules.finding import Values
 from calibrate.rules.trials import Trials
@@ -50,7 +50,8 @@ def advise_timers(config: Config, logs: Logs | None, seed: int = 0, prove: bool 
     proof = _proof(evidence, config, seed) if prove else Proof()
     looks = [*_redesigns(judges), *_looks(evidence, advice), *_unsteady(advice, proof, config)]
     hid_hangs = [name for name, each in evidence.logged.items() if each.hidden_timeout == evidence.tree[name].timeout]
-    changed = [name for name in hid_hangs if timeout_key(name) in _changes_in(advice)]
+    changes = _changes_in(advice)
+    changed = [name for name in hid_hangs if timeout_key(name) in changes]
     return TimerAdvice(
         section=Section(advice, looks),
         proof=proof,
@@ -120,7 +121,7 @@ def _unsteady(advice: Sequence[Advice], proof: Proof, config: Config) -> Iterato
     whole = _changes_in(advice)
     for key in {**whole, **proof.values} if proof.lines else ():
         earlier, now = (each.get(key, value_of(config.settings, key)) for each in (proof.values, whole))
-        if key == timeout_key(timer_of(key) or "") and earlier and now and not 1 / _NEAR <= earlier / now <= _NEAR:
+        if is_timeout_key(key) and earlier and now and not 1 / _NEAR <= earlier / now <= _NEAR:
             message = (
                 f"the tail is too thin to know: the earlier part of the log gives {spoken(earlier)}, and all of it"
             )

@@ -7,8 +7,9 @@ from functools import partial
 
 from calibrate.errors import InputError, did_you_mean
 from calibrate.evidence.samples import Basis
-from calibrate.model.deployment import Deployment, Sources
+from calibrate.model.deployment import Deployment
 from calibrate.model.keys import find_key
+from calibrate.model.sources import Sources
 from calibrate.model.timers.tree import timer_of
 from calibrate.rules.catalog import RULE_NAMES
 from calibrate.rules.finding import SEVERITIES, Finding, Severity

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from calibrate.model.bindings import BINDINGS
-from calibrate.model.deployment import is_toml
 from calibrate.model.durations import UNITS
 from calibrate.model.forms import in_form_of
 from calibrate.model.keys import spelled
 from calibrate.model.loader import Config
 from calibrate.model.names import Names
+from calibrate.model.sources import is_toml
 from calibrate.model.timers.tree import timer_of
 from calibrate.sources.env_files import is_env_file
 from calibrate.sources.files import read_text

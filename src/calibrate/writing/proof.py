@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import isclose
 from typing import Any
 
-from calibrate.model.deployment import Deployment, Sources
+from calibrate.model.deployment import Deployment
 from calibrate.model.keys import differences, value_of, with_its_rival
 from calibrate.model.names import Names
+from calibrate.model.sources import Sources
 from calibrate.sources.container import Container
 from calibrate.sources.origin import Origin
 from calibrate.sources.variables import Environment

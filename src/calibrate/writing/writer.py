@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from calibrate.errors import InputError
-from calibrate.model.deployment import Deployment, Sources, is_toml, read_sources, with_listed_sources
+from calibrate.model.deployment import Deployment
 from calibrate.model.keys import value_of
 from calibrate.model.loader import Config
+from calibrate.model.sources import Sources, is_toml, read_sources, with_listed_sources
 from calibrate.sources.files import as_if_written, encoded_for, replace_all
 from calibrate.sources.manifests import is_manifest
 from calibrate.sources.toml_file import TomlFile

@@ -4,7 +4,7 @@ import pytest
 
 from calibrate.config import load
 from calibrate.errors import InputError
-from calibrate.model.deployment import load_sources
+from calibrate.model.sources import load_sources
 from calibrate.model.timers.presets import PRESETS
 from tests.timers import config_text, deployment
 

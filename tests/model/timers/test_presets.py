@@ -3,7 +3,7 @@
 import pytest
 
 from calibrate.errors import InputError
-from calibrate.model.deployment import load_sources
+from calibrate.model.sources import load_sources
 from tests.support import jsonl
 from tests.timers import agent, config_text, deployment, found, model, otlp, timers_in
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from calibrate.evidence.timers.evidence import Evidence
 from calibrate.history.metrics.timers import killed_by_a_rollout
-from calibrate.model.distributions import Observed, Percentiles
+from calibrate.model.distributions import Distribution, Observed, Percentiles
 from calibrate.model.loaded_tree import LoadedTree
 from calibrate.model.timers.timer import Timer
 
@@ -68,10 +68,15 @@ def need_of(name: str, tree: LoadedTree, replayed: Sequence[float], evidence: Ev
     return Need(seconds, samples, in_a_job)
 
 
+def _declared_need(name: str, tree: LoadedTree) -> Distribution | None:
+    """A timer that output resets only has to outlast the silences."""
+    load = tree.loads[name]
+    return (tree.hears_output(name, name) and load.silence) or load.takes
+
+
 def _as_declared(name: str, tree: LoadedTree) -> list[float]:
     """In a large tree each innermost timer gets few draws, and its distribution itself says more."""
-    load = tree.loads[name]
-    declared = (tree.hears_output(name, name) and load.silence) or load.takes
+    load, declared = tree.loads[name], _declared_need(name, tree)
     if (
         tree.children(name)
         or declared is None
@@ -84,6 +89,5 @@ def _as_declared(name: str, tree: LoadedTree) -> list[float]:
 
 def percentiles_of(name: str, tree: LoadedTree) -> Percentiles | None:
     """If they are what says how much this timer needs."""
-    load = tree.loads[name]
-    declared = (tree.hears_output(name, name) and load.silence) or load.takes
+    declared = _declared_need(name, tree)
     return declared if isinstance(declared, Percentiles) else None

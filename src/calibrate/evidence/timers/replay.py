@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, sqrt
 
+from calibrate.evidence.samples import TO_STAY
 from calibrate.evidence.timers.evidence import Evidence
 from calibrate.evidence.timers.need import Need, need_of
 from calibrate.history.metrics.timers import Tally
@@ -17,7 +18,6 @@ from calibrate.sim.schema import Fault, Scenario, World
 ATTEMPTS, MOST_JOBS, FEWEST_JOBS = 30_000, 6000, 100
 FEWEST_ATTEMPTS = 3000  # For each of many kinds of job.
 CLOSER_LOOK = 4  # So many times the jobs, where the first replay is too near the line to tell.
-TO_STAY = 0.7  # The confidence at which a log shows that a tree is safe, as for every other limit.
 OPEN_S = 1e8  # A limit that nothing reaches, and that still measures what it would need.
 OPEN = {"timeout": OPEN_S, "heartbeat": None, "retries": None, "attempts": None, "backoff": NO_BACKOFF}
 _APART_S = 1e4  # Where no job waits for a worker, the gap between jobs changes nothing.

@@ -16,6 +16,10 @@ def timer_of(key: str) -> str | None:
     return rest.partition(".")[0] if section == "timers" and rest else None
 
 
+def is_timeout_key(key: str) -> bool:
+    return key == timeout_key(timer_of(key) or "")
+
+
 class Tree(Mapping[str, Timer]):
     """By name, each timer before those inside it. The timers must have been validated."""
 

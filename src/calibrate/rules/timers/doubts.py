@@ -19,13 +19,9 @@ ENOUGH_JOBS = 3  # Times the jobs in which one may be cut off. Fewer cannot show
 def in_doubt(case: Case) -> Iterator[Finding]:
     """The evidence cannot show that a timeout is long enough."""
     for name, timer in case.tree.items():
-        is_blamed = name in case.culprits or case.jobs_harmed_by(name) > case.allowed
-        if (
-            name in case.needs
-            and timer.timeout
-            and not (timer.is_kept_alive or is_blamed)
-            and (why := doubt(case, name))
-        ):
+        if name not in case.needs or not timer.timeout or timer.is_kept_alive or case.is_too_short(name):
+            continue
+        if why := doubt(case, name):
             text, detail = f"{case.timeout(name)} may be too low", f"{why}."
             yield Finding(setting=timeout_key(name), text=text, detail=detail, workload=case.basis, is_harm=False)
 

@@ -155,6 +155,6 @@ def _busy_workers(case: Case, name: str) -> float:
 def _workers_needed(case: Case, name: str) -> int | None:
     """If it has too few."""
     workers = case.tree[name].workers
-    if workers and _busy_workers(case, name) > _FULL * workers:
-        return ceil(_busy_workers(case, name) / _BUSY)
+    if workers and (busy := _busy_workers(case, name)) > _FULL * workers:
+        return ceil(busy / _BUSY)
     return None

@@ -36,11 +36,15 @@ def _limit_around(tree: LoadedTree, name: str) -> str | None:
     return tightest if tightest and tree[tightest].runs_out_after < inf else None
 
 
+def _limit_on_retries(tree: LoadedTree, name: str) -> str | None:
+    """Itself, if its timeout is for all its attempts together."""
+    return name if tree[name].over_all_attempts and tree[name].timeout else _limit_around(tree, name)
+
+
 def _is_reset(tree: LoadedTree, outer: str, name: str) -> bool:
     """Whether bytes can keep the outer timer from running out while the inner one runs on."""
     is_heard = any(tree.hears_end(outer, each) for each in tree.within(name)[1:])
-    streams = [each for each in tree.innermost(name) if tree[each].streams or tree.loads[each].silence]
-    heard_streams = [each for each in streams if tree.hears_output(outer, each)]
+    heard_streams = [each for each in tree.streams_in(name) if tree.hears_output(outer, each)]
     return is_heard or any(not tree.hears_output(name, each) for each in heard_streams)
 
 
@@ -78,7 +82,7 @@ def _unreachable(case: Case, name: str) -> Finding | None:
     is_intended = (
         case.config.is_written(timeout_key(name)) and timer.timeout > limit and not timer.traits.hands_out_again
     )
-    may_not_fit = outer not in case.needs or outer in case.culprits or case.jobs_harmed_by(outer) > case.allowed
+    may_not_fit = outer not in case.needs or case.is_too_short(outer)
     attempts = _retries(tree, name) + 1
     detail = f"{case.timeout(outer)} runs out first, so {case.timeout(name)} inside it can never fire."
     if attempts > 1 and not timer.over_all_attempts:
@@ -107,7 +111,7 @@ def _no_second_try(case: Case, name: str) -> Finding | None:
         first = tree.alternatives(name)[0]
         outer, lost_s = _limit_around(tree, name), WorstCase(tree, one_call=True).call_s(first)
     elif _retries(tree, name):
-        first, outer = name, name if timer.over_all_attempts and timer.timeout else _limit_around(tree, name)
+        first, outer = name, _limit_on_retries(tree, name)
         lost_s = _hang_s(tree, name) + pauses_s(timer, 1)
     else:
         return None
@@ -115,9 +119,9 @@ def _no_second_try(case: Case, name: str) -> Finding | None:
         return None
     left_s = tree[outer].runs_out_after - lost_s
     own_s = _hang_s(tree, name) if _hang_s(tree, name) < inf else lost_s
-    if left_s > (
-        case.needs[name].quantile(0.5) if name in case.needs and not timer.over_all_attempts else _LEAST_ROOM * own_s
-    ):
+    is_known = name in case.needs and not timer.over_all_attempts
+    needed_s = case.needs[name].quantile(0.5) if is_known else _LEAST_ROOM * own_s
+    if left_s > needed_s:
         return None
     if lost_s == inf:
         detail = f"Nothing limits one attempt of {first}, so a hang takes all of {case.timeout(outer)}."
@@ -138,7 +142,7 @@ def _no_second_try(case: Case, name: str) -> Finding | None:
 
 def _no_last_retry(case: Case, name: str) -> Finding | None:
     tree, timer, retries = case.tree, case.tree[name], _retries(case.tree, name)
-    outer = name if timer.over_all_attempts and timer.timeout else _limit_around(tree, name)
+    outer = _limit_on_retries(tree, name)
     if outer is None or not retries or name in case.culprits:
         return None
     starts_s = retries * _hang_s(tree, name) + pauses_s(timer, retries)

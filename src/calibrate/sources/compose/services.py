@@ -1,6 +1,6 @@
 """The containers of the Compose files that were given, and what a plain `docker compose up` would add to them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -15,7 +15,7 @@ from calibrate.sources.container import Container, Doubt, Unseen
 from calibrate.sources.fields import STOP_GRACE
 from calibrate.sources.origin import Origin
 from calibrate.sources.referred import Files, expecting_shape
-from calibrate.sources.variables import Environment, Variable
+from calibrate.sources.variables import Environment, Variable, joined
 from calibrate.sources.yaml_documents import Scalar
 from calibrate.text import listed
 
@@ -45,7 +45,7 @@ def read_services(paths: Sequence[Path], files: Files, env_files: Mapping[Path, 
     for group in groups:
         project = Project(group, files, {})
         containers = _containers(project, group, files)
-        if given := _joined(variables for path, variables in env_files.items() if path.resolve() not in files.referred):
+        if given := joined(variables for path, variables in env_files.items() if path.resolve() not in files.referred):
             project = Project(group, files, given)
             containers = _containers(project, group, files)
         services.doubts += project.doubts
@@ -58,10 +58,6 @@ def read_services(paths: Sequence[Path], files: Files, env_files: Mapping[Path, 
             services.containers.append(container)
             services.trees[container.name] = tree
     return services
-
-
-def _joined(environments: Iterable[Environment]) -> Environment:
-    return {name: each for variables in environments for name, each in variables.items()}
 
 
 def _guessed_grouping(groups: Sequence[Sequence[Path]], files: Files) -> Iterator[Doubt]:
@@ -82,7 +78,7 @@ def _as_env_file_option(
     given = [path for path in env_files if path.resolve() != (paths[0].parent / ".env").resolve()]
     with suppress(InputError):  # Then Compose is not run so.
         if given:
-            project = Project(paths, files, _joined(env_files[path] for path in given), has_dot_env=False)
+            project = Project(paths, files, joined(env_files[path] for path in given), has_dot_env=False)
             if changed := _changed(containers, _containers(project, paths, files)):
                 message = (
                     "If you give this file to Compose as --env-file, the values differ from those that were judged."
