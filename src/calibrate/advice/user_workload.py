@@ -32,16 +32,17 @@ DRAWS, CHECKIN_DRAWS, MOST_ROUNDS = 20_000, 5000, 300
 _TURN_LIMITS = {limit.key: limit for limit in (IDLE_WARNING, STREAM_TIMEOUT, TURN_DEADLINE, TOOL_CAP)}
 
 
-def user_workload(config: Config, logs: Logs | None) -> Workload:
+def user_workload(config: Config, logs: Logs | None, advised: Advised | None = None) -> Workload:
+    """`advised` is the advice on these logs, if the caller has it already."""
     settings, wanted = config.credited, judged_keys(config)
     demands: dict[str, Demand] = {}
     evidence, thin = None, []
     if logs is not None:
-        suggestion = advise(logs, settings)
-        _refuse_thin(suggestion, logs, config)
-        demands = {advice.key: Demand(advice, "observed") for advice in suggestion.advice if advice.objection}
-        evidence = suggestion.gate.evidence
-        thin = [advice.key for advice in suggestion.advice if advice.status == "insufficient"]
+        advised = advised or advise(logs, settings)
+        _refuse_thin(advised, logs, config)
+        demands = {advice.key: Demand(advice, "observed") for advice in advised.advice if advice.objection}
+        evidence = advised.gate.evidence
+        thin = [advice.key for advice in advised.advice if advice.status == "insufficient"]
     for name, entry in config.plan.workload.items():
         keys = [key.name for key in keys_in(settings) if key.about.workload == name and key.name not in demands]
         if not keys:

@@ -109,7 +109,7 @@ def _with_declared(advised: Advised, config: Config, logs: Logs | None) -> Advis
     """As in `check`, what is declared stands in for each setting that the logs cannot judge."""
     if not config.plan.workload:
         return advised
-    demands = user_workload(config, logs).demands
+    demands = user_workload(config, logs, advised).demands
     declared = {key: demand.advice for key, demand in demands.items() if demand.basis == "declared"}
     gate, *others = (
         replace(section, advice=[each for each in section.advice if each.key not in declared])

@@ -90,8 +90,8 @@ def _changes_in(advice: Sequence[Advice]) -> dict[str, float]:
 
 def _redesigns(judges: Sequence[TreeJudge]) -> Iterator[Look]:
     for judge in judges:
-        for finding in judge.findings():
-            if finding.severity == "error" and finding.way_out:
+        for finding in judge.errors():
+            if finding.way_out:
                 yield Look("design", judge.case.names.of(finding.setting), f"{finding.text}. {finding.way_out}")
 
 

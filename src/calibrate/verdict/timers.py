@@ -48,9 +48,22 @@ class TreeJudge:
         return self._remedies[asked]
 
     def findings(self) -> Iterator[Finding]:
+        remedies = self.remedies()
+        yield from map(self._with_its_remedy, self._one_for_each_cause())
+        for finding in filter(self.search.is_new, remedies.left):
+            text = f"With the values that pass, {continued(finding.text)}"
+            yield replace(
+                finding, severity="note", text=text, mends=(), way_out=remedies.redesigns.get(finding.identity, "")
+            )
+
+    def errors(self) -> list[Finding]:
+        """Those of the `findings`, without the search for values that would clear the warnings too."""
+        return [self._with_its_remedy(each) for each in self._one_for_each_cause() if each.severity == "error"]
+
+    def _one_for_each_cause(self) -> Iterator[Finding]:
         """An error stands for the others on its setting, unless they would outlast the remedies."""
         remedies = self.remedies()
-        left = {each.identity: each for each in remedies.left}
+        left = {each.identity for each in remedies.left}
         errors: dict[str, Finding] = {}
         for each in sorted(self.search.at_first, key=lambda each: each.workload is None):
             if each.severity == "error":
@@ -61,14 +74,11 @@ class TreeJudge:
                 finding.severity == "error" or finding.identity not in left or first.identity in remedies.redesigns
             )
             if first is finding or finding.severity == "note" or finding.is_a_cause or not goes_with_it:
-                yield self._with_its_remedy(finding, left.get(finding.identity), remedies)
-        for finding in filter(self.search.is_new, remedies.left):
-            text = f"With the values that pass, {continued(finding.text)}"
-            yield replace(
-                finding, severity="note", text=text, mends=(), way_out=remedies.redesigns.get(finding.identity, "")
-            )
+                yield finding
 
-    def _with_its_remedy(self, finding: Finding, after: Finding | None, remedies: Remedies) -> Finding:
+    def _with_its_remedy(self, finding: Finding) -> Finding:
+        remedies = self.remedies()
+        after = {each.identity: each for each in remedies.left}.get(finding.identity)
         if finding.severity == "warning" and not finding.remark and after and (hints := self._hints_for(after)):
             return replace(finding, mends=(), way_out=f"It passes with {self.case.names.settings(hints)}.")
         if finding.severity != "error":

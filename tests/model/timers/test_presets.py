@@ -54,6 +54,7 @@ def hook(command, **env):
         ("sleep ${OTHER:-7}", 7),
         ("sleep 10; sleep 20", 30),
         ("/bin/sleep 10 && sleep 5s", 15),
+        ("sleep 5;/bin/sleep 3", 8),
         ("sleep 1.5m", 90),
         ("sleep 1m 5", 65),
         ("sleep $UNSET", None),
@@ -73,6 +74,11 @@ def test_the_sleep_of_pre_stop(check_timers, command, seconds):
 def test_a_hook_that_signals_and_then_sleeps_is_asked_about(check_timers, keys, seconds, is_asked):
     result = check_timers({"pod": {"preset": "kubernetes-grace", **keys}}, manifest=hook("kill -TERM 1; sleep 180"))
     assert (timers_in(result)["pod"]["timeout_s"], "pre_stop" in found(result)) == (seconds, is_asked)
+
+
+def test_a_command_joined_to_the_path_of_sleep_is_not_taken_for_part_of_it(check_timers):
+    result = check_timers({"pod": {"preset": "kubernetes-grace"}}, manifest=hook("/app/drain;/bin/sleep 180"))
+    assert (timers_in(result)["pod"]["timeout_s"], "pre_stop" in found(result)) == (20, True)
 
 
 def test_temporal_takes_no_negative_count(timer):

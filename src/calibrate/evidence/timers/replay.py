@@ -92,10 +92,11 @@ class Replays:
 
     def needs(self, tree: LoadedTree) -> Mapping[str, Need]:
         """Of each timer whose work is known."""
-        key = _key_of(_opened(tree))
+        opened = _opened(tree)
+        key = _key_of(opened)
         if key not in self._needs:
             known = [name for name in tree if tree.knows_need_of(name)]
-            replayed = self._replayed_needs(tree) if known else {}
+            replayed = self._replayed_needs(tree, opened) if known else {}
             found = {name: need_of(name, tree, replayed[name], self.evidence) for name in known}
             self._needs[key] = tree, {name: need for name, need in found.items() if need}
         return self._needs[key][1]
@@ -110,9 +111,9 @@ class Replays:
             return max(harm, self._harm(tree), key=lambda each: each.share)
         return harm
 
-    def _replayed_needs(self, tree: LoadedTree) -> dict[str, Sequence[float]]:
+    def _replayed_needs(self, tree: LoadedTree, opened: LoadedTree) -> dict[str, Sequence[float]]:
         """A part that a job can do without, or seldom needs, is replayed by itself."""
-        needs: dict[str, Sequence[float]] = {name: each.needs for name, each in self.tallies(_opened(tree)).items()}
+        needs: dict[str, Sequence[float]] = {name: each.needs for name, each in self.tallies(opened).items()}
         for name in tree:
             if tree.is_dispensable(name) or len(tree.alternatives(name)) > 1:
                 alone = self.tallies(_opened(tree.under(name)))

@@ -10,11 +10,12 @@ from calibrate.sources.interpolation import interpolated
 from calibrate.sources.variables import Variable, made_from
 from calibrate.sources.yaml_documents import Scalar
 
-_SLEEP = re.compile(r"(?:\S*/|\b(?:time\.)?)sleep(?:\((?P<call>[^)]*)\)|[ \t]+(?P<words>[^;&|\n>#]+))")
+_PROGRAM = r"(?<![\w./-])(?:[\w./-]*/|time\.)?sleep"
+_SLEEP = re.compile(_PROGRAM + r"(?:\((?P<call>[^)]*)\)?|[ \t]+(?P<words>[^;&|\n>#]+))")
 _TIME = re.compile(r"(\d+\.?\d*|\.\d+)([smhd]?)")
 _SUFFIXES = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SHELL = re.compile(r"^\S*sh\s+-\w*c\b")
-_LOOP = re.compile(r"\b(?:while|until|for)\b.*\bdo\b", re.DOTALL)
+_LOOP = re.compile(r"\A(?>.*?\b(?:while|until|for)\b).*\bdo\b", re.DOTALL)
 
 
 def add_pre_stop(container: Container, hook: Mapping[str, Any], owner: Scalar) -> None:
