@@ -134,6 +134,9 @@ def test_the_password_under_the_wrong_name_is_named_and_never_shown(check):
         ({"a_env": f"NATS_PASS='{SECRET}\n"}, "a.env:1"),
         ({"k_yaml": MANIFEST.partition("---")[2]}, "ConfigMap fleet is in none of the files"),
         ({"k_yaml": f"kind: Secret\nstringData: [{SECRET}"}, "k.yaml:2: not valid YAML"),
+        ({"k_yaml": "kind: Pod\nspec:\n\tcontainers: []\n"}, "indent with spaces"),
+        ({"k_yaml": "```yaml\nkind: Pod\n```\n"}, "remove the Markdown fence"),
+        ({"k_yaml": "kind:\xa0Pod\nspec: {}\n"}, "line 1 has a no-break space"),
     ],
 )
 def test_what_cannot_be_judged_is_exit_2(check, files, message):

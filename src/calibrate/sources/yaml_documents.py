@@ -55,11 +55,24 @@ def read_documents(path: Path) -> list[dict[str, Any]]:
         mark = getattr(error, "problem_mark", None)
         problem = re.sub(r"""(['"]).{2,}\1""", "...", getattr(error, "problem", None) or "it cannot be parsed")
         line = min(mark.line, text.count("\n")) + 1 if mark else 1
-        hint = "; render templates first, as with `helm template`" if "{{" in text else ""
-        raise InputError(f"{path}:{line}: not valid YAML: {problem}{hint}") from None
+        raise InputError(f"{path}:{line}: not valid YAML: {problem}{_likely_cause(text, line)}") from None
     if not any(isinstance(each, dict) for each in found) and not list(_flattened(found)):
         raise InputError(f"{path}: holds no Kubernetes or Compose document")
     return list(_flattened(found))
+
+
+def _likely_cause(text: str, line: int) -> str:
+    lines = text.split("\n")
+    if "{{" in text:
+        return "; render templates first, as with `helm template`"
+    if lines[line - 1].lstrip(" ").startswith("\t"):
+        return "; indent with spaces, and not with tabs"
+    if lines[line - 1].startswith("```"):
+        return "; remove the Markdown fence"
+    for number in range(line, 0, -1):  # The parser notices it only on a later line.
+        if ":\N{NO-BREAK SPACE}" in lines[number - 1]:
+            return f"; line {number} has a no-break space after its key"
+    return ""
 
 
 def _flattened(values: list[Any]) -> Iterator[dict[str, Any]]:
