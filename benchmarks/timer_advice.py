@@ -16,7 +16,7 @@ from calibrate.model.durations import round_duration_above, round_duration_below
 from calibrate.model.loader import load_config
 from calibrate.verdict.timer_advice import advise_timers
 
-FIRST_SEED, STACKS = 20_000, 72  # The advice was tuned on seeds under 1,000.
+FIRST_SEED, STACKS = 30_000, 72  # The advice was tuned on lower seeds.
 LOGS = (1000, 5000)
 STARTS = ("far too long", "about right", "too short")
 CONFIG = """supervisor = "own"

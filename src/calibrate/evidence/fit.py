@@ -144,6 +144,8 @@ def _fit(sample: Sample, allowed: float, what: str) -> Fit:
 def tightened(fit: Fit, what: str) -> Fit:
     """The least value that is safe with the highest confidence, if that is less than the usual one."""
     sample, allowed = fit.sample, fit.allowed
+    if fit.is_censored:
+        return _censored(sample, allowed, TIGHT_MARGIN)
     bound = tolerance_bound(sample.values, sample.cut_off, allowed, TIGHT)
     if fit.status != "measured" or bound is None or TIGHT_MARGIN * bound > (fit.best or 0):
         return fit
@@ -174,7 +176,7 @@ def _hides_the_tail(sample: Sample, allowed: float, bound: float | None) -> bool
     return too_many and bool(well_beyond < FEWEST_TO_TELL)
 
 
-def _censored(sample: Sample, allowed: float) -> Fit:
+def _censored(sample: Sample, allowed: float, margin: float = MARGIN) -> Fit:
     cut = sample.values[sample.cut_off]
     usual, highest = float(np.median(cut)), float(cut.max())
     facts = (
@@ -187,7 +189,7 @@ def _censored(sample: Sample, allowed: float) -> Fit:
         meaning = f"which is too near the {percent(allowed)} allowed to show where the slowest end"
     reason = f"{facts}, {meaning}. The log cannot show how long they needed; measure again under a longer limit."
     finished = MARGIN * float(np.quantile(sample.values, 1 - allowed / 2, method="higher"))
-    guess = min(MARGIN * extrapolated(sample, usual, allowed / 2), MOST_RAISE * usual)
+    guess = min(margin * extrapolated(sample, usual, allowed / 2), MOST_RAISE * usual)
     best = round_up(max(LEAST_RAISE * usual, MARGIN * highest, guess, finished), sample.step)
     return Fit(sample, allowed, "lower_bound", reason, usual, best)
 
