@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from calibrate.config import WatchSettings
 from calibrate.supervision.events import NEVER
 from calibrate.supervision.nudges import Answered, Refused, Undelivered
 from calibrate.supervision.receipt import Receipt
-from calibrate.supervision.screen import Screen, squeezed
+from calibrate.supervision.screen import Capture, Screen, read_screen, squeezed
 from calibrate.supervision.transcript import ModelFailed, ModelSpoke, Prompted, TurnOver
 
 LINE = "Task t: fix it"
@@ -79,3 +80,18 @@ def test_the_screen_decides_once_it_has_rested(steps, outcome):
 )
 def test_the_rest_counts_from_the_last_work_or_dialog(screens, wake_at):
     assert after(*screens).wake_at == wake_at
+
+
+@pytest.mark.parametrize(
+    ("rows", "outcome"),
+    [
+        ([f"> {LINE}", "∷ API Error: 529", "> hello"], Refused()),
+        ([f"> {LINE[:9]}", f"  {LINE[9:]}", "∷ API Error: 529", "> hello", "⏺ Hello."], Refused()),
+        ([f"> {LINE}", "∷ API Error: 529", f"> {LINE}", "⏺ Done.", "> hello"], Answered()),
+        (["> hello", "∷ API Error: 529", f"> {LINE}", "⏺ Done."], Answered()),
+    ],
+)
+def test_an_error_counts_for_the_prompt_above_it_though_a_humans_line_follows(rows, outcome):
+    text = "\n".join([*rows, "", "─" * 80, "\u276f ", "─" * 80])
+    screen = read_screen(Capture(text=text, width=80), WatchSettings())
+    assert after(WORKING, *[screen] * 11).outcome == outcome

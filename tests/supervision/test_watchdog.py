@@ -311,3 +311,12 @@ def test_a_task_that_is_always_rejected_is_set_aside_and_the_next_goes_out(rejec
 )
 def test_no_task_is_set_aside_for_a_fault_of_the_agent_or_its_pane(agent):
     assert of(SetAside | Handled, decisions_with(agent)) == [Handled("a"), Handled("b")]
+
+
+def test_an_answer_to_the_human_is_not_taken_for_one_to_the_probe():
+    def deaf_to_nudges(nudge, now):
+        if now > 3000:
+            return [Answered()]
+        return [Delivered()] if nudge.task else [Delivered(), HumanActive(glance=False), Answered()]
+
+    assert of(SetAside | Handled, decisions_with(deaf_to_nudges)) == [Handled("a"), Handled("b")]

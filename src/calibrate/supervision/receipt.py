@@ -64,7 +64,7 @@ class Receipt:
         if is_doubtful or (screen.was_interrupted and self._reacted and screen.state != "working"):
             self.is_reply = None
         if self._reacted and screen.state != "working":
-            self.failure_on_screen = self.failure_on_screen or screen.failure
+            self.failure_on_screen = self.failure_on_screen or screen.failure or screen.failure_of(self._lines)
         if screen.state not in ("idle", "draft"):
             self._at_rest_since = None
         elif self._at_rest_since is None:

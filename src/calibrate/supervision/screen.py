@@ -1,7 +1,8 @@
 """What an agent's screen says. Anything that is not plainly an empty prompt is not safe to type into."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from calibrate.model.settings import WatchSettings
@@ -40,8 +41,9 @@ class Capture:
 class Screen:
     """`typed` is in the prompt and `above` stands before it, both `squeezed`. `why` explains an unknown state.
 
-    `failure` is set when the last exchange shows an error of the model's service. With `may_be_quoted`, the only sign
-    of work is where an answer could have drawn it.
+    `failure` is set when the last exchange shows an error of the model's service, and `exchanges` has the first row
+    of each prompt with its own such error, the latest first. With `may_be_quoted`, the only sign of work is where an
+    answer could have drawn it.
     """
 
     state: PaneState
@@ -53,6 +55,14 @@ class Screen:
     was_interrupted: bool = False
     may_be_quoted: bool = False
     in_a_box: bool = False  # The prompt is.
+    exchanges: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+
+    def failure_of(self, lines: Collection[str]) -> str:
+        """Of the latest prompt that was one of these lines, though a human's may have followed it."""
+        for start, failure in self.exchanges:
+            if start and any(squeezed(line).startswith(start) for line in lines):
+                return failure
+        return ""
 
 
 @dataclass(frozen=True)
@@ -121,7 +131,16 @@ def _with_prompt(
         was_interrupted=any(map(_INTERRUPTION.match, last_exchange)),
         may_be_quoted=state == "working" and not works_below,
         in_a_box=in_a_box,
+        exchanges=tuple(_exchanges_in(above)),
     )
+
+
+def _exchanges_in(rows: list[str]) -> Iterator[tuple[str, str]]:
+    end = len(rows)
+    for number in reversed(range(end)):
+        if echo := _ECHO.match(rows[number]):
+            yield squeezed(rows[number][echo.end() :]), _failure_in(rows[number + 1 : end])
+            end = number
 
 
 def _works_right_below(prompt: _Prompt, rows: list[str], width: int, settings: WatchSettings) -> bool:

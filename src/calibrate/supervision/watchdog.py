@@ -123,6 +123,7 @@ class Watchdog:
             self.gate.touch(now, event.glance)
             if not event.glance:
                 self._forgive_misses()
+                self._rejections.human_typed()
         elif type(event) is PaneSeen:
             self._seen(event.state, now, decisions)
         elif type(event) is Wakeup:
@@ -308,7 +309,8 @@ class Watchdog:
 
     def _send(self, special_reason: str | None, now: float, decisions: list[Record]) -> float:
         if self._rejections.is_time_to_probe:
-            self._sent, self._rejections.is_time_to_probe = _PROBE, False
+            self._sent = _PROBE
+            self._rejections.probe_sent()
         elif self._tasks:
             self._sent = Nudge("wakeup", special_reason or "a task waits", next(iter(self._tasks)))
         elif special_reason:
