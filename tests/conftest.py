@@ -14,8 +14,14 @@ settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
-os.environ.update(  # No framework may upload a trace.
-    OPENAI_AGENTS_DISABLE_TRACING="1", LANGSMITH_TRACING="false", LANGSMITH_TRACING_V2="false", OTEL_SDK_DISABLED="true"
+os.environ.update(  # No framework may upload a trace, or download a list.
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+    LANGSMITH_TRACING="false",
+    LANGSMITH_TRACING_V2="false",
+    OTEL_SDK_DISABLED="true",
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
+    AWS_EC2_METADATA_DISABLED="True",
 )
 
 

@@ -1,5 +1,6 @@
 """Options, collection and fixtures. Every pytest run loads this module, so it imports the rest only on use."""
 
+import sys
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from pathlib import Path
@@ -11,13 +12,15 @@ if TYPE_CHECKING:
     from calibrate.model.settings import Settings
     from pytest_calibrate.bench import Bench, Replay
     from pytest_calibrate.components import Components
+    from pytest_calibrate.fleet.audit import Audit
     from pytest_calibrate.fleet.backend import Backend
     from pytest_calibrate.fleet.fixtures import Runs
     from pytest_calibrate.fleet.result import Result
     from pytest_calibrate.rig import Rig
 
 _RUNS = pytest.StashKey["Runs"]()
-_FIXTURES = {"calibrate_bench", "fleet_run", "fleet_search"}  # All that read an option are, or use, one of these.
+# All that read an option are, or use, one of these.
+_FIXTURES = {"calibrate_bench", "fleet_backend", "fleet_run", "fleet_search", "fleet_audit"}
 EXAMPLES_PER_TEST = 1000
 
 
@@ -140,16 +143,14 @@ def fleet_chaos(calibrate_bench: "Bench") -> Callable[..., Any]:
 
 
 @pytest.fixture
-def fleet_backend() -> type["Backend"]:
-    """Makes a simulated model service, whose `transport` goes into your SDK's HTTP client."""
-    from pytest_calibrate.fleet.backend import Backend
-
-    return Backend
+def fleet_backend(request: pytest.FixtureRequest) -> Callable[..., "Backend"]:
+    """Makes a simulated model service, which answers the HTTP connections of this test's runs."""
+    return _runs_of(request).backend
 
 
 @pytest.fixture
 def fleet_run(request: pytest.FixtureRequest) -> Callable[..., "Result"]:
-    """Runs an async function as many jobs on simulated time."""
+    """Runs a plain or an async function as many jobs on simulated time."""
     return _runs_of(request).run
 
 
@@ -159,7 +160,15 @@ def fleet_search(request: pytest.FixtureRequest) -> Callable[..., None]:
     return _runs_of(request).search
 
 
+@pytest.fixture
+def fleet_audit(request: pytest.FixtureRequest) -> Callable[..., "Audit"]:
+    """Runs a function against each standard fault, and fails the test with a table unless it copes with all."""
+    return _runs_of(request).audit
+
+
 def _runs_of(request: pytest.FixtureRequest) -> "Runs":
+    if sys.platform == "win32" or sys.implementation.name != "cpython":
+        pytest.fail("simulated time needs CPython on Linux or macOS; on Windows, use WSL", pytrace=False)
     from pytest_calibrate.fleet.fixtures import Runs
 
     runs: Runs = request.node.stash.setdefault(_RUNS, Runs(request))

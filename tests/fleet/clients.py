@@ -1,6 +1,7 @@
 """The real SDKs on a simulated backend."""
 
 import json
+import urllib.request
 
 import anthropic
 import httpx2
@@ -51,3 +52,10 @@ def asker(backend, protocol="chat", streamed=False, **options):
         return answer.content[0].text, [(c.name, c.input) for c in answer.content[1:]]
 
     return {"chat": chat, "responses": responses, "messages": messages}[protocol]
+
+
+def post(prompt="hello", url="https://model.invalid/v1/chat/completions", **options):
+    """A blocking call with nothing injected, and no retry."""
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": prompt}]}).encode()
+    with urllib.request.urlopen(url, body, **options) as response:
+        return json.load(response)["choices"][0]["message"]["content"]

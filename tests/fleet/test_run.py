@@ -1,22 +1,20 @@
-"""Simulated time, what escapes it, and what a run reports."""
+"""Simulated time, the kinds of job, and what a run reports."""
 
 import asyncio
-import socket
-import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
+from functools import partial
 from time import monotonic as renamed_clock
 
 import anyio
-import httpx2
-import openai
 import pytest
 from pytest_calibrate.fleet import FleetWarning, SimulationError
 
 from calibrate.config import Settings, TurnSettings
 from calibrate.embed import Retry, Supervisor
+from calibrate.errors import InputError
 from tests.fleet.clients import asker
 
 CLOCKS = {
@@ -25,6 +23,7 @@ CLOCKS = {
     "perf_counter_ns": lambda: time.perf_counter_ns() / 1e9,
     "renamed": lambda: renamed_clock(),
     "datetime": lambda: datetime.now(UTC).timestamp(),
+    "default argument": lambda clock=time.monotonic: clock(),
     "anyio": anyio.current_time,
 }
 
@@ -64,72 +63,6 @@ def test_time_stands_still_for_a_worker_thread(fleet_run, in_a_thread):
     assert fleet_run(job, jobs=2).errors == []
 
 
-@pytest.fixture
-def port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        yield server.getsockname()[1]
-
-
-def synchronous(backend):
-    client = openai.OpenAI(api_key="x", http_client=httpx2.Client(transport=backend.transport))
-    client.responses.create(model="m", input="hello")
-
-
-async def spin():
-    while True:
-        await asyncio.sleep(0)
-
-
-ESCAPES = {
-    "socket": (lambda _, port: asyncio.open_connection("127.0.0.1", port), "real socket"),
-    "forgotten transport": (
-        lambda _, port: openai.AsyncOpenAI(api_key="x", base_url=f"http://127.0.0.1:{port}").models.list(),
-        "real socket",
-    ),
-    "sleep": (lambda *_: time.sleep(1), "time.sleep"),
-    "sleep in a thread": (lambda *_: asyncio.to_thread(time.sleep, 1), "time.sleep"),
-    "synchronous client": (lambda backend, _: synchronous(backend), "synchronous client"),
-    "the same in a thread": (lambda backend, _: asyncio.to_thread(synchronous, backend), "synchronous client"),
-    "process": (lambda *_: subprocess.run(["true"]), "starts a process"),
-    "async process": (lambda *_: asyncio.create_subprocess_exec("true"), "starts a process"),
-    "thread": (lambda *_: threading.Thread(target=print).start(), "starts a thread"),
-    "blocking wait": (lambda *_: threading.Event().wait(5), "blocks"),
-    "back from a thread": (lambda *_: anyio.to_thread.run_sync(lambda: anyio.from_thread.run(spin)), "worker thread"),
-    "spin": (lambda *_: spin(), "spins"),
-}
-
-
-@pytest.mark.parametrize(("escape", "message"), ESCAPES.values(), ids=ESCAPES)
-def test_an_escape_is_an_error_even_if_the_job_swallows_it(fleet_backend, fleet_run, port, escape, message):
-    backend = fleet_backend()
-
-    async def job():
-        with suppress(BaseException):
-            await escape(backend, port)
-
-    with pytest.raises(SimulationError, match=message):
-        fleet_run(job, jobs=2)
-
-
-def test_the_error_shows_the_line_that_escaped(fleet_run):
-    async def job():
-        time.sleep(2.5)
-
-    with pytest.raises(SimulationError, match=r"time\.sleep\(2\.5\)"):
-        fleet_run(job)
-
-
-def test_a_busy_wait_for_a_clock_that_stands_still_is_an_error(fleet_run, monkeypatch):
-    async def job():
-        end = time.monotonic() + 1
-        while time.monotonic() < end:
-            pass
-
-    monkeypatch.setattr("pytest_calibrate.fleet.escapes.BUSY_LIMIT_S", 0.3)
-    with pytest.raises(SimulationError, match="without an await"):
-        fleet_run(job)
-
-
 def test_a_semaphore_can_serve_one_run_after_another(fleet_run):
     shared = asyncio.Semaphore(1)
 
@@ -140,17 +73,66 @@ def test_a_semaphore_can_serve_one_run_after_another(fleet_run):
     assert [fleet_run(job, jobs=3).metrics["time_max_s"] for _ in range(2)] == [120, 120]
 
 
-def test_a_future_of_an_earlier_run_is_an_error_and_no_failed_job(fleet_run):
-    kept = []
+def test_a_future_of_another_loop_is_an_error_and_no_failed_job(fleet_run):
+    with closing(asyncio.new_event_loop()) as loop, pytest.raises(SimulationError, match="another event loop"):
+        fleet_run(lambda: asyncio.wait_for(loop.create_future(), None), jobs=1)
+
+
+def test_a_timer_of_one_run_does_not_go_off_in_the_next(fleet_run):
+    rang = []
 
     async def job():
-        kept.append(asyncio.get_running_loop().create_future())
-        if len(kept) > 1:
-            await kept[0]
+        asyncio.get_running_loop().call_later(1000, rang.append, "loop")
+        threading.Timer(1000, rang.append, ["thread"]).start()
 
     fleet_run(job, jobs=1)
-    with pytest.raises(SimulationError, match="another event loop"):
+    fleet_run(lambda: time.sleep(5000), jobs=1)
+    assert rang == []
+
+
+def makes_a_task():
+    return asyncio.get_running_loop().create_task(asyncio.sleep(60))
+
+
+KINDS_OF_JOB = {
+    "plain": lambda: time.sleep(60),
+    "returns a coroutine": lambda: asyncio.sleep(60),
+    "gathers": lambda: asyncio.gather(asyncio.sleep(60), asyncio.sleep(1)),
+    "needs the loop further down": lambda: makes_a_task(),
+    "runs its own loop": lambda: asyncio.run(asyncio.sleep(60)),
+    "partial": partial(asyncio.sleep, 60),
+}
+
+
+@pytest.mark.parametrize("job", KINDS_OF_JOB.values(), ids=KINDS_OF_JOB)
+def test_jobs_of_each_kind_run_side_by_side(fleet_run, job):
+    metrics = fleet_run(job, jobs=3, every="1s").metrics
+    assert (metrics["failed_share"], metrics["time_mean_s"], metrics["time_max_s"]) == (0, 60, 60)
+
+
+def test_a_generator_is_no_job(fleet_run):
+    with pytest.raises(InputError, match="generator"):
+        fleet_run(lambda: (time.sleep(1) for _ in range(2)))
+
+
+def test_a_blocking_call_in_an_async_job_holds_up_the_others(fleet_run):
+    async def job():
+        time.sleep(60)
+
+    assert fleet_run(job, jobs=3, every="1s").metrics["time_max_s"] == 178
+
+
+def test_the_date_is_fixed_unless_a_client_can_remember_one(fleet_backend, fleet_run):
+    dates, today = [], datetime.now(UTC)
+
+    def job():
+        dates.append(datetime.now(UTC))
+
+    fleet_run(job, jobs=1)
+    fleet_backend()
+    for _ in range(2):
         fleet_run(job, jobs=1)
+    assert datetime(2026, 1, 1, tzinfo=UTC) == dates[0] < today < dates[1] < dates[2]
 
 
 def test_a_backend_outside_a_run_is_an_error(fleet_backend):

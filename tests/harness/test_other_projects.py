@@ -76,19 +76,3 @@ def test_our_options_reach_the_workers_and_work_from_a_config_file(pytester):
         """
     )
     pytester.runpytest_subprocess("-n", "1").assert_outcomes(passed=1)
-
-
-@pytest.mark.parametrize("marker", ["", "@pytest.mark.looptime"])
-def test_the_plugin_of_our_dependency_stays_only_if_it_is_used(pytester, marker):
-    pytester.makepyfile(
-        as_asyncio="""
-        def pytest_addoption(pluginmanager):
-            pluginmanager.register(object(), "asyncio")
-
-        def pytest_runtestloop(session):
-            print("looptime:", session.config.pluginmanager.has_plugin("looptime_plugin"))
-            return True
-        """,
-        test_it=f"import pytest\n{marker}\ndef test_it(): pass",
-    )
-    pytester.runpytest_subprocess("-p", "as_asyncio").stdout.fnmatch_lines([f"*looptime: {bool(marker)}"])

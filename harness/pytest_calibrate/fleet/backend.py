@@ -1,16 +1,17 @@
 """A simulated model service, as a test describes it."""
 
 from collections.abc import Mapping, Sequence
-from random import Random
 from typing import Any
+from urllib.parse import urlsplit
 
 from calibrate.errors import InputError
 from calibrate.evidence.timers.named_logs import with_named_logs
 from calibrate.model.loaded_tree import LoadedTree
 from calibrate.model.settings import Settings
 from calibrate.model.timers.timer import TimerTable
-from calibrate.sim.parts.timers.work import Draws
-from pytest_calibrate.fleet.job import Job
+from calibrate.text import quoted
+from pytest_calibrate.fleet.http import Other
+from pytest_calibrate.fleet.job import Run
 from pytest_calibrate.fleet.service import TIMER, Service
 from pytest_calibrate.fleet.transport import Transport
 from pytest_calibrate.fleet.workload import Replies, distribution_of, fault_of, reply_of
@@ -18,7 +19,7 @@ from pytest_calibrate.model.exchange import Reply, ToolUse
 
 
 class Backend:
-    """The keys are those of a timer's workload. `requests` counts what its `transport` has got, in all runs."""
+    """The keys are those of a timer's workload. `requests` counts what it has got, in all runs."""
 
     def __init__(
         self,
@@ -32,6 +33,8 @@ class Backend:
         workers: int | None = None,
         faults: Sequence[Mapping[str, Any]] = (),
         replies: Replies | None = None,
+        hosts: str | Sequence[str] = (),
+        other: Other | None = None,
     ) -> None:
         if not all(isinstance(each, int | float) and each >= 0 for each in (hangs, errors)) or hangs + errors > 1:
             raise InputError(f"hangs and errors are shares that add up to at most 1, and not {hangs!r} and {errors!r}")
@@ -39,6 +42,10 @@ class Backend:
             raise InputError("faults and a script of replies are lists, also where they have only one entry")
         if workers is not None and workers < 1:
             raise InputError(f"workers is 1 or more, or None for no limit, and not {workers}")
+        if other is not None and not callable(other):
+            raise InputError(f"other is a function that gets a request and returns its answer, and not {quoted(other)}")
+        self.hosts = [_host_and_port(host) for host in ([hosts] if isinstance(hosts, str) else hosts)]
+        self.other = other
         self.timer = TimerTable(
             takes=distribution_of("takes", takes),
             silence=None if silence is None else distribution_of("silence", silence),
@@ -52,17 +59,39 @@ class Backend:
         script = [replies] if isinstance(replies, str | Reply | ToolUse) else replies or ()
         self.replies = script if callable(script) else [reply_of(said) for said in script]
         self.requests = 0
-        self.transport: Any = Transport(self._service_for)
+        self.is_injected = False
+        self.replaced_by: Backend | None = None  # In an audit.
         try:
-            self._tree = LoadedTree.declared(with_named_logs(Settings(timers={TIMER: self.timer})).timers)
+            self.tree = LoadedTree.declared(with_named_logs(Settings(timers={TIMER: self.timer})).timers)
         except OSError as error:
             raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
 
-    def _service_for(self, job: Job) -> Service:
-        self.requests += 1
-        services = job.run.services
-        if self not in services:
-            name = f"{job.run.seed}/{len(services)}"
-            services[self] = Service(self, Draws(self._tree, Random(f"{name}/work")), Random(f"{name}/faults"))
-        service: Service = services[self]
+    @property
+    def transport(self) -> Any:
+        self.is_injected = True
+        return Transport(self)
+
+    def service_in(self, run: Run) -> Service:
+        if self.replaced_by:
+            return self.replaced_by.service_in(run)
+        if self not in run.services:
+            run.services[self] = Service(self, run)
+        service: Service = run.services[self]
         return service
+
+
+def backend_for(backends: Sequence[Backend], host: str, port: int) -> Backend | None:
+    """The newest that names this host, or else the newest that names none."""
+    named = (each for each in reversed(backends) if (host, None) in each.hosts or (host, port) in each.hosts)
+    return next(named, None) or next((each for each in reversed(backends) if not each.hosts), None)
+
+
+def _host_and_port(given: str) -> tuple[str, int | None]:
+    """A whole URL will do."""
+    try:
+        address = urlsplit(given if "//" in given else f"//{given}")
+        if address.hostname and "*" not in address.hostname:
+            return address.hostname.rstrip("."), address.port
+    except (ValueError, TypeError):
+        pass
+    raise InputError(f'hosts: {quoted(given)} is not a name such as "api.anthropic.com" or "localhost:11434"')

@@ -1,4 +1,4 @@
-"""What stands behind `fleet_run` and `fleet_search` in one test."""
+"""What stands behind `fleet_backend`, `fleet_run`, `fleet_search` and `fleet_audit` in one test."""
 
 import os
 import shlex
@@ -10,9 +10,12 @@ import pytest
 
 from calibrate.errors import InputError
 from pytest_calibrate import options
+from pytest_calibrate.fleet.audit import Audit, audit
+from pytest_calibrate.fleet.backend import Backend
 from pytest_calibrate.fleet.result import Result
-from pytest_calibrate.fleet.run import Work, run_jobs
+from pytest_calibrate.fleet.run import run_jobs
 from pytest_calibrate.fleet.search import Schedule, smallest_failure
+from pytest_calibrate.fleet.starting import Work
 
 
 class FleetWarning(UserWarning):
@@ -28,10 +31,22 @@ class Runs:
         file = os.path.relpath(request.path, request.config.invocation_params.dir)
         self._test = shlex.quote(f"{file}::{request.node.nodeid.partition('::')[2]}")
         self._is_searching = self._met_faults = False
+        self._backends: list[Backend] = []
+
+    def backend(self, **options: Any) -> Backend:
+        self._backends.append(backend := Backend(**options))
+        return backend
+
+    def audit(self, job: Work, **options: Any) -> Audit:
+        __tracebackhide__ = True
+        found = audit(job, self._backends, **{"seed": self._seed, **options})
+        if found.failed:
+            pytest.fail(found.report, pytrace=False)
+        return found
 
     def run(self, job: Work, *, seed: int | None = None, **options: Any) -> Result:
         __tracebackhide__ = True
-        self.last = result = run_jobs(job, seed=self._seed if seed is None else seed, **options)
+        self.last = result = run_jobs(job, self._backends, seed=self._seed if seed is None else seed, **options)
         self._met_faults |= result.was_given_faults
         result.replay = f"pytest {self._test} --fleet-seed {self._seed}"
         if result.problems and not self._is_searching:

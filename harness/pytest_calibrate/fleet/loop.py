@@ -1,91 +1,71 @@
-"""The event loop of a run. Its time jumps to the next timer, and stands still while a worker thread runs."""
+"""The event loop of async jobs. All runs share it, since clients and locks bind themselves to their first."""
 
 import asyncio
-import selectors
-import threading
+import atexit
 from collections.abc import Callable
-from contextvars import Context, ContextVar
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 from typing import Any
 
-from looptime import LoopTimeEventLoop
-
-# Later than any reading of the real monotonic clock on a machine that has been up for under a year.
-START_S = 2.0**25
-MOST_STEPS_AT_ONE_INSTANT = 300_000
-THREAD_LIMIT_S = 30.0
-
-LOOP: ContextVar["Loop | None"] = ContextVar("calibrate_loop", default=None)
-"""Set for all the code of a run, and for no other thread of the process."""
+from pytest_calibrate.simulated.names import addresses_of
+from pytest_calibrate.simulated.scheduler import Actor
 
 
-class _Selector(selectors.DefaultSelector):
-    """It spares a system call at each step while it has only the loop's own pipe, which wakes nothing that sleeps."""
-
-    def select(self, timeout: float | None = None) -> Any:
-        return super().select(timeout) if timeout != 0 or len(self.get_map()) > 1 else []
-
-
-class Loop(LoopTimeEventLoop, asyncio.SelectorEventLoop):
-    """`on_step` hears each new time, and `on_wake` the context of each callback that is made ready.
-
-    `escaped` is the first way in which the code left simulated time.
-    """
+class Loop(asyncio.SelectorEventLoop):
+    """`on_wake` hears the context of each callback that is made ready."""
 
     def __init__(self) -> None:
-        super().__init__(_Selector(), start=START_S, noop_cycles=0)
-        self.on_step: Callable[[float], object] = lambda elapsed: None
-        self.on_wake: Callable[[Context], object] = lambda context: None
-        self.escaped: tuple[str, str] | None = None  # What happened, and where.
-        self._clock_resolution = 1e-6  # A nanosecond is lost when it is added to so late a time.
-        self.steps = 0
-        self._instant, self._first_step = START_S, 0
+        self.on_wake: Callable[[Context], object] = bool
+        self._timers: list[asyncio.TimerHandle] = []
+        self._most_timers = 0
+        super().__init__()
 
-    @property
-    def elapsed(self) -> float:
-        return self.time() - START_S
+    def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
+        if len(self._timers) > self._most_timers:
+            lately = self.time() - 1
+            self._timers = [each for each in self._timers if not each.cancelled() and each.when() > lately]
+            self._most_timers = 2 * len(self._timers) + 8
+        self._timers.append(timer := super().call_at(when, callback, *args, context=context))
+        return timer
 
-    def escape(self, what: str, where: str = "") -> None:
-        if self.escaped is None:
-            self.escaped = what, where
-            super().call_soon_threadsafe(self.stop)
-
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
-        future = self.create_future()
-        outcome: list[tuple[Callable[[Any], None], Any]] = []
-
-        def work() -> None:
-            LOOP.set(self)
-            try:
-                outcome.append((future.set_result, func(*args)))
-            except BaseException as error:
-                outcome.append((future.set_exception, error))
-
-        thread = threading.Thread(target=work, daemon=True)
-        Context().run(thread.start)
-        thread.join(THREAD_LIMIT_S)
-        if outcome:
-            settle, value = outcome[0]
-            settle(value)
-        else:
-            self.escape(f"kept a worker thread for over {THREAD_LIMIT_S:g} real seconds, as when it waits for the loop")
-        return future
+    def cancel_all_timers(self) -> None:
+        """Or they would go off in the next run."""
+        while self._timers:
+            self._timers.pop().cancel()
 
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         if context is not None:
             self.on_wake(context)
         return super().call_soon(callback, *args, context=context)
 
-    def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
-        if LOOP.get() is not self and self.is_running():
-            self.escape("waits for a thread of its own; use asyncio.to_thread, which the simulation can wait for")
-        return super().call_soon_threadsafe(callback, *args, context=context)
+    async def getaddrinfo(self, host: Any, port: Any, **options: int) -> list[Any]:  # type: ignore[override]
+        """It spares a thread."""
+        return addresses_of(host, port, **options)
 
-    def _process_events(self, event_list: Any) -> None:
-        """asyncio calls this between the wait, in which time moves, and the callbacks that are then due."""
-        super()._process_events(event_list)  # type: ignore[misc]
-        self.steps += 1
-        if (now := self.time()) != self._instant:
-            self._instant, self._first_step = now, self.steps
-            self.on_step(now - START_S)
-        elif self.steps - self._first_step > MOST_STEPS_AT_ONE_INSTANT:
-            self.escape("spins without letting time pass, as a loop around asyncio.sleep(0) does")
+
+_SHARED: list[Loop] = []
+
+
+def shared_loop() -> Loop:
+    """Call it in a run. What a job has set on the loop is undone."""
+    if not _SHARED or _SHARED[0].is_closed():
+        _SHARED[:] = [Loop()]
+        atexit.register(_SHARED[0].close)
+    loop = _SHARED[0]
+    loop.set_default_executor(ThreadPoolExecutor(thread_name_prefix="asyncio"))
+    loop.set_exception_handler(None)
+    return loop
+
+
+def call_in(loop: asyncio.AbstractEventLoop, actor: Actor, function: Callable[..., object], *arguments: object) -> None:
+    """For a function that gives the loop of this actor something to do. No two threads run at once, so it is safe."""
+    if loop.is_closed():
+        return
+    is_debugging = loop.get_debug()
+    if is_debugging:  # It would insist on its own thread.
+        loop.set_debug(False)
+    function(*arguments)
+    if is_debugging:
+        loop.set_debug(True)
+    if actor.is_polling and actor.scheduler:
+        actor.scheduler.wake(actor)

@@ -22,7 +22,9 @@ _VARIATIONS: dict[str, dict[str, tuple[object, ...]]] = {
     "call_slow": {"factor": (10, 50)},
     "call_fails": {"retry_after": ("5s", "50s", "5m")},
     "keep_alives": {"every": ("5s", "2m")},
+    "rate_limit": {"per_minute": (10, 1)},
 }
+_ALONE = {"rate_limit": {"per_minute": 1}}  # Or a few jobs would never meet it.
 
 
 def fault_schedules(
@@ -59,7 +61,7 @@ def smallest_failure(
     if failure := _failure(trial, []):
         return [], failure
     for kind in kinds:
-        faults = [{"kind": kind, "at": 0, "lasts": parse_duration(within)}]
+        faults = [{"kind": kind, "at": 0, "lasts": parse_duration(within), **_ALONE.get(kind, {})}]
         if _failure(trial, faults):
             alone = fault_schedules(within=within, kinds=[kind], most=1)
             return _pruned(trial, _searched(trial, alone, examples, seed) or faults)

@@ -9,11 +9,17 @@ from pydantic import Field, ValidationError
 
 from calibrate.errors import InputError, did_you_mean
 from calibrate.model.distributions import BadDistribution, Distribution, parse_distribution
+from calibrate.model.durations import parse_duration
 from calibrate.sim.schema import Fault
 from calibrate.text import listed, quoted
 from pytest_calibrate.model.exchange import Reply, Request, ToolUse
 
-FAULTS = ("call_slow", "call_hung", "call_fails", "keep_alives", "stream_stalls", "model_outage", "model_repeats")
+OF_A_STREAM = ("stream_cut", "stream_error")
+OF_CONNECTING = ("connection_refused", "connection_hung")
+FAULTS = (
+    *("call_slow", "call_hung", "call_fails", "keep_alives", "stream_stalls", "model_outage", "model_repeats"),
+    *(*OF_A_STREAM, "connection_reset", *OF_CONNECTING, "rate_limit"),
+)
 
 Said = str | Reply | ToolUse | Sequence[ToolUse]
 Replies = Sequence[Said] | Callable[[Request], Said]
@@ -21,6 +27,7 @@ Replies = Sequence[Said] | Callable[[Request], Said]
 
 class BackendFault(Fault):
     status: int | None = Field(default=None, ge=400, le=599)  # type: ignore[assignment]
+    per_minute: int = Field(default=60, ge=1)
 
     @property
     def answers_with(self) -> int:
@@ -38,6 +45,13 @@ def fault_of(table: Mapping[str, Any]) -> BackendFault:
         hint = did_you_mean(fault.kind, FAULTS) or f"; a backend has {listed(FAULTS)}"
         raise InputError(f"faults: no fault is called {quoted(fault.kind)}{hint}")
     return fault
+
+
+def seconds_of(key: str, given: float | str) -> float:
+    try:
+        return parse_duration(given)
+    except ValueError as error:
+        raise InputError(f"{key}: {error}") from None
 
 
 def distribution_of(key: str, given: object) -> Distribution:

@@ -1,8 +1,6 @@
 """OpenAI's Chat Completions API."""
 
-import json
-
-from pytest_calibrate.model.exchange import Json, Reply, Request, ToolUse, split, text_of
+from pytest_calibrate.model.exchange import SERVER_EVENTS, Json, Reply, Request, ToolUse, data_event, split, text_of
 from pytest_calibrate.model.responses import openai_error
 
 _USAGE = {"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 20}
@@ -10,16 +8,17 @@ _USAGE = {"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 20}
 
 class Chat:
     keep_alive = b": keep-alive\n\n"
+    stream_type = SERVER_EVENTS
 
-    def read(self, body: Json) -> Request:
-        request = Request(body, [tool.get("function", {}).get("name", "") for tool in body.get("tools") or ()])
+    def read(self, body: Json, path: str) -> Request:
+        request = Request.of(body, [tool.get("function", {}).get("name", "") for tool in body.get("tools") or ()])
         for message in body.get("messages", ()):
             if message["role"] == "assistant":
                 request.step += 1
             elif message["role"] == "tool":
-                request.results.append(text_of(message["content"]))
+                request.results.append(text_of(message.get("content")))
             elif message["role"] == "user":
-                request.add_prompt(text_of(message["content"]))
+                request.add_prompt(text_of(message.get("content")))
         return request
 
     def whole(self, request: Request, reply: Reply, id: str) -> Json:
@@ -39,11 +38,14 @@ class Chat:
             deltas += [{"tool_calls": [{"index": index, **part}]} for part in (_call(use, f"{id}_{index}", ""), *parts)]
         last = _chunk(request, id, {}, _finish_reason(reply))
         if (request.body.get("stream_options") or {}).get("include_usage"):
-            last += _data(_head(request, id, "chat.completion.chunk") | {"choices": [], "usage": _USAGE})
+            last += data_event(_head(request, id, "chat.completion.chunk") | {"choices": [], "usage": _USAGE})
         return [*(_chunk(request, id, delta) for delta in deltas), last + b"data: [DONE]\n\n"]
 
     def error(self, status: int, message: str) -> Json:
         return openai_error(status, message)
+
+    def error_event(self, message: str) -> bytes:
+        return data_event(self.error(500, message))
 
 
 def _head(request: Request, id: str, kind: str) -> Json:
@@ -60,8 +62,4 @@ def _finish_reason(reply: Reply) -> str:
 
 def _chunk(request: Request, id: str, delta: Json, finish_reason: str | None = None) -> bytes:
     choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-    return _data(_head(request, id, "chat.completion.chunk") | {"choices": [choice]})
-
-
-def _data(value: Json) -> bytes:
-    return f"data: {json.dumps(value)}\n\n".encode()
+    return data_event(_head(request, id, "chat.completion.chunk") | {"choices": [choice]})

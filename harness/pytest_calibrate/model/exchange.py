@@ -7,6 +7,7 @@ from math import ceil
 from typing import Any, Protocol
 
 Json = dict[str, Any]
+SERVER_EVENTS = "text/event-stream"
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,16 @@ class Request:
 
     body: Json
     tools: list[str]
+    model: str
+    streamed: bool
     prompts: list[str] = field(default_factory=list)
     results: list[str] = field(default_factory=list)
     step: int = 0
 
-    @property
-    def model(self) -> str:
-        return str(self.body.get("model", ""))
-
-    @property
-    def streamed(self) -> bool:
-        return bool(self.body.get("stream"))
+    @classmethod
+    def of(cls, body: Json, tools: list[str]) -> "Request":
+        """For a protocol that names the model, and asks for a stream, in the body."""
+        return cls(body, tools, str(body.get("model", "")), bool(body.get("stream")))
 
     @property
     def prompt(self) -> str:
@@ -61,8 +61,9 @@ class Wire(Protocol):
     """`id` is unique to the request. A stream is `opening`, with no output of the model in it, and then `events`."""
 
     keep_alive: bytes
+    stream_type: str
 
-    def read(self, body: Json) -> Request: ...
+    def read(self, body: Json, path: str) -> Request: ...
 
     def whole(self, request: Request, reply: Reply, id: str) -> Json: ...
 
@@ -72,6 +73,13 @@ class Wire(Protocol):
         """The text, and the arguments of each call, come in so many `pieces`."""
 
     def error(self, status: int, message: str) -> Json: ...
+
+    def error_event(self, message: str) -> bytes:
+        """What the provider sends when it fails in the middle of a stream."""
+
+
+def data_event(value: Json) -> bytes:
+    return f"data: {json.dumps(value)}\n\n".encode()
 
 
 def server_event(kind: str, **data: object) -> bytes:

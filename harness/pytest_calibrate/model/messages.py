@@ -1,16 +1,26 @@
 """Anthropic's Messages API."""
 
-from pytest_calibrate.model.exchange import Json, Reply, Request, server_event, split, text_of
+from pytest_calibrate.model.exchange import SERVER_EVENTS, Json, Reply, Request, server_event, split, text_of
 
-_ERRORS = {400: "invalid_request_error", 403: "permission_error", 429: "rate_limit_error", 529: "overloaded_error"}
+_ERRORS = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    409: "conflict_error",
+    429: "rate_limit_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
 _USAGE = {"input_tokens": 10, "output_tokens": 10}
 
 
 class Messages:
     keep_alive = server_event("ping")
+    stream_type = SERVER_EVENTS
 
-    def read(self, body: Json) -> Request:
-        request = Request(body, [tool.get("name", "") for tool in body.get("tools") or ()])
+    def read(self, body: Json, path: str) -> Request:
+        request = Request.of(body, [tool.get("name", "") for tool in body.get("tools") or ()])
         for message in body.get("messages", ()):
             content = message["content"]
             parts = content if isinstance(content, list) else []
@@ -45,7 +55,11 @@ class Messages:
         return [*events, server_event("message_delta", delta=end, usage=_USAGE), server_event("message_stop")]
 
     def error(self, status: int, message: str) -> Json:
-        return {"type": "error", "error": {"type": _ERRORS.get(status, "api_error"), "message": message}}
+        kind = _ERRORS.get(status, "invalid_request_error" if status < 500 else "api_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
+
+    def error_event(self, message: str) -> bytes:
+        return server_event("error", error=self.error(529, message)["error"])
 
 
 def _message(request: Request, id: str) -> Json:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from pytest_calibrate.model.exchange import Json, Reply, Request, server_event, split, text_of
+from pytest_calibrate.model.exchange import SERVER_EVENTS, Json, Reply, Request, server_event, split, text_of
 
 _USAGE = {
     "input_tokens": 10,
-    "input_tokens_details": {"cached_tokens": 0},
+    "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
     "output_tokens": 10,
     "output_tokens_details": {"reasoning_tokens": 0},
     "total_tokens": 20,
@@ -15,9 +15,10 @@ _USAGE = {
 
 class Responses:
     keep_alive = b": keep-alive\n\n"
+    stream_type = SERVER_EVENTS
 
-    def read(self, body: Json) -> Request:
-        request = Request(body, [tool.get("name", tool.get("type")) for tool in body.get("tools") or ()])
+    def read(self, body: Json, path: str) -> Request:
+        request = Request.of(body, [tool.get("name", tool.get("type")) for tool in body.get("tools") or ()])
         given = body.get("input", [])
         was_the_model = False  # One reply can be several items.
         for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
@@ -47,6 +48,11 @@ class Responses:
 
     def error(self, status: int, message: str) -> Json:
         return openai_error(status, message)
+
+    def error_event(self, message: str) -> bytes:
+        """The SDK's type has the fields at the top, and its stream raises only if they are under `error`."""
+        error = self.error(500, message)["error"]
+        return server_event("error", sequence_number=0, code=error["code"], message=message, param=None, error=error)
 
 
 def openai_error(status: int, message: str) -> Json:

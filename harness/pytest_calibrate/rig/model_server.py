@@ -85,7 +85,7 @@ class ModelServer:
         if (wire := wire_for(path)) is None:
             _send_json(http, 200 if path.endswith("/count_tokens") else 404, {"input_tokens": 10})
             return
-        request = wire.read(json.loads(body))
+        request = wire.read(json.loads(body), path)
         answer: Answer = Reply("Title")
         if request.tools:
             answer = self.script(request)
@@ -101,7 +101,7 @@ def _send_reply(http: BaseHTTPRequestHandler, wire: Wire, request: Request, answ
     if not request.streamed:
         _send_json(http, 200, wire.whole(request, reply, id))
         return
-    _send_head(http, 200, {"Content-Type": "text/event-stream"})
+    _send_head(http, 200, {"Content-Type": wire.stream_type})
     http.wfile.write(wire.opening(request, id))
     for number, event in enumerate(wire.events(request, reply, id)):
         if isinstance(answer, Stall) and number == answer.after_events:
