@@ -1,6 +1,8 @@
 """One request to a simulated backend, from its arrival to the last byte of its answer."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import count
 from math import ceil
 
@@ -23,6 +25,7 @@ _HANGS = {
     "keep_alives": "hangs, and sends keep-alives",
 }
 _NO_CONNECTION = {"connection_refused": "is refused a connection", "connection_hung": "never gets a connection"}
+_NO_CALL: tuple[Wire, Request] = Chat(), Request({}, [], "", False)  # It words the errors of any other path.
 Chunks = Iterable[tuple[float, bytes]]  # Each with its time.
 
 
@@ -64,7 +67,7 @@ def _subject_of(job: Job, backend: Described, asked: HttpRequest) -> tuple[Wire,
     """A call of a model, or else the answer of `other`."""
     if (wire := wire_for(asked.path)) and asked.method == "POST":
         try:
-            request = wire.read(asked.json(), asked.path)
+            request = wire.read(json.loads(asked.content.decode()), asked.path)
             if request.model or not backend.other:  # A tool's API can have a path such as /messages too.
                 return wire, request
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -86,7 +89,7 @@ class Attempt:
     ) -> None:
         self.job, self.number, self._service, self._client = job, job.requests, service, client
         self._other = subject if isinstance(subject, Answer) else None
-        self._wire, self.request = (Chat(), Request({}, [], "", False)) if isinstance(subject, Answer) else subject
+        self._wire, self.request = _NO_CALL if isinstance(subject, Answer) else subject
         self.host = asked.host
         self._scheduler, self._id = job.run.scheduler, str(next(service.ids))
         self.call = service.call_for(job, (asked.host, asked.path, asked.query_string, asked.content))
@@ -214,19 +217,20 @@ class Attempt:
         )
         if self.request.streamed:
             self._client.send(self._wire.opening(self.request, self._id))
-        rest: Iterator[tuple[float, bytes]] = iter(chunks)
+        self._send(b"", began, iter(chunks), done, is_whole)
 
-        def go_on(chunk: bytes = b"") -> None:
-            self._client.send(chunk)
-            if following := next(rest, None):
-                self._after(began + following[0] - self._scheduler.elapsed, lambda: go_on(following[1]))
-            elif done:
-                if is_whole:
-                    self._service.answered(self)
-                self.end(done)
-                self._client.finish()
-
-        go_on()
+    def _send(
+        self, chunk: bytes, began: float, rest: Iterator[tuple[float, bytes]], done: str | None, is_whole: bool
+    ) -> None:
+        self._client.send(chunk)
+        if following := next(rest, None):
+            at, chunk = following
+            self._after(began + at - self._scheduler.elapsed, partial(self._send, chunk, began, rest, done, is_whole))
+        elif done:
+            if is_whole:
+                self._service.answered(self)
+            self.end(done)
+            self._client.finish()
 
     def _after(self, delay_s: float, function: Callable[[], None]) -> None:
         self._timer = self._scheduler.call_later(delay_s, function)

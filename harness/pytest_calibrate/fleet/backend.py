@@ -82,8 +82,10 @@ class Backend:
 
 def backend_for(backends: Sequence[Backend], host: str, port: int) -> Backend | None:
     """The newest that names this host, or else the newest that names none."""
-    named = (each for each in reversed(backends) if (host, None) in each.hosts or (host, port) in each.hosts)
-    return next(named, None) or next((each for each in reversed(backends) if not each.hosts), None)
+    for backend in reversed(backends):
+        if (host, None) in backend.hosts or (host, port) in backend.hosts:
+            return backend
+    return next((each for each in reversed(backends) if not each.hosts), None)
 
 
 def _host_and_port(given: str) -> tuple[str, int | None]:

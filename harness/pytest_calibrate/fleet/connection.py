@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from http.client import responses
 from urllib.parse import urlsplit
 
 from pytest_calibrate.fleet.attempt import Attempt, admit, connect, given_up_by
-from pytest_calibrate.fleet.http import Answer, HttpRequest
+from pytest_calibrate.fleet.http import Answer, Headers, HttpRequest
 from pytest_calibrate.fleet.job import Job, Run
 from pytest_calibrate.fleet.service import Described
 from pytest_calibrate.simulated.lines import Line
@@ -25,6 +26,12 @@ def accept(run: Run, route: Route, line: Line) -> "Connection | None":
         line.close()
         raise ConnectionRefusedError(111, "Connection refused")
     return None if fault else Connection(run, route, line)
+
+
+@lru_cache
+def _host_and_port(text: str) -> tuple[str | None, int | None]:
+    address = urlsplit(f"//{text}")
+    return address.hostname, address.port
 
 
 class Connection:
@@ -88,19 +95,18 @@ class Connection:
         if not first or (end := self._buffer.find(b"\r\n\r\n")) < 0:
             return None
         method, target = first[1].decode(), first[2].decode("latin-1")
-        fields = (each.partition(":") for each in self._buffer[first.end() : end].decode("latin-1").split("\r\n"))
-        headers = {name.lower(): value.strip() for name, _, value in fields}
+        headers = Headers(self._buffer[first.end() - 2 : end + 2].decode("latin-1"))
         del self._buffer[: end + 4]
         self.awaits_a_request = False
         if method == "CONNECT":  # The client takes us for its proxy.
             self._line.write(b"HTTP/1.1 200 OK\r\n\r\n")
-            self._port = urlsplit(f"//{target}").port or self._port
+            self._port = _host_and_port(target)[1] or self._port
             return None
         if headers.get("expect") == "100-continue":
             self._line.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        address, host = urlsplit(target), urlsplit(f"//{headers.get('host', '')}")
-        self._port = host.port or self._port
-        return HttpRequest(method, host.hostname or self._line.host, address.path, address.query, headers, b"")
+        address, (host, port) = urlsplit(target), _host_and_port(headers.get("host", ""))
+        self._port = port or self._port
+        return HttpRequest(method, host or self._line.host, address.path, address.query, headers, b"")
 
     def _take_a_body(self, request: HttpRequest) -> bool:
         """Whether it is whole."""

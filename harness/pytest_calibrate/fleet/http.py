@@ -1,7 +1,7 @@
 """A request and its answer, however they travel."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import parse_qsl
@@ -12,10 +12,34 @@ from calibrate.text import quoted
 JSON = {"content-type": "application/json"}
 
 
+class Headers(Mapping[str, str]):
+    """Those of a request, by names in any case. A client sends many and few are wanted, so they are read on demand."""
+
+    def __init__(self, lines: str) -> None:
+        """Each line has a line break before it and after it."""
+        self._lines, self._lowered = lines, lines.lower()
+
+    def get(self, name: str, default: Any = None) -> Any:
+        start = self._lowered.find(f"\n{name.lower()}:")
+        if start < 0:
+            return default
+        return self._lines[start + len(name) + 2 : self._lines.index("\r", start)].strip()
+
+    def __getitem__(self, name: str) -> str:
+        value: str | None = self.get(name)
+        if value is None:
+            raise KeyError(name)
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return (line.partition(":")[0] for line in self._lowered.split("\r\n") if line)
+
+    def __len__(self) -> int:
+        return self._lines.count("\n") - 1
+
+
 @dataclass
 class HttpRequest:
-    """The names of `headers` are in lower case."""
-
     method: str
     host: str
     path: str

@@ -4,7 +4,6 @@ import asyncio
 from array import array
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from threading import get_ident
@@ -142,9 +141,10 @@ class Job:
 
 
 def current_task() -> "asyncio.Task[Any] | None":
-    with suppress(RuntimeError):
+    try:
         return asyncio.current_task()
-    return None
+    except RuntimeError:
+        return None
 
 
 def _is_being_cancelled() -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import marshal
 import traceback
 from collections import Counter
 from contextlib import suppress
@@ -37,7 +38,7 @@ class Ledger:
         self.calls += job.calls
         self.never_ended += job.outcome == "never ended"
         self.went_on += job.went_on
-        self.fingerprint += int.from_bytes(hashlib.sha256(repr((job.number, job.timeline)).encode()).digest()[:8])
+        self.fingerprint += _fingerprint_of(job)
         if self.worst is None or _badness(job) > _badness(self.worst):
             self.worst = job
 
@@ -63,6 +64,11 @@ def _clear_frames(error: BaseException) -> None:
         if not frame.f_code.co_flags & _RESUMABLE:
             with suppress(RuntimeError):  # It is still running.
                 frame.clear()
+
+
+def _fingerprint_of(job: Job) -> int:
+    story = marshal.dumps((job.number, job.timeline), 2)  # Later versions of that format depend on what is shared.
+    return int.from_bytes(hashlib.blake2s(story, digest_size=8).digest())
 
 
 def _badness(job: Job) -> tuple[bool, bool, bool, float, int]:

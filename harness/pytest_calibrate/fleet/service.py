@@ -89,11 +89,13 @@ class Service:
     def call_for(self, job: Job, content: Hashable) -> Call:
         """A slow call is slow again when it is retried. Requests that start together, as in a vote, are no retries."""
         calls, now = self._dealings(job).calls.setdefault(content, []), self._scheduler.elapsed
-        earlier = (call for call in calls if not call.running or call.began < now)
-        if (call := min(earlier, key=lambda call: call.running, default=None)) is None:
+        earlier = calls and [call for call in calls if not call.running or call.began < now]
+        if not earlier:
             job.calls += 1
             calls.append(call := Call(content, self._draws.work(TIMER), now))
-        elif self._backend.timer.redraw:
+            return call
+        call = min(earlier, key=lambda call: call.running)
+        if self._backend.timer.redraw:
             call.work = self._draws.work(TIMER)
         return call
 
@@ -121,7 +123,7 @@ class Service:
                 self._scheduler.call_later(0, lambda: following in self._at_work and following.serve())  # type: ignore[func-returns-value]
 
     def trouble_connecting(self, host: str) -> BackendFault | None:
-        return next((fault for fault in self._active() if fault.kind in OF_CONNECTING and self._strikes(fault)), None)
+        return self._first_to_strike(OF_CONNECTING)
 
     def trouble(self, served: Served, spared: Collection[str]) -> BackendFault | None:
         """`spared` are the kinds that cannot strike this request."""
@@ -137,7 +139,8 @@ class Service:
         return _HUNG if draw < timer.hangs else _FAILS if draw < timer.hangs + timer.errors else None
 
     def slowed_by(self) -> float:
-        return next((fault.factor for fault in self._active() if fault.kind == "call_slow" and self._strikes(fault)), 1)
+        fault = self._first_to_strike(("call_slow",))
+        return fault.factor if fault else 1
 
     def reply(self, job: Job, call: Call, request: Request, words: int) -> Reply:
         """A script gives its entries in turn to the calls of each job, and then stays at the last."""
@@ -176,9 +179,14 @@ class Service:
     def _strikes(self, fault: BackendFault) -> bool:
         return self._random() < fault.rate
 
+    def _first_to_strike(self, kinds: Collection[str]) -> BackendFault | None:
+        for fault in self._active():
+            if fault.kind in kinds and self._strikes(fault):
+                return fault
+        return None
+
     def _active(self) -> list[BackendFault]:
-        now = self._scheduler.elapsed
-        return [fault for fault in self.faults if fault.at <= now < fault.ends_at]
+        return self.faults and [fault for fault in self.faults if fault.at <= self._scheduler.elapsed < fault.ends_at]
 
     def _dealings(self, job: Job) -> _Dealings:
         if self not in job.dealings:

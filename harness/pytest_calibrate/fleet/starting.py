@@ -1,5 +1,6 @@
 """Starting a job: an async one as a task of the shared loop, and a plain one in a thread."""
 
+import asyncio
 import inspect
 import re
 import threading
@@ -88,11 +89,10 @@ class Starter:
 
     def _start_a_task(self, job: Job, work: Work) -> None:
         JOB.set(job)
+        call_in(self._loop, self._scheduler.main, self._make_the_task, job, work)
 
-        def start() -> None:
-            job.task = self._loop.create_task(self._await(job, work))
-
-        call_in(self._loop, self._scheduler.main, start)
+    def _make_the_task(self, job: Job, work: Work) -> None:
+        job.task = asyncio.Task(self._await(job, work), loop=self._loop)
 
     async def _await(self, job: Job, work: Work) -> None:
         try:

@@ -65,13 +65,13 @@ class _Exchange:
         self._reader: Actor | None = None
         self._attempt: Attempt | None = None
         job, url, timeouts = run.job_at_work(), request.url, request.extensions.get("timeout", {})
-        fault = connect(job, backend, url.host)
+        fault = connect(job, backend, host := url.host)
         if fault == "connection_refused":
             raise self._library.ConnectError("Connection refused", request=request)
         self._patience_s: float | None = timeouts.get("connect" if fault else "read")
         self._timeout = self._library.ConnectTimeout if fault else self._library.ReadTimeout
         if not fault:
-            asked = HttpRequest(request.method, url.host, url.path, url.query.decode(), request.headers, content)
+            asked = HttpRequest(request.method, host, url.path, url.query.decode(), request.headers, content)
             self._attempt = admit(job, backend, asked, self, has_just_connected=True)
 
     @property

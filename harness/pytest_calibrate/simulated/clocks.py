@@ -24,8 +24,6 @@ class _Clocks:
 
     monotonic_start_s: int = 2**26  # Two years. Until it has doubled, all times are rounded alike.
     latest_date_s: float = 0.0
-    step: int = 0
-    readings: int = 0  # In that step.
 
 
 _CLOCKS = _Clocks()
@@ -45,33 +43,24 @@ def simulated_clocks(scheduler: Scheduler, *, continues_the_calendar: bool) -> I
             _CLOCKS.latest_date_s = max(_CLOCKS.latest_date_s, date_s + scheduler.elapsed)
 
 
-def _monotonic_at(ticks: float) -> float:
+def monotonic_at(ticks: float) -> float:
     return _CLOCKS.monotonic_start_s + ticks / TICKS_PER_S
-
-
-def _count_a_reading(scheduler: Scheduler) -> None:
-    if _CLOCKS.step != scheduler.steps:
-        _CLOCKS.step, _CLOCKS.readings = scheduler.steps, 0
-    _CLOCKS.readings += 1
-    if _CLOCKS.readings > MOST_READINGS_IN_ONE_STEP:
-        _CLOCKS.readings = 0
-        escape("watches the clock without a wait, and no time passes until it waits")
 
 
 @stands_in_for(time, "monotonic perf_counter")
 def _seconds(real: Callable[[], float]) -> float:
-    if (scheduler := running()) is None:
+    if (actor := current()) is None or (scheduler := actor.scheduler) is None:
         return real()
-    _count_a_reading(scheduler)
-    return _monotonic_at(scheduler.ticks)
+    scheduler.readings += 1
+    if scheduler.readings > MOST_READINGS_IN_ONE_STEP:
+        scheduler.readings = 0
+        escape("watches the clock without a wait, and no time passes until it waits")
+    return _CLOCKS.monotonic_start_s + scheduler.elapsed
 
 
 @stands_in_for(time, "monotonic_ns perf_counter_ns")
 def _nanoseconds(real: Callable[[], int]) -> int:
-    if (scheduler := running()) is None:
-        return real()
-    _count_a_reading(scheduler)
-    return (_CLOCKS.monotonic_start_s * TICKS_PER_S + scheduler.ticks) * 1000
+    return round(_seconds(float) * TICKS_PER_S) * 1000 if running() else real()
 
 
 @stands_in_for(time, "clock_gettime")
@@ -84,9 +73,9 @@ def _call_at(real: Callable[..., Any], loop: Any, when: float, *arguments: Any, 
     """A loop spins on a timer that is due exactly now, in so late a time. So each is set just before its tick."""
     if running() and when is not None and isfinite(when):
         tick = round((when - _CLOCKS.monotonic_start_s) * TICKS_PER_S)
-        if _monotonic_at(tick) < when:
+        if monotonic_at(tick) < when:
             tick += 1
-        when = _monotonic_at(tick - 0.3)
+        when = monotonic_at(tick - 0.3)
     return real(loop, when, *arguments, **options)
 
 

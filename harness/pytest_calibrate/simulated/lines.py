@@ -3,12 +3,14 @@
 import _socket
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, Protocol
 
 from pytest_calibrate.simulated.scheduler import Actor, Scheduler
 
 _send, _close = _socket.socket.send, _socket.socket.close
+
+DESCRIPTORS: set[int] = set()
+"""The clients' ends of the lines that are open."""
 
 
 class Server(Protocol):
@@ -42,6 +44,8 @@ class Line:
         near, self._far = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_STREAM)
         os.dup2(near.fileno(), client.fileno(), inheritable=False)
         _close(near)
+        self._descriptor = client.fileno()
+        DESCRIPTORS.add(self._descriptor)
         client.settimeout(client.gettimeout())  # The mode belongs to what the descriptor stands for.
         self._far.setblocking(False)
 
@@ -64,6 +68,7 @@ class Line:
     def close(self, *, reset: bool = False) -> None:
         if not self.is_closed:
             self.is_closed, self.was_reset = True, reset
+            DESCRIPTORS.discard(self._descriptor)
             if reset:
                 self._backlog.clear()
             self._flush()
@@ -77,8 +82,10 @@ class Line:
 
     def _flush(self) -> None:
         try:
-            with suppress(BlockingIOError):
-                del self._backlog[: _send(self._far, self._backlog) if self._backlog else 0]
+            if self._backlog:
+                del self._backlog[: _send(self._far, self._backlog)]
+        except BlockingIOError:
+            pass
         except OSError:  # The client's end is gone.
             self._backlog.clear()
         if self.is_closed and not self._backlog:

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from pytest_calibrate.simulated.scheduler import Actor, current, escape, for_real, running, ticks_of
+from pytest_calibrate.simulated.lines import DESCRIPTORS
+from pytest_calibrate.simulated.scheduler import Actor, Check, current, escape, for_real, running, ticks_of
 from pytest_calibrate.simulated.stand_ins import stands_in_for
 
 POLLS_PER_TURN = 100
@@ -25,17 +26,22 @@ def _select(real: Callable[..., list[Any]], selector: Any, timeout: float | None
     """It may return early with nothing, as it does when a signal comes."""
     if (actor := current()) is None:
         return real(selector, timeout)
-    if (ticks := ticks_of(timeout)) == 0:
-        _give_way(actor)
-    elif events := real(selector, 0):
-        return events
-    else:
+    if timeout == 0 or not (events := real(selector, 0)):
+        wait_for_events(actor, timeout, partial(_is_quiet, real, selector))
+        events = real(selector, 0)
+    return events
+
+
+def wait_for_events(actor: Actor, timeout_s: float | None, is_quiet: Check | None) -> None:
+    """A loop that is never idle lets others run now and then."""
+    if ticks := ticks_of(timeout_s):
         actor.is_polling = True
         try:
-            actor.park(ticks, partial(_is_quiet, real, selector))
+            actor.park(ticks, is_quiet)
         finally:
             actor.is_polling = False
-    return real(selector, 0)
+    elif actor.scheduler and actor.scheduler.step() % POLLS_PER_TURN == 0:
+        actor.park(0)
 
 
 for _name in ("EpollSelector", "PollSelector", "KqueueSelector", "SelectSelector"):
@@ -47,12 +53,6 @@ def _is_quiet(real: Callable[..., object], *arguments: object) -> bool:
         return not real(*arguments, 0)
     except (OSError, ValueError):  # It has been closed, which the thread that waits will find out.
         return False
-
-
-def _give_way(actor: Actor) -> None:
-    """A loop that is never idle lets others run."""
-    if actor.scheduler and actor.scheduler.step() % POLLS_PER_TURN == 0:
-        actor.park(0)
 
 
 def _wait(real: Callable[..., Any], subject: Any, timeout_s: float | None, actor: Actor) -> Any:
@@ -108,6 +108,8 @@ def _refuse_a_real_file(file: Any) -> None:
     """Simulated time would run on while something outside the run prepares its answer."""
     if not running() or (descriptor := file if isinstance(file, int) else file.fileno()) < 0:
         return
+    if descriptor in DESCRIPTORS:
+        return
     status = os.fstat(descriptor)
     if status.st_ino in OWN_PIPES or (stat.S_ISSOCK(status.st_mode) and _is_one_of_a_pair(descriptor)):
         return
@@ -115,7 +117,6 @@ def _refuse_a_real_file(file: Any) -> None:
 
 
 def _is_one_of_a_pair(descriptor: int) -> bool:
-    """A simulated connection is one too."""
     with for_real():
         view = socket.socket(fileno=descriptor)
         try:

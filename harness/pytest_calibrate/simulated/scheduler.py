@@ -159,6 +159,8 @@ class Scheduler:
 
     def __init__(self, seed: int) -> None:
         self.ticks = self.steps = 0
+        self.elapsed = 0.0  # In seconds.
+        self.readings = 0  # Of the clock, in this step.
         self.main = self.holder = Actor(threading.current_thread(), self)
         self.mistake: BaseException | None = None
         self.on_mistake: Callable[[], object] = lambda: None
@@ -172,10 +174,6 @@ class Scheduler:
         self._timers: list[Timer] = []
         self._blocked: dict[Actor, Check] = {}
         self._cancelled = self._jumps = self._collections = self._first_step = 0
-
-    @property
-    def elapsed(self) -> float:
-        return self.ticks / TICKS_PER_S
 
     @property
     def actors(self) -> list[Actor]:
@@ -217,7 +215,7 @@ class Scheduler:
 
     def step(self) -> int:
         """It counts a wait, also one of no length, and gives their number at this instant."""
-        self.steps += 1
+        self.steps, self.readings = self.steps + 1, 0
         steps = self.steps - self._first_step
         if steps > (MOST_STEPS_AT_ONE_INSTANT // 100 if self.mistake else MOST_STEPS_AT_ONE_INSTANT):
             self.made_progress()
@@ -273,7 +271,7 @@ class Scheduler:
         while True:
             while self.mail:
                 self._call(self.mail.popleft())
-            if not timers or timers[0][0] > self.ticks or timers[0][1] == LAST:
+            if self._blocked and (not timers or timers[0][0] > self.ticks or timers[0][1] == LAST):
                 self._wake_the_unblocked()
             timer = heappop(timers)
             tick, _, _, due = timer
@@ -282,7 +280,7 @@ class Scheduler:
                 continue
             timer[3] = None
             if tick > self.ticks:
-                self.ticks, self._first_step = tick, self.steps
+                self.ticks, self.elapsed, self._first_step = tick, tick / TICKS_PER_S, self.steps
                 self._jumps += 1
                 self.on_jump()
             if isinstance(due, Actor):

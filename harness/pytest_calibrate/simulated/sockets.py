@@ -189,8 +189,8 @@ def _receive(real: Callable[..., Any], client: Any, *arguments: Any, **options: 
     actor, line = current(), NETWORK.lines.get(id(client))
     if actor is None or actor.scheduler is None:
         return real(client, *arguments, **options)
-    flags = max(arguments[1:][-1:] if real.__name__ == "recv" else arguments[2:], default=0)
-    if client.gettimeout() != 0 and not flags & socket.MSG_DONTWAIT:
+    flags = int(arguments[-1]) if len(arguments) > (1 if real.__name__ == "recv" else 2) else 0
+    if client.gettimeout() != 0 and not flags & _socket.MSG_DONTWAIT:
         if line:
             _wait_for_the_server(actor, client, line)
         else:
@@ -200,7 +200,7 @@ def _receive(real: Callable[..., Any], client: Any, *arguments: Any, **options: 
         size = got if isinstance(got, int) else len(got)
         if not size and line.was_reset:
             raise ConnectionResetError(errno.ECONNRESET, os.strerror(errno.ECONNRESET))
-        if not flags & socket.MSG_PEEK:
+        if not flags & _socket.MSG_PEEK:
             line.was_read(size)
     return got
 
