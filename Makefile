@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BENCHMARKS := monitor advice logs planted-bugs mutation chaos check check-speed speed live timer-advice timer-stack timer-speed compose store real-code \
-	real-fixes real-deployments quiet repository-speed
+	audits real-fixes real-deployments quiet repository-speed
 
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 
@@ -55,11 +55,13 @@ results-live: agents
 
 results-mutation: .venv/mutation-installed
 
+results-real-code: .venv/peers-installed
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check $(if $(CI),--constraint constraints.txt) --editable '.[dev,cluster]'
 	touch $@
 
-.venv/mutation-installed: .venv/installed
-	$(BIN)/pip install --quiet --disable-pip-version-check $(if $(CI),--constraint constraints.txt) --editable '.[mutation]'
+.venv/%-installed: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check $(if $(CI),--constraint constraints.txt) --editable '.[$*]'
 	touch $@

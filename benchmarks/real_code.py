@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import time
-import urllib.request
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import anthropic
+import httpcore2
 import httpx2
 import openai
 from pytest_calibrate.fleet.audit import audit
@@ -75,6 +75,15 @@ def bare_transport(path: str, streamed: bool) -> httpx2.MockTransport:
     )
 
 
+class ReadyStream(httpcore2.MockStream):
+    def __init__(self, answer: bytes) -> None:
+        super().__init__([])
+        self._answer = answer
+
+    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        return self._answer
+
+
 def one_by_one(ask: Ask) -> None:
     async def day() -> None:
         for _ in range(JOBS):
@@ -122,9 +131,22 @@ def through_a_connection(is_async: bool, is_kept: bool) -> list[str]:
     return ["AsyncOpenAI" if is_async else "OpenAI", "kept" if is_kept else "mostly new", *costs]
 
 
+def cost_of_the_clients_own_http() -> str:
+    """Its pool and its HTTP run on a socket that is only a Python object, and answers at once."""
+    body = bare_transport(CHAT, False).handler(None).content
+    answer = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body)
+    transport = httpx2.HTTPTransport()
+    transport._pool._network_backend = httpcore2.MockBackend([])
+    transport._pool._network_backend.connect_tcp = lambda *_, **__: ReadyStream(answer)
+    ratio = compared(blocking_asker(bare_transport(CHAT, False)), partial(one_by_one, blocking_asker(transport)))[-1]
+    return f"With no simulation at all, those alone give `OpenAI` a ratio of {ratio} on a kept connection."
+
+
 def cost_of_an_audit() -> str:
     ask = blocking_asker()
-    bare_s, audit_s = best_seconds(partial(one_by_one, blocking_asker(bare_transport(CHAT, False))), partial(audit, ask))
+    bare_s, audit_s = best_seconds(
+        partial(one_by_one, blocking_asker(bare_transport(CHAT, False))), partial(audit, ask)
+    )
     return (
         f"`fleet_audit` of one OpenAI call takes {audit_s:.2f} s, which is the cost of {audit_s / bare_s * JOBS:,.0f} "
         "calls on the bare transport. The target is under 2,000."
@@ -134,8 +156,8 @@ def cost_of_an_audit() -> str:
 def memory() -> str:
     few, many = (cost_of([sys.executable, "-m", __spec__.name, str(jobs)], repeats=1) for jobs in (1000, 10_000))
     return (
-        f"The peak memory of the process is {few.megabytes:.0f} MB for 1,000 blocking jobs, and {many.megabytes:.0f} MB "
-        f"for 10,000: {many.megabytes / few.megabytes:.2f} times as much. The target is at most 2."
+        f"The peak memory of the process is {few.megabytes:.0f} MB for 1,000 blocking jobs, and {many.megabytes:.0f} "
+        f"MB for 10,000: {many.megabytes / few.megabytes:.2f} times as much. The target is at most 2."
     )
 
 
@@ -144,7 +166,9 @@ def llmock() -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [Path(sys.executable).with_name("llmock"), "serve", "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen([*command, "--latency-ms", "600000"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        [*command, "--latency-ms", "600000"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as server:
         try:
             for _ in range(100):
                 with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
@@ -165,9 +189,9 @@ def beside_llmock() -> str:
             blocking_asker(timeout=30, base_url=url)()
         theirs_s = time.perf_counter() - began
     return (
-        f"The OpenAI client with `timeout=30` meets a hang. Against LLMock {version('llmock')}, which delays its answer "
-        f"on real time, it gives up after {theirs_s:.1f} s. Here it gives up after {result.metrics['time_max_s']:.1f} "
-        f"simulated seconds, which take {ours_s:.3f} s."
+        f"The OpenAI client with `timeout=30` meets a hang. Against LLMock {version('llmock')}, which delays its "
+        f"answer on real time, it gives up after {theirs_s:.1f} s. Here it gives up after "
+        f"{result.metrics['time_max_s']:.1f} simulated seconds, which take {ours_s:.3f} s."
     )
 
 
@@ -182,7 +206,8 @@ def main() -> None:
         f"anthropic {anthropic.__version__}. The baseline makes the same calls one after another, against a bare "
         f"transport that returns a ready answer at once. Each is the best of {ROUNDS}, taken in turn.",
         "## With nothing injected",
-        "The client also runs its own pool and its own HTTP, which the baseline skips. Jobs 2 s apart keep one "
+        "The client also runs its own pool and its own HTTP, which the baseline skips. "
+        f"{cost_of_the_clients_own_http()} Jobs 2 s apart keep one "
         "connection. Jobs 30 s apart mostly need a new one. The target is a ratio of at most 2.",
         table(("Client", "Connection", "Bare transport", "`fleet_run`", "Ratio"), connections),
         "## Through `backend.transport`",
@@ -197,6 +222,6 @@ def main() -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        simulated(blocking_asker(), Backend(takes=TAKES, hangs=0.0), jobs=int(sys.argv[1]))
+        simulated(blocking_asker(), Backend(takes=TAKES), jobs=int(sys.argv[1]))
     else:
         main()

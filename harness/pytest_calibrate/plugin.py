@@ -34,6 +34,12 @@ def pytest_load_initial_conftests(
     options.register_those_given(early_config, parser, args)
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    """pip leaves looptime behind in an upgrade, and without pytest-asyncio its plugin fails every fixture."""
+    if not config.pluginmanager.has_plugin("asyncio"):
+        config.pluginmanager.set_blocked("looptime_plugin")
+
+
 def pytest_collection_finish(session: pytest.Session) -> None:
     from pytest_calibrate import options
 

@@ -20,6 +20,7 @@ ROWS = (
     *("hang", "keep_alives", "stream_stalls", "connection_hung"),
     *("slow", "blip", "outage", "rate_limit", "stream_cut", "cancel"),
 )
+ANSWER = "Opening words of the simulated answer, which then goes on until it comes to its very end."
 RETRY_AFTER_S = 45
 MOST_CALLS_STRUCK = 10
 LONGEST_WATCH_S = 6 * 3600.0
@@ -78,10 +79,9 @@ def audit(
             )
     if not (isinstance(most_requests, int) and most_requests >= 1):
         raise InputError(f"most_requests is a whole number from 1, and not {quoted(most_requests)}")
-    model = next((each for each in reversed(backends) if not each.hosts), None)
-    if model is None or replies is not None or other is not None:
-        model = Backend(replies=replies or (model and model.replies), other=other or (model and model.other))
-    run = partial(undergo, job, model, [each for each in backends if each.hosts], seed=seed)
+    replaced = next((each for each in reversed(backends) if not each.hosts), Backend())
+    answers = {"replies": replies or replaced.replies or ANSWER, "other": other or replaced.other}
+    run = partial(undergo, job, replaced, [each for each in backends if each.hosts], answers, seed=seed)
     auditor = _Auditor(run, seconds_of("within", within), seconds_of("slowest", slowest), most_requests)
     return Audit({name: getattr(auditor, name)() for name in ROWS}, allowed, len(auditor.calls))
 
@@ -102,7 +102,7 @@ class _Auditor:
             explanation = self._healthy.result.explanation
             raise InputError(f"the job does not succeed even without a fault, so there is no audit\n{explanation}")
         if not self._healthy.arrivals:
-            raise InputError("the job sends the audited backend no request, so there is no audit; is a cache on?")
+            raise InputError("the job sends no request, or only to backends with `hosts`, so there is no audit")
         self.calls = self._healthy.calls
 
     def hang(self) -> Row:

@@ -62,7 +62,7 @@ class Loop(asyncio.SelectorEventLoop):
             scheduler.mail.append(partial(_wake, scheduler.main))
         return handle
 
-    async def getaddrinfo(self, host: Any, port: Any, **options: int) -> list[Any]:  # type: ignore[override]
+    async def getaddrinfo(self, host: Any, port: Any, **options: int) -> list[Any]:
         """It spares a thread."""
         return addresses_of(host, port, **options)
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from math import ceil, inf
+from typing import Any
 
 from calibrate.sim.parts.timers.work import Work as Needs
 from pytest_calibrate.fleet.backend import Backend
@@ -15,7 +16,6 @@ from pytest_calibrate.fleet.service import Call, Served, Service
 from pytest_calibrate.fleet.starting import Work
 from pytest_calibrate.fleet.workload import OF_CONNECTING, BackendFault
 
-ANSWER = "Opening words of the simulated answer, which then goes on until it comes to its very end."
 CANCEL_AFTER_S = 5.0
 _A_MOMENT_S = 0.001
 
@@ -135,8 +135,8 @@ class _Striking(Service):
 
 
 class _Audited(Backend):
-    def __init__(self, model: Backend, plan: Plan, seen: Seen) -> None:
-        super().__init__(other=model.other, replies=model.replies or ANSWER)
+    def __init__(self, answers: dict[str, Any], plan: Plan, seen: Seen) -> None:
+        super().__init__(**answers)
         self._plan, self._seen = plan, seen
 
     def service_in(self, run: Run) -> Service:
@@ -146,20 +146,29 @@ class _Audited(Backend):
         return service
 
 
-def undergo(job: Work, model: Backend, others: Sequence[Backend], plan: Plan, *, seed: int, for_s: float) -> Seen:
-    """The audited backend gives the replies of `model`, and takes its place, also behind its transport."""
+def undergo(
+    job: Work,
+    replaced: Backend,
+    others: Sequence[Backend],
+    answers: dict[str, Any],
+    plan: Plan,
+    *,
+    seed: int,
+    for_s: float,
+) -> Seen:
+    """The audited backend gives these `answers`. It takes the place of another, also behind that one's transport."""
     __tracebackhide__ = True
     seen = Seen()
-    audited = _Audited(model, plan, seen)
+    audited = _Audited(answers, plan, seen)
 
     def on_end(ended: Job, returned: object) -> None:
         seen.returned = returned
         if plan.late and (service := ended.run.services.get(audited)):
             ended.run.scheduler.call_later(_A_MOMENT_S, service.release)
 
-    model.replaced_by = audited
+    replaced.replaced_by = audited
     try:
         seen.result = run_jobs(job, [*others, audited], jobs=1, seed=seed, give_up_after=for_s, on_end=on_end)
     finally:
-        model.replaced_by = None
+        replaced.replaced_by = None
     return seen

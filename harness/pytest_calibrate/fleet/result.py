@@ -1,7 +1,6 @@
 """What became of the jobs of one run."""
 
 import hashlib
-import inspect
 import marshal
 import traceback
 from collections import Counter
@@ -14,10 +13,10 @@ from calibrate.model.durations import spoken
 from calibrate.model.timers.timer import Timer
 from calibrate.text import counted, percent, printable
 from pytest_calibrate.fleet.job import Job, Run
+from pytest_calibrate.simulated.stand_ins import RESUMABLE
 
 LONGEST_TIMELINE = 30
 MOST_TRACEBACKS = 100
-_RESUMABLE = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
 class Ledger:
@@ -61,7 +60,7 @@ class Ledger:
 def _clear_frames(error: BaseException) -> None:
     """Only those of plain functions. To clear that of a coroutine that is still waiting would end it."""
     for frame, _ in traceback.walk_tb(error.__traceback__):
-        if not frame.f_code.co_flags & _RESUMABLE:
+        if not frame.f_code.co_flags & RESUMABLE:
             with suppress(RuntimeError):  # It is still running.
                 frame.clear()
 

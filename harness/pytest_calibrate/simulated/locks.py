@@ -72,11 +72,11 @@ def _acquire_after_a_wait(real: Callable[..., None], lock: Any, state: object) -
 
 def _looked_up_anew(name: str) -> property:
     """A condition keeps methods of its lock, and one that was made before the run has the real ones."""
-    default = getattr(threading.Condition, name, None)
+    default: Any = getattr(threading.Condition, name, None)
 
     def get(condition: Any) -> Any:
         current()  # An outsider that a job has woken joins the run here.
-        return getattr(condition._lock, name, None) or partial(default, condition)  # type: ignore[arg-type]
+        return getattr(condition._lock, name, None) or partial(default, condition)
 
     return property(get, lambda condition, method: vars(condition).update({name: method}))
 

@@ -1,19 +1,21 @@
 """Putting stand-ins in place of functions and methods, also where code has already taken hold of them.
 
-A module may have done `from time import sleep`, or made a lock, long before a run. So a compiled function is changed
-where it lies, and a compiled class gets new methods. Both need CPython.
+A module may have done `from time import sleep`, or made a lock, long before a run. So a function is changed where it
+lies, and a compiled class gets new methods. Both need CPython.
 """
 
 import ctypes
 import gc
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial, wraps
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
 Function = Callable[..., Any]
 _Decorated = TypeVar("_Decorated", bound=Function)
+RESUMABLE = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 _IS_IMMUTABLE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _TAKES_A_TUPLE_AND_A_DICT = 3  # METH_VARARGS | METH_KEYWORDS
 _INHERITED = object()
@@ -59,12 +61,29 @@ def put_in_place(owner: Any, name: str, function: Function) -> None:
     if isinstance(real, BuiltinFunctionType) and isinstance(real.__self__, ModuleType):
         _redirect(real, function)
         return
+    if isinstance(real, FunctionType) and not real.__closure__ and not real.__code__.co_flags & RESUMABLE:
+        _swap_the_code(real, function)
+        return
 
     @wraps(real)
     def stand_in(*arguments: Any, **options: Any) -> Any:
         return function(real, *arguments, **options)
 
     replace(owner, name, stand_in)
+
+
+def _swap_the_code(original: FunctionType, function: Function) -> None:
+    real = FunctionType(original.__code__, original.__globals__, original.__name__, original.__defaults__)
+    real.__kwdefaults__ = original.__kwdefaults__
+
+    def stand_in(*arguments: Any, **options: Any) -> Any:
+        target: Any = "the target"  # It will have the globals of the original, so this constant is replaced.
+        return target(*arguments, **options)
+
+    constants = (partial(function, real) if each == "the target" else each for each in stand_in.__code__.co_consts)
+    _UNDO.append(partial(setattr, original, "__code__", original.__code__))
+    original.__code__ = stand_in.__code__.replace(co_consts=tuple(constants))
+    replace(original, "__wrapped__", real)  # Which keeps its signature.
 
 
 def replace(owner: Any, name: str, value: object) -> None:
@@ -98,7 +117,7 @@ def _redirect(builtin: BuiltinFunctionType, function: Function) -> None:
     if module != id(builtin.__self__):
         raise NotImplementedError("this Python lays out its compiled functions in another way")
 
-    def point_at(definition: int, module: int, vectorcall: int | None) -> None:
+    def point_at(definition: int | None, module: int | None, vectorcall: int | None) -> None:
         fields[:] = [definition, module, fields[2], fields[3], vectorcall]
 
     new_definition, new_module = _detour(definition, builtin.__self__, builtin.__name__, function)

@@ -34,12 +34,10 @@ def _start(real: Callable[[threading.Thread], None], thread: threading.Thread) -
     if (scheduler := running()) is None or thread.ident is not None:
         real(thread)
     else:
-        start_an_actor(scheduler, thread, real)
+        start_an_actor(scheduler, thread)
 
 
-def start_an_actor(
-    scheduler: Scheduler, thread: threading.Thread, start: Callable[[Any], None] = threading.Thread.start
-) -> Actor:
+def start_an_actor(scheduler: Scheduler, thread: threading.Thread) -> Actor:
     actor, owner, work = Actor(thread, scheduler, next_number("strand")), OWNER.get(), thread.run
 
     def run() -> None:
@@ -52,7 +50,7 @@ def start_an_actor(
         except Ended:
             pass
         except BaseException:
-            threading.excepthook(threading.ExceptHookArgs([*sys.exc_info(), thread]))  # type: ignore[arg-type]
+            threading.excepthook(threading.ExceptHookArgs([*sys.exc_info(), thread]))
         finally:
             OWNER.set(None)
             end(actor)
@@ -61,7 +59,7 @@ def start_an_actor(
     thread.daemon = True  # One that waits for ever must not keep pytest from ending.
     try:
         with for_real():
-            start(thread)
+            threading.Thread.start(thread)
     except RuntimeError as error:  # The system has no more threads, which is no failure of a job.
         scheduler.escaped(f"needs more threads at once than this system gives: {error}", [])
         raise Ended from None

@@ -15,12 +15,16 @@ _SUMMED_ONE_BY_ONE = 1000
 
 
 def pauses_s(timer: Timer, retries: float, chance: float = 0.0) -> float:
-    """The pauses before so many retries, added up."""
+    """The pauses before so many retries, added up, with one after the last attempt where a product makes that."""
     if not timer.backoff.first or not retries:
         return 0.0
-    first = int(min(retries, _SUMMED_ONE_BY_ONE))
+    pauses = retries + (timer.quirks.pauses_at_the_end and retries + 1 >= timer.most_attempts)
+    first = int(min(pauses, _SUMMED_ONE_BY_ONE))
     total = sum(pause_before(retry, timer.backoff, chance) for retry in range(1, first + 1))
-    return total + (retries - first) * pause_before(first, timer.backoff, chance)
+    total += (pauses - first) * pause_before(first, timer.backoff, chance)
+    if extra_s := timer.quirks.pause_extra * (1 - chance):
+        total += pauses * extra_s
+    return total
 
 
 @dataclass(frozen=True)

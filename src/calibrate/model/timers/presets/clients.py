@@ -130,6 +130,7 @@ CLIENTS = {
     "langchain-google": _client(
         source="langchain-google-genai 4.6.0, ChatGoogleGenerativeAI",
         values={**_NO_LIMIT, "attempts": 6, **backoff(1.0, 60.0)},
+        pause_extra=1,
         special={("attempts", "0"): 1},
         in_code=(
             _in_langchain(
@@ -161,7 +162,9 @@ CLIENTS = {
     ),
     "litellm-router": _client(
         source="litellm 1.115.1, Router",
-        values={**_SDK, "timeout": 6000.0, "retries": 2},
+        values={**_SDK, "timeout": 6000.0, "retries": 2, **backoff(0.5, 8.0)},
+        pause_extra=0.75,
+        pauses_at_the_end=True,
         special={("timeout", "0"): 6000.0},
         longest_retry_after=60,
         retries_streams=False,
@@ -182,6 +185,7 @@ CLIENTS = {
     "google-genai": _client(
         source="google-genai 3.12.0, _api_client.py",
         values={**_NO_LIMIT, **backoff(1.0, 60.0)},
+        pause_extra=1,
         unit="ms",
         special={**ZERO_IS_OFF, ("attempts", "0"): 1},
         in_code=(

@@ -75,6 +75,8 @@ class Preset:
     waits_for_a_human: bool = False
     retry_layers: int = 1  # So many loops, one inside the other, each add `retries` attempts.
     pause_growth: float | None = None  # Unless set, its longest pause is so many times its first.
+    pause_extra: float = 0  # It adds up to so many seconds to each pause, by chance.
+    pauses_at_the_end: bool = False  # Also after its last attempt.
     longest_retry_after: float = 0  # It waits as the server asks, up to this long.
     gives_up_on_longer: bool = False  # Or else it falls back on its own pause.
     retries_streams: bool = True  # Whether it repeats an attempt that has begun to answer.
