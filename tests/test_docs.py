@@ -94,9 +94,10 @@ def test_the_scenario_guide_works(pytester):
 
 
 def test_the_page_on_your_own_code_shows_what_its_tests_find(pytester):
-    pytester.makepyfile(test_agent=blocks("docs/your-code.md", "python")[0])
+    app, tests = blocks("docs/your-code.md", "python")
+    pytester.makepyfile(my_app=app, test_agent=tests)
     result = pytester.runpytest_subprocess()
-    result.assert_outcomes(failed=2)
+    result.assert_outcomes(failed=3)
     assert [shown for shown in blocks("docs/your-code.md", "text") if shown not in result.stdout.str() + "\n"] == []
 
 

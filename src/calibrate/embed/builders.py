@@ -136,7 +136,6 @@ async def _build_in_a_task(name: str, builder: Builder) -> Outcome:
 
 
 async def _call_off_the_loop(name: str, builder: Builder) -> Any:
-    """Through `run_in_executor`, as that is the one kind of thread that a loop on simulated time waits for."""
     call: Future[object] = Future()
     try:
         await asyncio.get_running_loop().run_in_executor(_THREADS, copy_context().run, settle, call, builder)
