@@ -6,7 +6,6 @@ import platform
 import subprocess
 import sys
 import textwrap
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,13 +36,11 @@ def cost_of(command: Sequence[str | Path], repeats: int = 3, status: int = 0) ->
     """Wall time and peak memory of the fastest of some runs, each of which must exit with this `status`."""
 
     def once() -> Cost:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=ROOT)
-        _, ended, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(ended)
+        measured = [sys.executable, "-m", "benchmarks.measure", *command]
+        process = subprocess.run(measured, stdout=subprocess.PIPE, cwd=ROOT)
         if process.returncode != status:
             raise subprocess.CalledProcessError(process.returncode, command)
-        return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+        return Cost(*map(float, process.stdout.split()))
 
     compileall.compile_dir(ROOT / "src", quiet=1)  # As an install does.
     return min(once() for _ in range(repeats))

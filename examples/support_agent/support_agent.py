@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import openai
+
 ORDERS = {"A-17": "shipped on Monday"}
 TOOLS = [
     {
@@ -16,16 +18,18 @@ TOOLS = [
 MOST_STEPS = 5
 SORRY = "Sorry, that is taking too long. A person will get back to you."
 
+client = openai.AsyncOpenAI(api_key="not-needed")
 
-async def answer(client, question, deadline_s=None):
+
+async def answer(question, deadline_s=None):
     try:
         async with asyncio.timeout(deadline_s):  # The fix.
-            return await converse(client, question)
+            return await converse(question)
     except TimeoutError:
         return SORRY
 
 
-async def converse(client, question):
+async def converse(question):
     messages = [{"role": "user", "content": question}]
     for _ in range(MOST_STEPS):
         # The bug: this looks like a limit of 20 s on the call. It limits each silence, and a keep-alive ends a silence.
