@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -84,7 +85,20 @@ def test_a_retry_with_no_pause_ignores_retry_after(fleet_audit):
 
 def test_requests_that_are_sent_together_do_not_ignore_it(fleet_audit):
     job = careful()
-    assert failing_rows(fleet_audit, lambda: asyncio.gather(job(), job(), job())) == []
+    assert failing_rows(fleet_audit, lambda: asyncio.gather(job(), job(), job())) == ["cancel"]
+
+
+def test_calls_that_go_on_after_the_first_has_failed_the_job_fail_cancel(fleet_audit):
+    ask = careful()
+
+    async def job(in_a_group):
+        if not in_a_group:
+            return await asyncio.gather(ask(), ask(), ask())
+        async with asyncio.TaskGroup() as group:
+            return [group.create_task(ask()) for _ in range(3)]
+
+    assert "in an outage, sends" in fleet_audit(lambda: job(False), allow=ROWS).rows["cancel"]["what"]
+    assert fleet_audit(lambda: job(True), allow=ROWS).rows["cancel"]["ok"]
 
 
 def test_a_thread_that_goes_on_after_the_jobs_deadline_fails_cancel(fleet_audit):
@@ -137,16 +151,51 @@ def test_a_fallback_with_a_backend_of_its_own_stays_healthy(fleet_backend, fleet
     assert failing_rows(fleet_audit, job) == ["keep_alives"]
 
 
-def test_a_tool_is_struck_only_if_the_job_calls_no_model(fleet_audit):
+@pytest.mark.parametrize(("timeout", "rows"), [(None, ["hang"]), (10, [])])
+def test_beside_a_model_a_tool_only_hangs(fleet_audit, timeout, rows):
+    async def job():
+        answer = await asyncio.to_thread(requests.get, "https://tool.invalid/search", timeout=timeout)
+        answer.raise_for_status()
+        await careful()()
+
+    found = fleet_audit(job, other=lambda request: {}, allow=ROWS).rows
+    assert [name for name in ROWS if not found[name]["ok"]] == rows
+    assert ("to tool.invalid" in found["hang"]["what"]) == bool(rows)
+
+
+def test_a_tool_meets_every_fault_if_the_job_calls_no_model(fleet_audit):
     def tool():
         requests.get("https://tool.invalid/search").raise_for_status()
 
-    async def job():
-        await asyncio.to_thread(tool)
-        await careful()()
+    assert {"hang", "blip"} <= set(failing_rows(fleet_audit, tool, other=lambda request: {}))
 
-    assert failing_rows(fleet_audit, job, other=lambda request: {}) == []
-    assert "hang" in failing_rows(fleet_audit, tool, other=lambda request: {})
+
+def test_heartbeats_do_not_use_up_the_requests_of_a_job(fleet_backend, fleet_audit, monkeypatch):
+    def beat(stop):
+        while not stop.wait(1):
+            requests.post("https://lease.invalid/beat")
+
+    async def job():
+        threading.Thread(target=beat, args=[stop := threading.Event()]).start()
+        try:
+            await careful(deadline_s=15)()
+        finally:
+            stop.set()
+
+    monkeypatch.setattr("pytest_calibrate.fleet.audit.MOST_REQUESTS", 10)
+    fleet_backend(hosts=["lease.invalid"], takes="10ms", other=lambda request: {})
+    assert fleet_audit(job, within="20s", allow=ROWS).rows["hang"]["ok"]
+
+
+def test_a_lock_that_a_failure_leaks_is_not_taken_for_a_cache(fleet_audit):
+    slot = threading.Semaphore()
+
+    def job():
+        slot.acquire()
+        post(timeout=100)
+        slot.release()
+
+    assert "left behind: before any fault, it has not ended" in fleet_audit(job, allow=ROWS).rows["blip"]["what"]
 
 
 def test_a_cache_does_not_pass_for_coping(fleet_audit):

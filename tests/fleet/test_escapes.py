@@ -21,7 +21,8 @@ import pytest
 import redis
 import redis.asyncio
 import uvloop
-from pytest_calibrate.fleet import SimulationError
+import websockets.sync.client
+from pytest_calibrate.fleet import FleetWarning, SimulationError
 
 from tests.fleet.clients import post
 
@@ -179,6 +180,47 @@ def test_a_thread_that_looks_for_work_between_sleeps_ends_the_run(fleet_backend,
     with pytest.raises(SimulationError, match=r"(?s)started before the run.*post\(url=url\)"):
         fleet_run(lambda: (items.append(answer := Future()), answer.result(timeout=60)), jobs=1)
     thread.join()
+
+
+@pytest.fixture
+def refilled():
+    """A bucket of tokens, and the time of its last refill."""
+
+    def refill():
+        while not stop.is_set():
+            bucket.tokens.release()
+            bucket.at = time.monotonic()
+            stop.wait(5)
+
+    bucket, stop = SimpleNamespace(tokens=threading.Semaphore(0)), threading.Event()
+    (thread := threading.Thread(target=refill)).start()
+    time.sleep(0.1)
+    yield bucket
+    stop.set()
+    thread.join()
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_a_job_that_needs_a_thread_on_real_time_ends_the_run(fleet_run, refilled, monkeypatch, waits):
+    def job():
+        if not refilled.tokens.acquire(blocking=waits):
+            raise RuntimeError("no token")
+
+    monkeypatch.setattr("pytest_calibrate.simulated.outsiders.PATIENCE_S", 0.1)
+    with pytest.raises(SimulationError, match=r"(?s)keeps real time.*stop.wait\(5\)"):
+        fleet_run(job, jobs=10)
+
+
+def test_any_other_thread_on_real_time_is_named(fleet_backend, fleet_run, refilled):
+    fleet_backend(takes="20s")
+    with pytest.warns(FleetWarning, match=r"test_escapes.py:\d+: this thread"):
+        assert fleet_run(lambda: post(timeout=10), jobs=2).metrics["failed_share"] == 1
+
+
+def test_a_websocket_ends_the_run_even_where_any_path_is_answered(fleet_backend, fleet_run):
+    fleet_backend(other=lambda request: {})
+    with pytest.raises(SimulationError, match="WebSocket"):
+        fleet_run(lambda: websockets.sync.client.connect("wss://model.invalid/realtime"))
 
 
 def test_a_database_of_the_tests_own_thread_is_no_failed_job(fleet_run, around):

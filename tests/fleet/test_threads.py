@@ -250,9 +250,12 @@ def test_an_outsider_keeps_real_time(fleet_run):
             spans.append(time.monotonic() - began)
 
     (thread := threading.Thread(target=measure)).start()
-    fleet_run(lambda: (sleep(3600), sum(range(2_000_000))), jobs=5)
-    is_done.set()
-    thread.join()
+    try:
+        with pytest.warns(FleetWarning, match="keeps real time"):
+            fleet_run(lambda: (sleep(3600), sum(range(2_000_000))), jobs=5)
+    finally:
+        is_done.set()
+        thread.join()
     assert 0.01 <= min(spans) <= max(spans) < 3600
 
 

@@ -75,7 +75,7 @@ def _subject_of(job: Job, backend: Described, asked: HttpRequest) -> tuple[Wire,
     other = backend.other
     answer = job.run.ask_the_test(lambda: _answer_of(other(asked))) if other else None
     if answer is None:
-        escape(f"sends {asked.method} {asked.host}{asked.path}, which is no call of a model; answer it with `other=`")
+        escape(f"sends {asked.method} {asked.host}{asked.path}, which no backend answers; give `other=` for it")
     return answer
 
 

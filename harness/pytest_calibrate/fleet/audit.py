@@ -13,6 +13,7 @@ from calibrate.text import counted, listed, printable, quoted
 from pytest_calibrate.fleet.backend import Backend
 from pytest_calibrate.fleet.http import Other
 from pytest_calibrate.fleet.ordeal import Plan, Seen, undergo
+from pytest_calibrate.fleet.run import MOST_REQUESTS
 from pytest_calibrate.fleet.starting import Work
 from pytest_calibrate.fleet.workload import BackendFault, Replies, seconds_of
 
@@ -25,6 +26,7 @@ RETRY_AFTER_S = 45
 MOST_CALLS_STRUCK = 10
 LONGEST_WATCH_S = 6 * 3600.0
 _KEEP_ALIVES_WATCH_S, _MOST_KEEP_ALIVES = 900.0, 1000
+_HEARTBEATS_PER_S = 2  # A job that has other services to ask is not given up for so many requests to them.
 Row = dict[str, Any]
 
 
@@ -81,8 +83,10 @@ def audit(
         raise InputError(f"most_requests is a whole number from 1, and not {quoted(most_requests)}")
     replaced = next((each for each in reversed(backends) if not each.hosts), Backend())
     answers = {"replies": replies or replaced.replies or ANSWER, "other": other or replaced.other}
-    run = partial(undergo, job, replaced, [each for each in backends if each.hosts], answers, seed=seed)
-    auditor = _Auditor(run, seconds_of("within", within), seconds_of("slowest", slowest), most_requests)
+    within_s, others = seconds_of("within", within), [each for each in backends if each.hosts]
+    heartbeats = round(_HEARTBEATS_PER_S * within_s) if answers["other"] or any(each.other for each in others) else 0
+    run = partial(undergo, job, replaced, others, answers, seed=seed, most_requests=MOST_REQUESTS + heartbeats)
+    auditor = _Auditor(run, within_s, seconds_of("slowest", slowest), most_requests)
     return Audit({name: getattr(auditor, name)() for name in ROWS}, allowed, len(auditor.calls))
 
 
@@ -100,13 +104,20 @@ class _Auditor:
             self._healthy = run(self._plan, for_s=self._watch_s)
         if self._healthy.job.outcome != "succeeded":
             explanation = self._healthy.result.explanation
-            raise InputError(f"the job does not succeed even without a fault, so there is no audit\n{explanation}")
+            cause = "the job does not succeed even without a fault, so there is no audit"
+            raise InputError(f"{cause}. If it needs certain answers, give `replies=`.\n{explanation}")
         if not self._healthy.arrivals:
             raise InputError("the job sends no request, or only to backends with `hosts`, so there is no audit")
         self.calls = self._healthy.calls
 
     def hang(self) -> Row:
-        return self._each_call(self._ends, fault=BackendFault(kind="call_hung"))
+        """It alone also strikes tools. What else a job should do when a tool fails is for the job to say."""
+        hang = BackendFault(kind="call_hung")
+        row = self._each_call(self._ends, fault=hang)
+        if not (row["ok"] and self._healthy.spared_others):
+            return row
+        calls = self._run(Plan(strikes_others=True), for_s=self._watch_s).calls
+        return _first_to_fail([row, self._each_call(self._ends, calls=calls, fault=hang, strikes_others=True)])
 
     def keep_alives(self) -> Row:
         watch_s = max(_KEEP_ALIVES_WATCH_S, self._within_s + 1)
@@ -137,7 +148,9 @@ class _Auditor:
 
     def outage(self) -> Row:
         def judge(seen: Seen) -> tuple[bool, str]:
-            return self._ends(seen)[0] and len(seen.arrivals_since_struck) <= self._most_requests, _ending(seen)
+            if seen.job.outcome != "never ended" and len(seen.arrivals_since_struck) > self._most_requests:
+                return False, f"{_ending(seen)}, and most_requests is {self._most_requests}"
+            return self._ends(seen)
 
         return self._each_call(judge, fault=BackendFault(kind="model_outage"))
 
@@ -168,7 +181,11 @@ class _Auditor:
             return True, "sends nothing after its end"
 
         hang = BackendFault(kind="call_hung")
-        return _first_to_fail(self._each_call(judge, fault=hang, late=late) for late in ("fails", "is answered"))
+        row = _first_to_fail(self._each_call(judge, fault=hang, late=late) for late in ("fails", "is answered"))
+        if not row["ok"]:
+            return row
+        in_an_outage = self._each_call(judge, fault=BackendFault(kind="model_outage"))
+        return row if in_an_outage["ok"] else {**in_an_outage, "what": f"in an outage, {in_an_outage['what']}"}
 
     def _ends(self, seen: Seen) -> tuple[bool, str]:
         if seen.job.outcome != "never ended" and round(seen.job.took_s, 6) > self._within_s:
@@ -184,11 +201,13 @@ class _Auditor:
         self,
         judge: Callable[[Seen], tuple[bool, str]],
         *,
+        calls: Sequence[bool] = (),
         only_streams: bool = False,
         watch_s: float | None = None,
         **plan: Any,
     ) -> Row:
-        numbers = [number for number, is_streamed in enumerate(self.calls) if is_streamed or not only_streams]
+        calls = calls or self.calls
+        numbers = [number for number, is_streamed in enumerate(calls) if is_streamed or not only_streams]
         if not numbers:
             return _not_applying("the job streams nothing")
         del numbers[MOST_CALLS_STRUCK - 1 : -1]
@@ -197,9 +216,9 @@ class _Auditor:
             seen = self._run(replace(self._plan, spared=spared, **plan), for_s=watch_s or self._watch_s)
             is_ok, what = judge(seen)
             if seen.struck_at is None:
-                is_ok, what = False, "is not known: it did not make this call again, as when a cache is on"
-            if len(self.calls) > 1 and not is_ok:
-                what += f" (at call {spared + 1} of {len(self.calls)})"
+                is_ok, what = False, _without_the_call(seen)
+            if len(calls) > 1 and not is_ok:
+                what += f" (at call {spared + 1} of {len(calls)}{seen.struck_host and f', to {seen.struck_host}'})"
             measured = {"seconds": round(seen.job.took_s, 6), "requests": seen.job.requests}
             return {"ok": is_ok, "applies": what != _NO_END, **measured, "what": what}
 
@@ -221,6 +240,13 @@ def _first_to_fail(rows: Iterable[Row]) -> Row:
             return row
         passed.append(row)
     return max(passed, key=lambda row: row["seconds"])
+
+
+def _without_the_call(seen: Seen) -> str:
+    if seen.job.outcome == "succeeded":
+        return "is not known: it did not make this call again, as when a cache is on"
+    cause = f" ({str(seen.job.error)[:100]})" if seen.job.error else ""
+    return f"is broken by what an earlier run of it left behind: before any fault, it {_ending(seen)}{cause}"
 
 
 def _ending(seen: Seen) -> str:

@@ -102,6 +102,8 @@ class Connection:
             self._line.write(b"HTTP/1.1 200 OK\r\n\r\n")
             self._port = _host_and_port(target)[1] or self._port
             return None
+        if headers.get("upgrade", "").lower() == "websocket":
+            escape(f"opens a WebSocket to {self._line.host}, and only HTTP is simulated; replace that part with a fake")
         if headers.get("expect") == "100-continue":
             self._line.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         address, (host, port) = urlsplit(target), _host_and_port(headers.get("host", ""))

@@ -19,7 +19,7 @@ from pytest_calibrate.fleet.starting import Work
 
 
 class FleetWarning(UserWarning):
-    """A run had a job that never ended, or work that went on after a cancel."""
+    """A run had a job that never ended, work that went on after a cancel, or a thread that kept real time."""
 
 
 class Runs:
@@ -51,6 +51,9 @@ class Runs:
         result.replay = f"pytest {self._test} --fleet-seed {self._seed}"
         if result.problems and not self._is_searching:
             warnings.warn(result.explanation, FleetWarning, stacklevel=2)
+        for place in result.on_real_time:
+            message = f"{place}: this thread is from before the run and keeps real time, so the result leaves it out"
+            warnings.warn(message, FleetWarning, stacklevel=2)
         return result
 
     def search(self, trial: Callable[[Schedule], object], **options: Any) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from threading import get_ident
 from typing import Any, ClassVar, TypeVar
 
-from pytest_calibrate.simulated.escapes import Ended
+from pytest_calibrate.simulated.escapes import Ended, Stack
 from pytest_calibrate.simulated.scheduler import OWNER, Scheduler, Timer
 
 MOST_LATE_REQUESTS = 30  # Of one thread, once the run is over.
@@ -36,6 +36,7 @@ class Run:
     unanswered: dict[Any, None] = field(default_factory=dict)  # The requests of all jobs.
     late_requests: int = 0  # Those that a job sent after its end, or after a cancel.
     stragglers: Counter[int] = field(default_factory=Counter)  # Requests after the run, by thread.
+    sleepers: list[Stack] = field(default_factory=list)  # The user's threads from before, which keep real time.
     is_over: bool = False  # What happens while it winds down is not noted.
 
     def job_at_work(self) -> "Job":

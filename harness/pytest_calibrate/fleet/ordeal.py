@@ -46,6 +46,8 @@ class Seen:
     arrivals: list[float] = field(default_factory=list)
     calls: list[bool] = field(default_factory=list)
     hosts: set[str] = field(default_factory=set)
+    spared_others: bool = False
+    struck_host: str = ""  # Of a call that is no model's.
     struck: Call | None = None
     struck_at: float | None = None
     struck_call_was_answered: bool = False
@@ -84,7 +86,7 @@ class _Striking(Service):
             self._seen.calls.append(served.request.streamed)
             self._seen.hosts.add(served.host)
         if served and not served.is_of_a_model and not self._plan.strikes_others:
-            served.call.work = Needs("", 0.0)
+            served.call.work, self._seen.spared_others = Needs("", 0.0), True
 
     def answered(self, served: Served) -> None:
         super().answered(served)
@@ -120,6 +122,7 @@ class _Striking(Service):
         if seen.struck_at is None:
             seen.struck_at, seen.struck = now, served.call if served else None
             seen.requests_when_struck = served.job.requests if served else 0
+            seen.struck_host = served.host if served and not served.is_of_a_model else ""
             if plan.late and served:
                 self._scheduler.call_later(CANCEL_AFTER_S, lambda: self._cancel(served.job))
         elif plan.once:
@@ -155,6 +158,7 @@ def undergo(
     *,
     seed: int,
     for_s: float,
+    most_requests: int,
 ) -> Seen:
     """The audited backend gives these `answers`. It takes the place of another, also behind that one's transport."""
     __tracebackhide__ = True
@@ -168,7 +172,8 @@ def undergo(
 
     replaced.replaced_by = audited
     try:
-        seen.result = run_jobs(job, [*others, audited], jobs=1, seed=seed, give_up_after=for_s, on_end=on_end)
+        limits: dict[str, Any] = {"give_up_after": for_s, "most_requests": most_requests}
+        seen.result = run_jobs(job, [*others, audited], jobs=1, seed=seed, on_end=on_end, **limits)
     finally:
         replaced.replaced_by = None
     return seen

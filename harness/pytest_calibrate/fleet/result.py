@@ -83,6 +83,7 @@ class Result:
         self.errors = [ledger.errors[number] for number in sorted(ledger.errors)]  # What each failed job raised.
         self.digest = f"{ledger.fingerprint % 2**64:016x}"  # Of all that happened, with times to the microsecond.
         self.was_given_faults = any(service.faults for service in run.services.values())
+        self.on_real_time = [f"{stack[-1].filename}:{stack[-1].lineno}" for stack in run.sleepers]
         self.metrics = _metrics(run, ledger)
         self.worst, self._jobs = ledger.worst or Job(run, 0, 0.0), len(ledger.tally.took)
 

@@ -5,7 +5,7 @@ import random
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -32,13 +32,14 @@ from pytest_calibrate.simulated.escapes import Ended, Stack, stack_of
 from pytest_calibrate.simulated.scheduler import LAST, TICKS_PER_S, Scheduler
 from pytest_calibrate.simulated.world import simulated
 
-MOST_JOBS = 1_000_000
+MOST_JOBS, MOST_REQUESTS = 1_000_000, 500
 _OF_ANOTHER_LOOP = re.compile("different (event )?loop|Event loop is closed")
 _NOT_THE_JOBS_FAULT = {
-    "SQLite objects created in a thread": "uses a SQLite connection of another thread, and each plain job has its own",
+    "SQLite objects created in a thread": "uses a SQLite connection of another thread, and plain jobs run in a pool",
     "database is locked": "finds a SQLite file locked, and SQLite waits for that on real time",
-    "only works in main thread": "handles signals, and each plain job has a thread of its own",
+    "only works in main thread": "handles signals, and plain jobs run in a pool of threads",
 }
+_NEEDS_A_SLEEPER = "seems to depend on a thread from before the run, which keeps real time; start that one in the job"
 
 
 def run_jobs(
@@ -49,7 +50,7 @@ def run_jobs(
     every: object = "30s",
     seed: int = 0,
     give_up_after: float | str = "6h",
-    most_requests: int = 500,
+    most_requests: int = MOST_REQUESTS,
     on_end: Callable[[Job, object], object] = lambda job, returned: None,
 ) -> Result:
     """A job has failed if it raises. It has never ended if it passes `give_up_after` or `most_requests`."""
@@ -74,6 +75,8 @@ def run_jobs(
 
 
 def _gaps(every: object) -> Distribution:
+    if every in (0, "0", "0s"):
+        raise InputError('every: jobs need some time between them; to start them all at once, give "1ms"')
     gaps = distribution_of("every", every)
     if isinstance(gaps, Observed) and not gaps.values:
         from calibrate.logs.reader import read_logs
@@ -100,7 +103,7 @@ class _Runner:
         self._work, self._starter, self._unended = work, Starter(scheduler, loop, work, self._job_came_back), count
         scheduler.on_mistake, scheduler.places_of = self._stop, self._places_of
         scheduler.call_later(0, partial(self._start, 1, count, gap), LAST)
-        Run.active = run
+        Run.active, run.sleepers = run, outsiders.places_of_sleepers()
         try:
             with sharing.followed(scheduler, loop):
                 self._run_the_loop()
@@ -152,6 +155,8 @@ class _Runner:
             self._scheduler.call_later(CLEAN_UP_S - 1 / TICKS_PER_S, partial(_look_for_orphans, job))
 
     def _give_up(self, job: Job, why: str) -> None:
+        if not job.unanswered:
+            self._look_for_a_sleeper(job, (line for stack in self._places_of(job) for line in stack))
         if job.task:
             call_in(self._loop, self._scheduler.main, job.task.cancel)
         for actor in (self._scheduler.main, *(each for each in self._scheduler.actors if each.is_disposable)):
@@ -196,6 +201,15 @@ class _Runner:
             self._escape(f"keeps something from another event loop: {error}", error)
         elif cause := next((why for sign, why in _NOT_THE_JOBS_FAULT.items() if sign in str(error)), None):
             self._escape(cause, error)
+        elif error.__context__ is None:
+            self._look_for_a_sleeper(job, _last_line_of(error))
+
+    def _look_for_a_sleeper(self, job: Job, stopped_at: Iterable[FrameSummary]) -> None:
+        """A heartbeat or a refill on real time lags behind, so the code beside it fails a healthy job."""
+        files = {line.filename for line in stopped_at} if job.healthy and self.run.sleepers else set()
+        for stack in self.run.sleepers:
+            if any(line.filename in files for line in stack):
+                self._scheduler.escaped(_NEEDS_A_SLEEPER, stack)
 
     def _escape(self, what: str, error: BaseException) -> None:
         self._scheduler.escaped(what, list(traceback.extract_tb(error.__traceback__)))
@@ -209,6 +223,10 @@ class _Runner:
                 yield list(_awaits_of(job.task.get_coro()))
         if code := getattr(self._work, "__code__", None):
             yield [FrameSummary(code.co_filename, code.co_firstlineno, code.co_name)]
+
+
+def _last_line_of(error: BaseException) -> Iterator[FrameSummary]:
+    yield from traceback.extract_tb(error.__traceback__, -1)
 
 
 def _awaits_of(coroutine: Any) -> Iterator[FrameSummary]:

@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any
 
 from pytest_calibrate.simulated import threads
-from pytest_calibrate.simulated.escapes import is_the_users
+from pytest_calibrate.simulated.escapes import Stack, is_the_users, stack_of
 from pytest_calibrate.simulated.locks import AWAITED
 from pytest_calibrate.simulated.scheduler import (
     ACTORS,
@@ -160,6 +160,13 @@ def let_sleepers_look_once() -> None:
         if actor.thread is None and actor.on_next_call:
             ACTORS.pop(ident, None)
     _TOO_SLOW.update(awaited)
+
+
+def places_of_sleepers() -> list[Stack]:
+    """The user's lines of each thread that works between sleeps of real time."""
+    frames = sys._current_frames()
+    stacks = (stack_of(frames.get(ident)) for ident in sorted(_sleepers()))
+    return list(filter(None, ([each for each in stack if is_the_users(each.filename)] for stack in stacks)))
 
 
 def _sleepers() -> set[int]:
