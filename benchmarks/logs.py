@@ -6,7 +6,6 @@ from pathlib import Path
 
 from benchmarks.common import CALIBRATE, cost_of, publish, table
 
-# In a process of its own, since a child's peak memory starts from its parent's.
 MAKE = """import duckdb, sys
 duckdb.execute('SET threads = 1; SET enable_progress_bar = false; SELECT setseed(0.5)')
 duckdb.execute('''COPY (

@@ -184,18 +184,17 @@ def test_a_thread_that_looks_for_work_between_sleeps_ends_the_run(fleet_backend,
 
 @pytest.fixture
 def refilled():
-    """A bucket of tokens, and the time of its last refill."""
+    """A bucket of tokens."""
 
     def refill():
         while not stop.is_set():
-            bucket.tokens.release()
-            bucket.at = time.monotonic()
+            tokens.release()
             stop.wait(5)
 
-    bucket, stop = SimpleNamespace(tokens=threading.Semaphore(0)), threading.Event()
+    tokens, stop = threading.Semaphore(0), threading.Event()
     (thread := threading.Thread(target=refill)).start()
     time.sleep(0.1)
-    yield bucket
+    yield tokens
     stop.set()
     thread.join()
 
@@ -203,7 +202,7 @@ def refilled():
 @pytest.mark.parametrize("waits", [True, False])
 def test_a_job_that_needs_a_thread_on_real_time_ends_the_run(fleet_run, refilled, monkeypatch, waits):
     def job():
-        if not refilled.tokens.acquire(blocking=waits):
+        if not refilled.acquire(blocking=waits):
             raise RuntimeError("no token")
 
     monkeypatch.setattr("pytest_calibrate.simulated.outsiders.PATIENCE_S", 0.1)

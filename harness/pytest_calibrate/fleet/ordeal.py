@@ -172,8 +172,9 @@ def undergo(
 
     replaced.replaced_by = audited
     try:
-        limits: dict[str, Any] = {"give_up_after": for_s, "most_requests": most_requests}
-        seen.result = run_jobs(job, [*others, audited], jobs=1, seed=seed, on_end=on_end, **limits)
+        seen.result = run_jobs(
+            job, [*others, audited], jobs=1, seed=seed, give_up_after=for_s, most_requests=most_requests, on_end=on_end
+        )
     finally:
         replaced.replaced_by = None
     return seen

@@ -24,6 +24,10 @@ def is_the_users(file: str) -> bool:
     return not file.startswith(_INSTALLED) and "/site-packages/" not in file
 
 
+def users_lines_of(stack: Stack) -> Stack:
+    return [each for each in stack if is_the_users(each.filename)]
+
+
 def stack_of(frame: FrameType | None) -> Stack:
     """Outermost first, and without the test that started the run."""
     stack = traceback.extract_stack(frame) if frame else []
@@ -33,6 +37,6 @@ def stack_of(frame: FrameType | None) -> Stack:
 
 def error_of(what: str, stacks: Iterable[Stack]) -> SimulationError:
     """It shows the first of the stacks that has lines of the user's."""
-    lines = next(filter(None, ([each for each in stack if is_the_users(each.filename)] for stack in stacks)), [])
+    lines = next(filter(None, map(users_lines_of, stacks)), [])
     where = "".join(traceback.format_list(lines[-3:]))
     return SimulationError(f"the run has no result, since the code under test {what}\n{where}".strip())

@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any
 
 from pytest_calibrate.simulated import threads
-from pytest_calibrate.simulated.escapes import Stack, is_the_users, stack_of
+from pytest_calibrate.simulated.escapes import Stack, is_the_users, stack_of, users_lines_of
 from pytest_calibrate.simulated.locks import AWAITED
 from pytest_calibrate.simulated.scheduler import (
     ACTORS,
@@ -166,7 +166,7 @@ def places_of_sleepers() -> list[Stack]:
     """The user's lines of each thread that works between sleeps of real time."""
     frames = sys._current_frames()
     stacks = (stack_of(frames.get(ident)) for ident in sorted(_sleepers()))
-    return list(filter(None, ([each for each in stack if is_the_users(each.filename)] for stack in stacks)))
+    return list(filter(None, map(users_lines_of, stacks)))
 
 
 def _sleepers() -> set[int]:
