@@ -66,7 +66,7 @@ class Advice:
 class Look:
     """Something for a human to look at, which no setting would mend."""
 
-    kind: Literal["hangs", "loops", "drift", "mixed", "proof", "design", "thin"]
+    kind: Literal["hangs", "loops", "drift", "mixed", "proof", "design", "thin", "coarse"]
     subject: str
     message: str
     share: float = 0.0

@@ -70,7 +70,7 @@ def _why(advice: list[Advice]) -> str:
 
 
 def _refuse_thin(suggestion: Advised, logs: Logs, config: Config) -> None:
-    if config.plan.workload or (config.settings.timers and logs.calls):
+    if config.plan.workload or (config.settings.timers and (logs.calls or logs.series)):
         return
     if any(advice.samples >= MIN_SAMPLES for advice in suggestion.advice):
         return

@@ -98,7 +98,7 @@ def check(
         from calibrate.verdict.repository import RepositoryJudge
 
         old = before.repository(repository)
-        are_for_the_config = sources is not None and not (read and read.calls)
+        are_for_the_config = sources is not None and not (read and (read.calls or read.series))
         calls = None if are_for_the_config else read
         judge = RepositoryJudge(
             repository, old, calls, declared=sources, new_only=new_only, strict=strict, seed=seed or 0

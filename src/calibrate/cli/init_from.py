@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from calibrate.cli import options
-from calibrate.drafts.draft import MARK, Draft, draft_from_calls
+from calibrate.drafts.draft import MARK, Draft, draft_from_logs
 from calibrate.drafts.from_deployment import add_deployment
 from calibrate.errors import InputError
 from calibrate.logs.lines import read_start
@@ -35,7 +35,8 @@ def drafted_config(files: Sequence[Path], folder: Path) -> str:
             raise InputError(f"{path}: does not exist")
     sources = [path for path in files if _is_a_source(path)]
     logs = [path for path in files if path not in sources]
-    draft = draft_from_calls(options.logs_from(logs, None, None, None).calls_for_timers()) if logs else Draft()
+    read = options.logs_from(logs, None, None, None) if logs else None
+    draft = draft_from_logs(read.calls_for_timers(), read.series) if read else Draft()
     if sources and "job" not in draft.timers and len(draft.timers) > 1:
         draft = Draft()  # A deployment has one client for all the models of a flat table.
         draft.guess("model", "match", ["*"], "is every logged call that no other timer matches a request to a model?")

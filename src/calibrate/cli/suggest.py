@@ -13,6 +13,7 @@ from calibrate.errors import InputError
 
 if TYPE_CHECKING:
     from calibrate.discovery.repository import Repository
+    from calibrate.logs.tables import Logs
     from calibrate.model.loader import Config
     from calibrate.verdict.suggestion import Suggestion
     from calibrate.writing.writer import Writer
@@ -51,10 +52,11 @@ def suggest(
         calls = None
         if paths := logs or list(repository.corrections.config.plan.logs):
             calls = options.logs_from(paths, column, timezone, date_order, since=start)
-        suggest_on(repository, calls, write or [], form, html, seed)
+        suggest_on(repository, calls, write or [], form, html, seed, whole=whole)
         return
 
     from calibrate.report.files import with_files
+    from calibrate.report.series import with_series
     from calibrate.report.suggestion import suggestion_report
     from calibrate.sources.files import replace_text
     from calibrate.verdict.suggestion import suggest_for
@@ -74,19 +76,25 @@ def suggest(
     read = None
     if logs:
         read = options.logs_from(logs, column, timezone, date_order, since=start, nudges=current.settings.watch)
-    notes, files = (list(read.notes), read.files) if read else ([], ())
+    if read and read.series and not (deployment or write) and (repository := _working_folder(read)):
+        from calibrate.cli.suggest_folder import suggest_on
+
+        suggest_on(repository, read, [], form, html, seed, whole=whole)
+        return
+    notes, files, series = (list(read.notes), read.files, read.series) if read else ([], (), ())
     with progress("Fitting and replaying"):
         suggestion = suggest_for(current, read, seed)
         how_to_apply = _how_to_apply(suggestion, current, deployment, changes_only)
         report_of = partial(suggestion_report, suggestion, notes, how_to_apply="" if write else how_to_apply)
-        report = with_files(report_of(whole=whole), files, whole)
+        uses = suggestion.timers.series
+        report = with_files(with_series(report_of(whole=whole), series, uses, whole), files, whole)
     print(report.render(form), flush=True)
     if html:
         from calibrate.report.advice_figures import suggestion_pictures
         from calibrate.report.html import page
         from calibrate.report.tree_figure import suggestion_trees
 
-        report = with_files(report_of(whole=True), files, whole=True)
+        report = with_files(with_series(report_of(whole=True), series, uses, whole=True), files, whole=True)
         replace_text(html, page(report, suggestion_pictures(suggestion), suggestion_trees(suggestion)))
         say(f"Wrote {html}")
     if writer:
@@ -104,6 +112,16 @@ def _repository(config: Path | None, targets: list[Path]) -> "Repository | None"
     if default := options.config_path(None):
         return repository_in([default])
     return None
+
+
+def _working_folder(logs: "Logs") -> "Repository | None":
+    """With no config at all, a series is for the repository that the user is in, if that has a timer for it."""
+    from calibrate.cli.folders import repository_in
+    from calibrate.evidence.timers.series_ways import SeriesMatcher
+
+    if Path.cwd() in (Path.home(), *Path.home().parents) or not (repository := repository_in([Path()])):
+        return None
+    return repository if SeriesMatcher(repository.map, logs.series).finds_a_timer(repository.map) else None
 
 
 def _with_sources(targets: list[Path]) -> Path | None:

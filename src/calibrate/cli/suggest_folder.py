@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,9 @@ from calibrate.cli.folders import nothing_to_judge
 from calibrate.cli.terminal import say
 from calibrate.discovery.repository import Repository
 from calibrate.errors import InputError
+from calibrate.report.files import with_files
 from calibrate.report.repository_advice import advice_report
+from calibrate.report.series import with_series
 from calibrate.rules.ways.words import timer_at
 from calibrate.search.remedy import Remedy
 from calibrate.search.ways import remedies_for
@@ -25,20 +28,29 @@ if TYPE_CHECKING:
 
 
 def suggest_on(
-    repository: Repository, logs: "Logs | None", write: Sequence[Path], form: str, html: Path | None, seed: int
+    repository: Repository,
+    logs: "Logs | None",
+    write: Sequence[Path],
+    form: str,
+    html: Path | None,
+    seed: int,
+    *,
+    whole: bool,
 ) -> None:
     folder = repository.folder
-    if not repository.map.ways:
-        raise nothing_to_judge(repository)
     write_option = f"--write {shlex.quote(str(folder.given))}"
     for path in write:
         if path.resolve() != folder.root:
             raise InputError(f"{path}: a repository's values are written where they stand; give {write_option}")
     judge = RepositoryJudge(repository, logs=logs, seed=seed)
+    if not judge.map.ways:
+        raise nothing_to_judge(repository)
     verdict = judge.verdict()
-    changes = remedies_for(judge.map, judge.advice())
-    how_to_apply = "" if write else write_option
-    report = advice_report(verdict, changes, how_to_apply, has_logs=logs is not None)
+    values, looks = judge.advice()
+    changes = remedies_for(judge.map, values)
+    report = advice_report(verdict, changes, looks, "" if write else write_option, has_logs=logs is not None)
+    if logs:
+        report = with_files(with_series(report, logs.series, verdict.series, whole), logs.files, whole)
     print(report.render(form), flush=True)
     if html:
         from calibrate.report.html import page
@@ -47,7 +59,7 @@ def suggest_on(
         replace_text(html, page(report, trees=map_pictures(judge.map, changes)))
         say(f"Wrote {html}")
     if write:
-        _write(repository, changes)
+        _write(replace(repository, map=judge.map), changes)
 
 
 def _write(repository: Repository, changes: Sequence[Remedy]) -> None:

@@ -14,6 +14,7 @@ from calibrate.sources.git import git
 from calibrate.sources.origin import Origin
 
 if TYPE_CHECKING:
+    from calibrate.evidence.timers.evidence import SeriesUse
     from calibrate.logs.tables import Logs
     from calibrate.verdict.repository import RepositoryVerdict
     from calibrate.verdict.verdict import Verdict
@@ -83,7 +84,16 @@ class Verdicts:
 
             reports.append(check_report(self.of_config, files, whole=whole))
         report = together(*reports) if len(reports) > 1 else reports[0]
+        if self.logs and self.logs.series:
+            from calibrate.report.series import with_series
+
+            report = with_series(report, self.logs.series, self._series_uses(), whole)
         return with_files(report, files, whole)
+
+    def _series_uses(self) -> list["SeriesUse"]:
+        judgements = self.of_config.judgements if self.of_config else ()
+        of_trees = [use for each in judgements for tree in each.replayed.trees for use in tree.case.evidence.series]
+        return [*(self.of_folder.series if self.of_folder else ()), *of_trees]
 
 
 def _path_in_git(folder: Path) -> Path:

@@ -10,7 +10,7 @@ from calibrate.model.durations import parse_duration
 from calibrate.model.timers.presets import NO_PRESET, PRESETS, UNLIMITED
 from calibrate.model.timers.presets.preset import Preset
 from calibrate.model.timers.timer import Backoff, Load, Timer
-from calibrate.sources.deployed.parts import Limit
+from calibrate.sources.deployed.parts import Limit, Route
 from calibrate.sources.origin import Origin, one_per_line
 from calibrate.sources.traced import Traced
 
@@ -36,6 +36,7 @@ class Found:
     asleep_s: float = 0.0  # Of a grace period: what passes before the process is told to stop.
     load: Load = field(default_factory=Load)
     is_one_of_several: bool = False
+    routes: list[Route] = field(default_factory=list)  # Those of a proxy that it limits.
     left_out: str = ""  # The user's reason to ignore it.
     name: str = ""
 

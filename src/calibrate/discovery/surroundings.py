@@ -146,7 +146,10 @@ class Surroundings:
         return [self._timers.keep(found_from(each)) for each in limits]
 
     def _of_route(self, route: Route) -> list[Found]:
-        return [self._timers.keep(placed(each, self._folder)) for each in route.limits]
+        timers = [self._timers.keep(placed(each, self._folder)) for each in route.limits]
+        for each in timers:
+            each.routes.append(route)
+        return timers
 
 
 def _is_a_proxy(timer: Found) -> bool:

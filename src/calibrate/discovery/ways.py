@@ -37,13 +37,17 @@ class Step:
 
 @dataclass(frozen=True)
 class Work:
-    """A call of a model, or a queued job of which nothing is known. `names` lead to the function that does it."""
+    """A call of a model, a queued job of which nothing is known, or a request that only a proxy's log shows.
 
-    kind: Literal["model", "job"]
+    `names` lead to the function that does it. `models` are those that it asks, where the code names them all.
+    """
+
+    kind: Literal["model", "job", "request"]
     names: tuple[str, ...]
     place: Origin
     is_certain: bool = True
     streams: bool = False
+    models: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Answer:
     streams: bool | None = None
     sends_keep_alives: bool = False
     blocks_its_loop: bool = False
+    route: str = field(default="", compare=False)  # Of its handler, where that is known.
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,9 @@ class Way:
     service: tuple[str, str] = ("", "")
     answer: Answer | None = None
     functions: frozenset[str] = frozenset()
-    is_measured: bool = False  # Logs or a declared workload say what its work needs.
+    measured: frozenset[str] = (
+        frozenset()
+    )  # The names of the timers whose need is shown by logs or a declared workload.
 
     @cached_property
     def reference(self) -> str:
@@ -128,7 +135,7 @@ class Map:
         return [each for each in self.timers if self.is_judged(each)]
 
     def unmeasured(self, timer: Found) -> list[Way]:
-        return [way for way in self.ways_of[timer] if not way.is_measured]
+        return [way for way in self.ways_of[timer] if timer.name not in way.measured]
 
     @cached_property
     def ways_of(self) -> Mapping[Found, Sequence[Way]]:

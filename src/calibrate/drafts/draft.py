@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from glob import escape
 from statistics import mode
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tomlkit
 
@@ -14,6 +14,9 @@ from calibrate.logs.timed_calls import TimedCall
 from calibrate.model.loader import Config
 from calibrate.sources.toml_file import TomlFile
 from calibrate.text import counted, printable
+
+if TYPE_CHECKING:
+    from calibrate.logs.series.series import Series
 
 MARK = "# confirm:"
 MOST_NAMES = 40
@@ -51,7 +54,23 @@ def _section(heading: str, keys: Mapping[str, tuple[Any, str]]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def draft_from_calls(calls: Sequence[TimedCall]) -> Draft:
+def draft_from_logs(calls: Sequence[TimedCall], series: Sequence["Series"]) -> Draft:
+    """Each of the largest series gets a timer of its own."""
+    draft = _draft_from_calls(calls)
+    for each in sorted(series, key=lambda each: -each.calls)[:MOST_NAMES]:
+        name = _free_name(draft, each.model or each.route or each.upstream or each.noun)
+        draft.guess(name, "match", [escape(each.name)], f"{counted(each.calls, each.noun)} were measured")
+    return draft
+
+
+def _free_name(draft: Draft, wanted: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_-]+", "-", wanted).strip("-")[:56] or "call"
+    while name in draft.timers:
+        name += "_"
+    return name
+
+
+def _draft_from_calls(calls: Sequence[TimedCall]) -> Draft:
     """Traces give a job with its model and tool calls inside. A flat table gives a timer for each name."""
     draft = Draft()
     jobs = {call.job for call in calls if call.parent}
@@ -74,9 +93,7 @@ def draft_from_calls(calls: Sequence[TimedCall]) -> Draft:
 
 
 def _add(draft: Draft, wanted_name: str, calls: Sequence[TimedCall], patterns: list[str]) -> str:
-    name = re.sub(r"[^A-Za-z0-9_-]+", "-", wanted_name).strip("-")[:56] or "call"
-    while name in draft.timers:
-        name += "_"
+    name = _free_name(draft, wanted_name)
     draft.guess(name, "match", patterns, f"{counted(len(calls), 'call')} in the log")
     provider = mode(call.provider.lower() for call in calls)
     if preset := next((each for each in ("anthropic", "openai") if each in provider), None):

@@ -17,6 +17,7 @@ _OF_SESSIONS = {"outcome", "backend", "harness", "run_type", "task", "duration_s
 _OF_SESSIONS |= {"exit_code", "failure_reason", "timed_out", "success"}
 _OF_CALLS = {"backend", "tool", "name", "first_output_s", "error_code", "parent", "outcome"}
 _MEASUREMENT = re.compile(r"(^|_)(cpu|mem|memory|rss|disk|load|percent|pct|bytes|mb|usage|value|metric|restarts)(_|$)")
+_PERCENTILE = re.compile(r"(^|_)p(50|9[059]9?)(_|$)|^9[059]$")
 _PRICE = re.compile(r"(^|_)(cost|usd|price|amount)(_|$)")
 _OTHER_SOURCES = (
     ("an application's log", {"level", "severity", "levelname"}, {"msg", "message"}),
@@ -55,6 +56,11 @@ def admit(path: Path, layout: Layout, header: Sequence[object], sample: Sequence
         raise NotALog(
             f"{path}: looks like a trace or a transcript in a form that we do not know, whose rows are not all a "
             "human's; for check-ins, export the times of the human's messages alone"
+        )
+    if layout.kind in ("checkins", "sessions") and (percentile := next(filter(_PERCENTILE.search, names), None)):
+        raise NotALog(
+            f"{path}: its column {percentile[:40]} shows that each row sums up many calls; give the calls themselves, "
+            "a histogram, or the summary of a load test, such as Locust's _stats.csv"
         )
     doubts = {"checkins": _about_checkins, "sessions": _about_sessions, "calls": _about_calls}
     if layout.kind in doubts and (

@@ -26,6 +26,17 @@ _IS_ABOUT_A_PARAMETER = re.compile(
 _CANCEL = re.compile(r"cancell?(?:ed|ation)")
 
 
+def outcome_of_status(status: int) -> str:
+    """A request that was `refused`, or became a WebSocket, says nothing of what work needs. 460 is an ALB's 499."""
+    if status in TIMEOUT_STATUSES:
+        return "timeout"
+    if status in (CANCEL_STATUS, 460):
+        return "stopped"
+    if status >= 500 or status == 429:
+        return "failure"
+    return "success" if 200 <= status < 400 else "refused"
+
+
 def failure_called(*texts: str) -> str:
     """`timeout`, `stopped` or `failure`. Each text is the name of an error, or its message."""
     return _called(" ".join(filter(None, (text[:_HEAD].strip() for text in texts))))

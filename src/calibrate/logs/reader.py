@@ -13,6 +13,7 @@ from calibrate.logs.formats.json_rows import read_if_json
 from calibrate.logs.formats.parquet import read_parquet
 from calibrate.logs.formats.sqlite import read_events
 from calibrate.logs.lines import refuse_if_inflated
+from calibrate.logs.series.files import read_if_series
 from calibrate.logs.since import logs_since
 from calibrate.logs.tables import Collector, Logs, ReadOptions
 from calibrate.logs.traces.files import read_if_traces
@@ -51,7 +52,7 @@ def read_logs(paths: Sequence[Path], options: ReadOptions | None = None) -> Logs
     logs, since = into.logs(), into.options.since
     if since is not None:
         logs = logs_since(logs, since)
-    if not (logs.checkins or logs.sessions or logs.tool_calls or logs.loops or logs.calls):
+    if not (logs.checkins or logs.sessions or logs.tool_calls or logs.loops or logs.calls or logs.series):
         why = "".join(f"; {note}" for note in logs.notes)
         when = "" if since is None else " as late as --since"
         raise InputError(f"{', '.join(map(str, paths))}: holds no check-ins, sessions, tool calls or calls{when}{why}")
@@ -121,5 +122,5 @@ def _read_file(path: Path, into: Collector) -> None:
         read_parquet(path, into)
     elif magic.startswith(b"PK\3\4"):
         raise NotALog(f"{path}: is a spreadsheet or a zip file; save it as CSV")
-    elif not read_if_traces(path, into) and not read_if_json(path, into):
+    elif not (read_if_series(path, into) or read_if_traces(path, into) or read_if_json(path, into)):
         read_delimited(path, into)

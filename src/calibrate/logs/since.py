@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from calibrate.logs.tables import Logs
-from calibrate.text import counted
+from calibrate.text import counted, some_of
+
+_DATED = ("nginx", "ALB", "Ollama")
 
 
 def logs_since(logs: Logs, since: float) -> Logs:
@@ -21,6 +23,8 @@ def logs_since(logs: Logs, since: float) -> Logs:
     notes = list(logs.notes)
     if undated := sum(time is None for time in times):
         notes.append(f"--since cannot place {counted(undated, 'row')} with no timestamp, so those are kept")
+    if undated_files := {file for each in logs.series if each.source not in _DATED for file in each.files}:
+        notes.append(f"--since cannot divide the totals in {some_of(sorted(undated_files), 2)}, so those are kept")
     return replace(
         logs,
         checkins=logs.checkins[logs.checkins.time >= since],

@@ -12,6 +12,7 @@ import numpy as np
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.calls import ToolCall
 from calibrate.logs.checkins import Checkins, Floats, is_a_glance
+from calibrate.logs.series.series import Series
 from calibrate.logs.span import Span
 from calibrate.logs.timed_calls import TimedCall, gaps_between
 from calibrate.model.settings import WatchSettings
@@ -64,6 +65,7 @@ class Logs:
     notes: Sequence[str]
     calls: Sequence[TimedCall] = ()
     files: Sequence[LogFile] = ()
+    series: Sequence[Series] = ()
 
     def calls_for_timers(self) -> list[TimedCall]:
         """Sessions and timed tool calls serve as calls too, under the name of their backend or tool."""
@@ -94,7 +96,7 @@ class Logs:
             "checkins": len(self.checkins),
             "sessions": len(self.sessions),
             "tool_calls": len(self.tool_calls),
-            "calls": sum(call.kind != "job" for call in self.calls),
+            "calls": sum(call.kind != "job" for call in self.calls) + sum(each.calls for each in self.series),
             "skipped": self.skipped,
         }
 
@@ -125,7 +127,8 @@ class Collector:
         self.calls: list[TimedCall] = []
         self.traces: dict[str, dict[str, Span]] = {}  # By their ids, until all files are read.
         self.trace_files: list[str] = []  # The first that has each of those.
-        self.spans_read = 0
+        self.series: dict[str, Series] = {}  # By their names.
+        self.spans_read = self.requests_read = 0
         self.named: set[str] = set()
         self.seen_ids: set[str] = set()
         self.unknown_outcomes: Counter[str] = Counter()
@@ -143,7 +146,7 @@ class Collector:
     @property
     def rows(self) -> int:
         tables: tuple[Sized, ...] = (self._time, self.sessions, self.tool_calls, self.loops, self.calls)
-        return sum(map(len, tables)) + self.spans_read
+        return sum(map(len, tables)) + self.spans_read + self.requests_read
 
     def checkin(self, time: float, agent: str, glance: bool) -> None:
         self._time.append(time)
@@ -222,7 +225,8 @@ class Collector:
             notes.append(f"{unknown} with an outcome that we do not know ({examples}) count as sessions, not timeouts")
         time, agent = np.frombuffer(self._time, np.float64), np.frombuffer(self._agent, np.int32)
         checkins = Checkins(time, agent, np.frombuffer(self._glance, np.bool_), list(self._agents))
-        return Logs(checkins, self.sessions, self.tool_calls, self.loops, self._skipped, notes, self.calls, self._files)
+        tables = checkins, self.sessions, self.tool_calls, self.loops
+        return Logs(*tables, self._skipped, notes, self.calls, self._files, list(self.series.values()))
 
 
 def _passed_over(files: Sequence[LogFile]) -> str:

@@ -46,15 +46,15 @@ class TimedCall:
         return call
 
     def is_named(self, patterns: tuple[str, ...]) -> bool:
-        return _matches(patterns, (self.name, self.label))
+        return matches_any(patterns, (self.name, self.label))
 
     def is_a(self, patterns: tuple[str, ...]) -> bool:
         """Whether a pattern is a word for its kind."""
-        return _matches(patterns, KIND_WORDS.get(self.kind, ()) + (JOB_WORDS if self.session else ()))
+        return matches_any(patterns, KIND_WORDS.get(self.kind, ()) + (JOB_WORDS if self.session else ()))
 
 
 @lru_cache(maxsize=4096)
-def _matches(patterns: tuple[str, ...], names: tuple[str, ...]) -> bool:
+def matches_any(patterns: tuple[str, ...], names: tuple[str, ...]) -> bool:
     wanted = re.compile("|".join(map(translate, patterns)), re.IGNORECASE)
     return any(name in patterns or wanted.match(name) for name in names if name)
 

@@ -63,6 +63,19 @@ class Case:
     def harm(self) -> Harm | None:
         return self.replays.harm(self.tree) if self.needs else None
 
+    @cached_property
+    def at_least(self) -> "Case | None":
+        """The same timers, with each call of a series at the lower end of its interval."""
+        replays = self.replays.at_least
+        return replays and Case(self.config, replays.evidence.put_on(self.tree), replays)
+
+    def open_end(self, name: str) -> str:
+        """Why a series gives no value for this timer. Calls that were cut off give a lower bound instead."""
+        for work, by_silence in self.evidence.series_inside(name, self.tree):
+            if work.cut_off.total <= work.allowed * work.calls and (why := work.open_end(work.need_of(by_silence))):
+                return why
+        return ""
+
     def timeout(self, name: str) -> str:
         """In the user's words."""
         return self.names.current(timeout_key(name))

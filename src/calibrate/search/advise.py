@@ -19,6 +19,7 @@ from calibrate.search.timers import Remedies, Search
 from calibrate.text import continued, counted, percent
 
 ROOM = "it leaves room for the timers inside it"
+_OF_SHORT_LIMITS = ("short_fallback", "healthy_jobs", "rollout")
 
 
 class Adviser:
@@ -60,13 +61,16 @@ class Adviser:
 
     def _better(self, name: str, now: Case, may_lower: bool) -> float | None:
         timer, sizing = self._tree[name], self._sizing
-        if not sizing.can_fit(name) or timer.is_kept_alive or not timer.traits.cancels:
+        if not sizing.can_fit(name) or timer.is_kept_alive:
             return None
-        is_too_short = any(
-            each.identity == ("short_fallback", name) and each.severity != "note" for each in self._remedies.left
+        may_be_too_short = any(
+            each.rule in _OF_SHORT_LIMITS and each.identity[1] == name and each.severity == "warning"
+            for each in self._remedies.left
         )
-        if is_too_short or self._is_crowded_out(name, now):
-            return max(min(sizing.best(name, now), ceiling(self._tree, name)[0]), timer.cancels_after)
+        if may_be_too_short or self._is_crowded_out(name, now):
+            return max(min(sizing.best(name, now), ceiling(self._tree, name)[0]), timer.runs_out_after)
+        if not timer.traits.cancels:
+            return None
         if not may_lower or sizing.fit(name).status != "measured":
             return None
         if timer.timeout is None:
@@ -114,6 +118,8 @@ class Adviser:
         return facts.changed_to(value, gain, "")
 
     def _what_is_missing(self, name: str) -> str:
+        if why := self._case.open_end(name):
+            return f"{why}."
         unknown = [each for each in self._tree.innermost(name) if not self._tree.knows_work_of(each)]
         if not unknown and name not in self._case.needs:
             return f"Nothing says how long {name} is silent while it streams; give a `silence`."
@@ -152,7 +158,8 @@ class Adviser:
             whom = "its healthy calls"
 
         def harm_at(limit: float) -> str:
-            return f"it {timer.traits.does} {percent(self._harmed(name, limit))} of {whom}"
+            share = self._harmed(name, limit)
+            return f"it {timer.traits.does} {'up to ' * bool(share and self._case.at_least)}{percent(share)} of {whom}"
 
         if current is None:
             offered = value or in_steps(timer, self._sizing.lowest(name, now))

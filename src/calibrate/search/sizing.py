@@ -32,7 +32,7 @@ class Sizing:
         self._fits: dict[str, Fit] = {}
 
     def can_fit(self, name: str) -> bool:
-        return name in self._needs and self._needs[name].samples >= MIN_SAMPLES
+        return name in self._needs and self._needs[name].samples >= MIN_SAMPLES and not self._case.open_end(name)
 
     def fit(self, name: str) -> Fit:
         """To its healthy work alone."""
@@ -58,6 +58,8 @@ class Sizing:
         A log shows a stream's first silence and not its longest, so only its whole length is sure to be enough.
         """
         best, logged = self.best(name, now), self._case.evidence.logged.get(name)
+        if logged and 0 < logged.floor_s < inf:
+            best = max(best, rounded_up(logged.floor_s))
         if self._tree.children(name):
             stuck_s = WorstCase(now.tree, one_call=True).work_s(name)
             return max(best, self.time_for_retries(name, now), rounded_up(stuck_s) if stuck_s < inf else 0)
@@ -81,12 +83,20 @@ class Sizing:
         limits_a_hang = timer.traits.is_a_deadline or (timer.traits.cancels and not tree.children(name))
         if not limits_a_hang or timer.quirks.waits_for_a_human or self.hides_a_tail(name):
             return False
+        if self._has_a_series_that_hides_work(name):
+            return False
         if self._repeats_a_cut_off(name):  # Its value rests on the one longest call, which the next log may lack.
             return current > SLACK * lowest
         job = self._needs.get(self._case.root)
         saves_s = self._hangs_in_a_job(name) * (current - lowest)
         saves_enough = saves_s > LEAST_GAIN * (float(np.mean(job.seconds)) if job else 0.0)
         return current > SLACK * lowest or (lowest <= WORTH_A_CHANGE * current and saves_enough)
+
+    def _has_a_series_that_hides_work(self, name: str) -> bool:
+        """It has no end, or it is of an inner timer and does not say how many of those calls a job makes."""
+        logged = self._case.evidence.logged
+        with_series = [each for each in self._tree.within(name) if each in logged and logged[each].series]
+        return any(each != name or logged[each].floor_s == inf for each in with_series)
 
     def hides_a_tail(self, name: str) -> bool:
         inner = [self._needs[each] for each in self._tree.within(name) if each in self._needs]

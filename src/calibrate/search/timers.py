@@ -142,6 +142,8 @@ class Search:
         if fitted := self._fitted_instead(finding, now, values):
             return fitted
         name = timer_of(finding.setting) or ""
+        if not finding.mends and name in now.tree and now.open_end(name):
+            return {}
         if finding.mends:
             wanted = finding.mends[min(tries, len(finding.mends) - 1)]
         elif finding.workload and finding.setting == timeout_key(name) and (limit := now.tree[name].timeout):

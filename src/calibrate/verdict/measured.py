@@ -1,20 +1,28 @@
 """The ways whose work is known, from logs or from a declared workload. Each is replayed as a declared tree is."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from glob import escape
+from typing import TYPE_CHECKING, NamedTuple
 
+from calibrate.advice.result import Look, Section
 from calibrate.discovery.found import Found
 from calibrate.discovery.ways import Map, Way
 from calibrate.errors import InputError
+from calibrate.evidence.samples import MIN_SAMPLES
+from calibrate.evidence.timers.evidence import SeriesUse
 from calibrate.evidence.timers.gathering import evidence_on
 from calibrate.evidence.timers.replay import Replays
+from calibrate.evidence.timers.series_ways import ASSUMED, Part, SeriesMatcher, may_reach
+from calibrate.model.durations import round_duration_above
 from calibrate.model.loader import Config
 from calibrate.model.timer_problems import problems
-from calibrate.model.timers.timer import TimerTable
+from calibrate.model.timers.timer import Load, TimerTable
 from calibrate.rules.case import Case
 from calibrate.rules.finding import Finding
+from calibrate.rules.timers.doubts import doubt
 from calibrate.rules.ways.words import about, timer_at, worst_of
+from calibrate.text import counted, some_of
 from calibrate.verdict.counterparts import counterparts
 from calibrate.verdict.scales import Scales
 from calibrate.verdict.timer_advice import advise_timers
@@ -29,78 +37,104 @@ _SHORTEST_TIMEOUT_S = 0.01
 
 
 class Measurements:
-    def __init__(self, base: Config, logs: "Logs | None", seed: int = 0) -> None:
+    def __init__(self, base: Config, found: Map, logs: "Logs | None", seed: int = 0) -> None:
         self._base, self._logs, self._seed = base, logs, seed
+        self._matcher = SeriesMatcher(found, logs.series if logs else ())
         self._judges: dict[Hashable, TreeJudge] = {}
 
     def with_known_work(self, found: Map, *, may_lack: bool = False) -> Map:
-        """Marks the ways that are measured. Logs that match none are an error, unless the map `may_lack` them."""
-        ways = [replace(way, is_measured=self._is_known(way)) for way in found.ways]
-        is_any_measured = any(way.is_measured for way in ways)
-        if self._logs and not is_any_measured and not may_lack:
-            raise InputError(
-                "the logs have too few calls that match a timer; name theirs with `match` under [timers.NAME]"
-            )
-        return replace(found, ways=ways)
+        """Marks the timers that are measured. Logs that match none are an error, unless the map `may_lack` them."""
+        found = self._matcher.with_ways_of_requests(found)
+        if self._logs and not may_lack and not self._parts(found):
+            raise InputError(_nothing_matches(self._logs))
+        return replace(found, ways=[replace(way, measured=self._measured_on(way, found)) for way in found.ways])
 
-    def _is_known(self, way: Way) -> bool:
+    def _measured_on(self, way: Way, found: Map) -> frozenset[str]:
+        """A series that leaves a doubt takes the place of nothing that is known without it."""
+        names: set[str] = set()
+        for part in self._parts_of(way, found):
+            case = self._judge(part).case
+            is_its_own = any(may_reach(each, way) and by != ASSUMED for each, by in part.series.items())
+            if not part.series:
+                names.update(each.name for each in way.timers)
+            elif shown := {
+                name for name in case.needs if case.is_too_short(name) or (is_its_own and _fits(case, name))
+            }:
+                names |= shown | {name for name in case.tree if is_its_own and case.tree[name].timeout is None}
+        return frozenset(names)
+
+    def _parts_of(self, way: Way, found: Map) -> list[Part]:
+        """Those whose work is known."""
         if not way.timers:
-            return False
+            return []
+        own = Part(way, self._matcher.of_its_work(way))
         is_declared = any(each.load.takes for each in way.timers) and not way.reference
-        can_match_a_log = way.work.kind == "model" or any(each.load.match for each in way.timers)
-        if is_declared or (self._logs and can_match_a_log):
-            return bool(self._judge(way).case.needs)
-        return False
+        can_match_a_call = way.work.kind == "model" or any(each.load.match for each in way.timers)
+        parts = [own] if is_declared or own.series or (self._logs and can_match_a_call) else []
+        parts += self._matcher.of_its_requests(way, found)
+        return [part for part in parts if self._judge(part).case.needs]
+
+    def _parts(self, found: Map) -> list[Part]:
+        """Parts with the same timers and series replay alike, so one stands for them all."""
+        parts = (part for way in found.ways for part in self._parts_of(way, found))
+        return list({(part.way.timers, tuple(part.series)): part for part in parts}.values())
+
+    def series_uses(self, found: Map) -> list[SeriesUse]:
+        """A series bears on each timer of its part, but for a client of which nothing is known."""
+        uses = []
+        for part in self._parts(found):
+            timers = [each for each in part.way.timers if "timeout" not in each.unknown] or part.way.timers
+            for use in self._judge(part).case.evidence.series:
+                uses += [replace(use, timer=each.name, by=part.series[use.series]) for each in timers]
+        return uses
 
     def findings(self, found: Map) -> Iterator[Finding]:
         by_cause: dict[tuple[str, str], list[Finding]] = {}
-        for way in _measured_ways(found):
-            for finding in self._judge(way).findings():
+        for part in self._parts(found):
+            for finding in self._judge(part).findings():
                 if finding.rule in _REPLAYED and finding.severity != "note":
-                    placed = _placed(finding, way, found)
+                    placed = _placed(finding, part.way, found)
                     by_cause.setdefault(placed.identity, []).append(placed)
         for findings in by_cause.values():
             yield from worst_of(findings)
 
-    def advice(self, found: Map) -> dict[str, float]:
-        """The timeouts that fit the work. A timeout falls only if the work on all of its ways is known."""
+    def advice(self, found: Map) -> "Fitted":
+        """A timeout falls only if the work on all of its ways is known."""
         needs: dict[Found, float] = {}
-        for way in _measured_ways(found):
-            for timer, needed_s in self._needs_on(way).items():
+        looks: list[Look] = []
+        for part in self._parts(found):
+            section = advise_timers(self._config(part), self._logs_of(part), self._seed, prove=False).section
+            looks += [each for each in section.looks if each.kind in ("hangs", "coarse")]
+            for timer, needed_s in _needs_on(part, section, found).items():
                 needs[timer] = max(needed_s, needs.get(timer, needed_s))
         values = {}
         for timer, needed_s in needs.items():
             present_s = timer.timer.timeout or 0
-            may_fall = all(way.is_measured for way in found.ways_of[timer])
-            if needed_s > present_s or (needed_s < present_s and may_fall):
+            if needed_s > present_s or (needed_s < present_s and not found.unmeasured(timer)):
                 values[timer.name] = needed_s
-        return values
+        return Fitted(values, list(dict.fromkeys(looks)))
 
-    def _needs_on(self, way: Way) -> dict[Found, float]:
-        advice = advise_timers(self._config(way), self._logs, self._seed).section.advice
-        changes = {each.key: each.value for each in advice if each.to_write and each.action != "optional"}
-        return {
-            timer: changes.get(timer.key()) or timer.timer.timeout
-            for timer in way.timers
-            if _is_in_force(timer) and timer.timer.timeout
-        }
+    def _logs_of(self, part: Part) -> "Logs | None":
+        if self._logs and part.way.work.kind == "request":
+            return replace(self._logs, series=list(part.series), calls=(), sessions=(), tool_calls=())
+        return self._logs and replace(self._logs, series=list(part.series))
 
-    def _judge(self, way: Way) -> TreeJudge:
-        config = self._config(way)
-        key = (config.settings, tuple(config.sources))
+    def _judge(self, part: Part) -> TreeJudge:
+        config = self._config(part)
+        key = (config.settings, tuple(config.sources), tuple(part.series))
         if key not in self._judges:
-            replays = Replays(evidence_on(config, self._logs), self._seed)
+            replays = Replays(evidence_on(config, self._logs_of(part)), self._seed)
             case = Case.each_of(config, replays)[0]
             self._judges[key] = TreeJudge(case, Scales())
         return self._judges[key]
 
-    def _config(self, way: Way) -> Config:
-        """The config that would declare this way's timers."""
-        timers = [each for each in way.timers if not each.left_out]
+    def _config(self, part: Part) -> Config:
+        """The config that would declare this part's timers."""
+        timers = [each for each in part.way.timers if not each.left_out]
         tables = {}
         outer = None
         for timer in reversed(timers):
-            tables[timer.name] = _table(timer, outer, way)
+            tables[timer.name] = _table(timer, outer, part)
             outer = timer.name
         for name, _, cause in problems(tables):
             raise InputError(f"{self._base.timer_places.get(name, name)}: timers.{name}: {cause}")
@@ -115,6 +149,43 @@ class Measurements:
         return Config(settings, sources, {}, self._base.plan, places)
 
 
+class Fitted(NamedTuple):
+    """The timeouts that fit the work, by the names of their timers."""
+
+    values: Mapping[str, float]
+    looks: Sequence[Look] = ()
+
+
+def _nothing_matches(logs: "Logs") -> str:
+    cause = "the logs have too few calls that match a timer"
+    if logs.series:
+        largest = sorted(logs.series, key=lambda each: -each.calls)
+        named = some_of([f"{counted(each.calls, each.noun)} of {each.name}" for each in largest], 2)
+        cause = f"a timer needs {MIN_SAMPLES} calls that match it, and the logs have {named}"
+    return f"{cause}; name theirs with `match` under [timers.NAME]"
+
+
+def _fits(case: Case, name: str) -> bool:
+    """Also for the series that were too small to be judged."""
+    limit_s = case.tree[name].runs_out_after
+    floors = [each.floor_s for each in case.evidence.logged.values() if each.series and not each.series.silences]
+    return not doubt(case, name) and max(floors, default=0) <= 2 * limit_s
+
+
+def _needs_on(part: Part, section: Section, found: Map) -> dict[Found, float]:
+    """A limit around a request is not lowered under one that was written inside it."""
+    changes = {each.key: each.value for each in section.advice if each.to_write and each.action != "optional"}
+    needs = {}
+    for timer in part.way.timers:
+        if _is_in_force(timer) and (present_s := timer.timer.timeout):
+            needs[timer] = changes.get(timer.key()) or present_s
+            inner = [each for way in found.ways_of[timer] for each in way.within(timer) if each.is_written]
+            if part.way.work.kind == "request" and inner:
+                room_s = round_duration_above(max(each.timer.timeout or 0 for each in inner))
+                needs[timer] = max(needs[timer], min(room_s, present_s))
+    return needs
+
+
 def as_logged(found: Map, deployed: Map) -> Map:
     """The timeouts of the baseline were in force when the logs were written, unless a correction says not."""
     changed = {}
@@ -123,12 +194,6 @@ def as_logged(found: Map, deployed: Map) -> Map:
             load = replace(timer.load, logged_under=was.timer.timeout)
             changed[timer] = replace(timer, load=load)
     return found.with_timers(changed)
-
-
-def _measured_ways(found: Map) -> list[Way]:
-    """Ways through the same timers replay alike, so one stands for them all."""
-    by_timers = {way.timers: way for way in found.ways if way.is_measured}
-    return list(by_timers.values())
 
 
 def _placed(finding: Finding, way: Way, found: Map) -> Finding:
@@ -156,13 +221,19 @@ def _timeout_in_force(timer: Found) -> float | None:
     return max(timer.timer.timeout - timer.asleep_s, _SHORTEST_TIMEOUT_S)
 
 
-def _table(timer: Found, inside: str | None, way: Way) -> TimerTable:
+def _table(timer: Found, inside: str | None, part: Part) -> TimerTable:
     policy = replace(timer.timer, inside=inside, timeout=_timeout_in_force(timer))
-    load = timer.load
-    if timer is way.timers[0]:
-        policy = replace(policy, streams=way.work.streams or None)
+    way, load = part.way, timer.load
+    if way.work.kind == "request" and way.answer:
+        is_first = timer is way.timers[0]
+        streams = way.answer.streams if is_first or timer.is_an_idle_proxy else None
+        policy = replace(policy, streams=streams if timer.timer.streams is None else timer.timer.streams)
+        load = Load(match=("request",) * is_first, logged_under=load.logged_under)
+    elif timer is way.timers[0]:
+        is_known = way.work.streams or (part.series and way.work.is_certain)
+        policy = replace(policy, streams=way.work.streams if is_known else None)
         if way.work.kind == "model" and not load.match:
-            load = replace(load, match=("model",))
+            load = replace(load, match=("model", *(escape(each.name) for each in part.series)))
     elif timer.is_an_idle_proxy and way.answer:
         policy = replace(policy, streams=way.answer.streams)
     return TimerTable(**vars(policy), **vars(load))

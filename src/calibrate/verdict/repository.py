@@ -25,6 +25,8 @@ from calibrate.verdict.scales import Scales
 from calibrate.verdict.unread_files import stand_ins, unread_files
 
 if TYPE_CHECKING:
+    from calibrate.advice.result import Look
+    from calibrate.evidence.timers.evidence import SeriesUse
     from calibrate.logs.tables import Logs
     from calibrate.verdict.measured import Measurements
 
@@ -38,6 +40,7 @@ class RepositoryVerdict:
     findings: Sequence[Finding]
     remedies: Sequence[Remedy]
     changed: Sequence[ChangedValue]
+    series: Sequence["SeriesUse"] = ()
 
     @property
     def passed(self) -> bool:
@@ -73,7 +76,7 @@ class RepositoryJudge:
         if logs or any(each.load.takes for each in self.map.timers):
             from calibrate.verdict import measured  # The simulator is slow to import.
 
-            self._measurements = measured.Measurements(self._config, logs, seed)
+            self._measurements = measured.Measurements(self._config, self.map, logs, seed)
             if baseline:
                 self.map = measured.as_logged(self.map, baseline.map)
             self.map = self._measurements.with_known_work(self.map, may_lack=declared is not None)
@@ -90,13 +93,15 @@ class RepositoryJudge:
         findings += [self._scales.weighed(each, self._config) for each in others]
         findings.sort(key=_most_urgent_first)
         remedies = remedies_for(self.map, self._mending.values)
-        return RepositoryVerdict(self._new, self.map, findings, remedies, self._changed_values)
+        series = self._measurements.series_uses(self.map) if self._measurements else ()
+        return RepositoryVerdict(self._new, self.map, findings, remedies, self._changed_values, series)
 
-    def advice(self) -> Mapping[str, float]:
+    def advice(self) -> tuple[Mapping[str, float], Sequence["Look"]]:
         """The timeouts that fit the work, where it is known, and those that `check` then asks for."""
         if self._measurements is None:
-            return self._mending.values
-        return mended(self.map, self._weighed_findings, start=self._measurements.advice(self.map)).values
+            return self._mending.values, ()
+        values, looks = self._measurements.advice(self.map)
+        return mended(self.map, self._weighed_findings, start=values).values, looks
 
     @cached_property
     def _mending(self) -> Mended:

@@ -99,7 +99,7 @@ def suggest_for(config: Config, logs: Logs | None, seed: int = 0) -> Suggestion:
     timers = TimerAdvice()
     if config.settings.timers:
         timers = advise_timers(config, logs, seed)
-    elif logs and logs.calls:
+    elif logs and (logs.calls or logs.series):
         timers = advise_a_draft(config, logs, seed)
     others, proofs = [timers.section, *own.others], [*own.proofs, timers.proof]
     return Suggestion(own.gate, others, proofs, config=config, inputs=logs.counts if logs else {}, timers=timers)

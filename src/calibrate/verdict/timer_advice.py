@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from calibrate.advice.result import Advice, Comparison, Look, Proof, Section, earlier_and_later
-from calibrate.drafts.draft import draft_from_calls
+from calibrate.drafts.draft import draft_from_logs
 from calibrate.evidence.survival import tolerable_share
-from calibrate.evidence.timers.evidence import Evidence
+from calibrate.evidence.timers.evidence import Evidence, SeriesUse
 from calibrate.evidence.timers.gathering import evidence_on
 from calibrate.evidence.timers.observed import with_calls
 from calibrate.evidence.timers.replay import Replays
+from calibrate.evidence.timers.series_work import SeriesWork
 from calibrate.history.metrics.timers import timer_metrics
 from calibrate.logs.tables import Logs
 from calibrate.model.durations import exact, spoken
@@ -29,6 +30,7 @@ from calibrate.verdict.summary import TimerSummary, summaries
 from calibrate.verdict.timers import TreeJudge, tree_judges
 
 _MOSTLY = 0.8
+_COARSE = 1.9  # Times its lower end.
 _NEAR = 1.5  # Values that differ by no more than this factor are near each other.
 
 
@@ -41,6 +43,7 @@ class TimerAdvice:
     needed: Values = field(default_factory=dict)
     on_record: Values = field(default_factory=dict)
     summaries: Sequence[TimerSummary] = ()
+    series: Sequence[SeriesUse] = ()
     draft: str = ""  # The TOML of the timers that were advised on, where the config declares none.
 
 
@@ -58,12 +61,13 @@ def advise_timers(config: Config, logs: Logs | None, seed: int = 0, prove: bool 
         needed={key: value for judge in judges for key, value in judge.remedies().values.items()},
         on_record={f"timers.{name}.logged_under": evidence.tree[name].timeout for name in changed},
         summaries=[each for judge in judges for each in summaries(judge.case)],
+        series=evidence.series,
     )
 
 
 def advise_a_draft(config: Config, logs: Logs, seed: int = 0) -> TimerAdvice:
     """Nothing is known of the real values, so each fitted one is optional, and none is written."""
-    draft = draft_from_calls(logs.calls)
+    draft = draft_from_logs(logs.calls, logs.series)
     found, advice = advise_timers(draft.as_config(config), logs, seed), []
     for each in found.section.advice:
         name = timer_of(each.key) or ""
@@ -77,7 +81,7 @@ def advise_a_draft(config: Config, logs: Logs, seed: int = 0) -> TimerAdvice:
             advice.append(each)
     # The draft's present values are a preset's, and not the user's.
     proof = replace(found.proof, lines=[replace(line, current=None) for line in found.proof.lines])
-    return TimerAdvice(replace(found.section, advice=advice), proof, draft=draft.as_toml())
+    return TimerAdvice(replace(found.section, advice=advice), proof, series=found.series, draft=draft.as_toml())
 
 
 def _advice_of(judges: Sequence[TreeJudge]) -> list[Advice]:
@@ -105,7 +109,9 @@ def _looks(evidence: Evidence, advice: Sequence[Advice]) -> Iterator[Look]:
                 timeout = spoken(logged.hidden_timeout)
                 message += f"; {logged.hidden:,} are hidden inside calls that succeeded after a timeout of {timeout}"
             yield Look("hangs", name, message, share)
-        if values.get(timeout_key(name)) and not evidence.tree.children(name):
+        if logged.series:
+            yield from _of_coarse_intervals(logged.series, name, values.get(timeout_key(name)))
+        elif values.get(timeout_key(name)) and not evidence.tree.children(name):
             slowest = sorted(logged.seconds, key=logged.seconds.__getitem__)[-max(len(logged.seconds) // 100, 10) :]
             ((slow_name, count),) = Counter(call.name for call in slowest).most_common(1)
             its_share = sum(call.name == slow_name for call in logged.seconds) / len(logged.seconds)
@@ -115,6 +121,13 @@ def _looks(evidence: Evidence, advice: Sequence[Advice]) -> Iterator[Look]:
     if evidence.loops:
         message = f"{counted(evidence.loops, 'job')} loop, and raise no limit; `calibrate backtest` lists them"
         yield Look("loops", "loops", message)
+
+
+def _of_coarse_intervals(work: SeriesWork, name: str, value: float | None) -> Iterator[Look]:
+    low, high = work.whole.around(1 - work.allowed)
+    if value and _COARSE * low < high <= value:
+        slowest = f"the slowest {percent(work.allowed)} begin somewhere between {spoken(low)} and {spoken(high)}"
+        yield Look("coarse", name, f"{work.series.name} is coarse: {slowest}, so a lower limit may be safe too")
 
 
 def _unsteady(advice: Sequence[Advice], proof: Proof, config: Config) -> Iterator[Look]:

@@ -53,7 +53,7 @@ class Trace:
         """With no handler on its path, a request may still wait for it."""
         if self.path.job or self.path.is_detached:
             return None
-        return self.path.answer or Answer()
+        return replace(self.path.answer or Answer(), route=self.path.route or "")
 
     @property
     def likeness(self) -> Hashable:

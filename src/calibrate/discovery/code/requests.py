@@ -39,7 +39,20 @@ def work_of(match: Match, reader: Evaluator) -> Work | None:
         return None
     scope = match.mention.scope
     names = scope.names or (scope.module.name,)
-    return Work("model", names, match.mention.place, asks is _AsksAModel.SHOWN, _streams(match, reader))
+    is_shown = asks is _AsksAModel.SHOWN
+    return Work("model", names, match.mention.place, is_shown, _streams(match, reader), _models(match, reader))
+
+
+def _models(match: Match, reader: Evaluator) -> tuple[str, ...]:
+    """None, unless all are known. It is only a hint for measurements, so no caller is searched for it."""
+    assert reader.callers and isinstance(reader.callers.reader, Evaluator)
+    quick = reader.callers.reader
+    values = [each for name in ("model", "model_name", "modelId") for each in along(quick, match.library, name)]
+    if match.spelling.role is Role.REQUEST:
+        values += [each for body in _bodies(match, quick) for each in entry(quick, body, "model")]
+    given = [each for each in values if each not in (ABSENT, HIDDEN)]
+    names = [each for each in _texts(given) if HOLE not in each]
+    return tuple(names) if len(names) == len(given) else ()
 
 
 def _by_a_models_client(match: Match, reader: Evaluator) -> _AsksAModel:

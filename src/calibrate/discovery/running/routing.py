@@ -39,7 +39,7 @@ class Router:
     def _matching(self, own: Sequence[Route], rivals: Sequence[Route], path: str | None) -> Iterator[Taken]:
         for route in own:
             outside = _path_outside(route, path)
-            if outside is not None and _best(rivals, outside) is route:
+            if outside is not None and best_route(rivals, outside) is route:
                 yield Taken(route, outside, route.is_certain)
 
 
@@ -60,7 +60,7 @@ def _path_outside(route: Route, path: str | None) -> str | None:
     return None
 
 
-def _best(routes: Sequence[Route], path: str) -> Route | None:
+def best_route(routes: Sequence[Route], path: str) -> Route | None:
     """As nginx chooses: an exact match, then a pattern, then the longest prefix."""
     path = _A_PARAMETER.sub("1", path)
     if exact := [each for each in routes if each.modifier == "=" and each.path == path]:
@@ -92,7 +92,7 @@ def _guessed(routes: Sequence[Route], path: str | None) -> list[Taken]:
 
 def _likeliest(routes: Sequence[Route]) -> Sequence[Route]:
     """Those that are named for a model's work, and those of a whole API. Beside the former, these need a limit."""
-    working = list(filter(_may_lead_to_work, routes))
+    working = [each for each in routes if may_be_work(each.path)]
     named = [each for each in working if _LIKE_A_MODELS.search(each.path)]
     general = [
         each for each in working if each not in named and (_A_WHOLE_API.fullmatch(each.path) or "|" in each.path)
@@ -102,5 +102,5 @@ def _likeliest(routes: Sequence[Route]) -> Sequence[Route]:
     return general or working
 
 
-def _may_lead_to_work(route: Route) -> bool:
-    return not _NO_WORK.search(route.path) or bool(_LIKE_A_MODELS.search(route.path)) or "api|" in route.path
+def may_be_work(path: str) -> bool:
+    return not _NO_WORK.search(path) or bool(_LIKE_A_MODELS.search(path)) or "api|" in path

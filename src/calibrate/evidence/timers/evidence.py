@@ -15,7 +15,20 @@ from calibrate.sim.parts.timers.work import Work
 
 if TYPE_CHECKING:
     from calibrate.evidence.timers.logged import Logged
+    from calibrate.evidence.timers.series_work import SeriesWork
+    from calibrate.logs.series.series import Series
     from calibrate.logs.timed_calls import TimedCall
+
+
+@dataclass(frozen=True)
+class SeriesUse:
+    """A series has found a timer, `by` some means. Of the timer's series, the hardest `is_judged`."""
+
+    series: "Series"
+    timer: str
+    by: str
+    is_judged: bool
+    cut_share: float
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,8 @@ class Evidence:
     easier_files: frozenset[str] = frozenset()  # Those that were set aside, as others have clearly longer work.
     calls: Sequence["TimedCall"] | None = None  # Those of the logs, if any were given, but for the jobs that loop.
     loops: int = 0
+    series: Sequence[SeriesUse] = ()
+    at_least: "Evidence | None" = None  # Where a series has intervals, this is their upper end, and that the lower.
 
     @property
     def allowed(self) -> float:
@@ -60,6 +75,11 @@ class Evidence:
     def basis_of(self, name: str) -> Basis:
         is_logged = name in self.tree and any(each in self.logged for each in self.tree.within(name))
         return "observed" if is_logged else "declared"
+
+    def series_inside(self, name: str, tree: LoadedTree) -> list[tuple["SeriesWork", bool]]:
+        """Each with whether this timer has only its silences to outlast."""
+        works = {each: self.logged[each].series for each in tree.within(name) if each in self.logged}
+        return [(work, tree.hears_output(name, each)) for each, work in works.items() if work]
 
     def sample_size(self, root: str) -> float:
         return self.jobs_seen.get(root, inf)

@@ -1,8 +1,10 @@
 """What the logged calls of one timer needed, and how many of their attempts hung or failed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import inf, sqrt
+from random import Random
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,8 +13,12 @@ from calibrate.evidence.hangs import diagnose
 from calibrate.evidence.timers.hidden_hangs import hidden_hangs, suspected_timeout, timeout_of_each_attempt
 from calibrate.logs.tables import Session
 from calibrate.logs.timed_calls import TimedCall
+from calibrate.model.distributions import Observed
 from calibrate.model.loaded_tree import LoadedTree
 from calibrate.model.timers.timer import Timer
+
+if TYPE_CHECKING:
+    from calibrate.evidence.timers.series_work import SeriesWork
 
 JUST_OVER = 1.05
 _AT_THE_LIMIT, _FEWEST_LATE, _MOST_HUNG_SHARE = 0.95, 3, 0.5
@@ -37,6 +43,8 @@ class Logged:
     suspected_timeout: float | None = None
     killed: int = 0  # Jobs that left no span of their own, and are taken for hangs.
     errors: int = 0
+    series: "SeriesWork | None" = None  # If the calls only stand for that.
+    floor_s: float = 0.0  # Under this, a limit would cut off the work of other series.
 
     @property
     def attempts(self) -> int:
@@ -73,7 +81,7 @@ def logged_work(calls: Sequence[TimedCall], tree: LoadedTree, name: str, allowed
         elif call.outcome == "failure":
             logged.errors += 1
     if cut_off:
-        _sort_cut_offs(logged, cut_off, tree, name, allowed)
+        sort_cut_offs(logged, cut_off, tree, name, allowed)
     return logged
 
 
@@ -115,7 +123,7 @@ def _limit_that_ended(calls: Sequence[TimedCall], longest_s: float, tree: Loaded
     return limit if limit < inf and (not seen_s or seen_s <= limit < 2 * seen_s) else seen_s
 
 
-def _sort_cut_offs(logged: Logged, calls: list[TimedCall], tree: LoadedTree, name: str, allowed: float) -> None:
+def sort_cut_offs(logged: Logged, calls: list[TimedCall], tree: LoadedTree, name: str, allowed: float) -> None:
     """Into hangs and slow calls. A hang is drawn afresh for each attempt, so a call that lost them all was slow."""
     finished = list(logged.seconds.values())
     longest = max(finished, default=0.0)
@@ -141,6 +149,12 @@ def _sort_cut_offs(logged: Logged, calls: list[TimedCall], tree: LoadedTree, nam
     logged.killed = int((hung & (worked_s > 0)).sum())
 
     slow = [(call, limit) for call, limit, has_hung in zip(calls, limits, hung, strict=True) if not has_hung and limit]
+    guess_the_needs(logged, slow)
+
+
+def guess_the_needs(logged: Logged, slow: Sequence[tuple[TimedCall, float]]) -> None:
+    """Of calls that were cut off, each at its limit, from how those that finished thin out."""
+    finished = list(logged.seconds.values())
     logged.slow = [call for call, _ in slow]
     logged.cut_at = float(np.median([limit for _, limit in slow])) if slow else 0.0
     values = np.array([*finished, *(limit for _, limit in slow)])
@@ -151,3 +165,19 @@ def _sort_cut_offs(logged: Logged, calls: list[TimedCall], tree: LoadedTree, nam
     ]
     for number, (call, limit) in enumerate(slow):
         logged.seconds[call] = min(max(guesses[number % steps], JUST_OVER * limit), MOST_RAISE * limit)
+
+
+def load_keys(logged: Logged, is_innermost: bool) -> dict[str, Any]:
+    """`takes` and `silence` are in one order, so that a draw of both is of one call."""
+    calls = Random(0).sample(list(logged.seconds), len(logged.seconds))
+    keys: dict[str, Any] = {"takes": as_observed(logged.seconds[call] for call in calls)}
+    if not is_innermost:
+        return keys
+    keys["silence"] = None
+    if any(map(logged.silence_of, calls)):
+        keys["silence"] = as_observed(logged.silence_of(call) or logged.seconds[call] for call in calls)
+    return keys | {"hangs": logged.hangs / logged.attempts, "errors": logged.errors / logged.attempts}
+
+
+def as_observed(values: Iterable[float]) -> Observed:
+    return Observed.model_construct(values=tuple(values))

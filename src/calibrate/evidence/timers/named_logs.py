@@ -30,7 +30,10 @@ def _logged(log: Path, changed_at: int, key: str, name: str, patterns: tuple[str
     """From the calls that the timer matches. Where it names no pattern and none has its name, from them all."""
     from calibrate.logs.reader import read_logs  # NumPy is slow to import.
 
-    calls = read_logs([log]).calls_for_timers()
+    logs = read_logs([log])
+    calls = logs.calls_for_timers()
+    if logs.series and not calls:
+        raise InputError(f"{log}: has no single calls, for timers.{name}.{key}; list it as `logs` under [check]")
     matching = [call for call in calls if call.is_named(patterns or (name,)) or call.is_a(patterns or (name,))]
     finished = [call for call in (matching if matching or patterns else calls) if call.outcome == "success"]
     values = [value for call in finished if (value := call.duration_s if key == "takes" else call.first_output_s)]

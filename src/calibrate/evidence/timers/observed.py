@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +11,10 @@ from calibrate.evidence.healthy_turns import looping_sessions
 from calibrate.evidence.recorded_runs import recorded_runs
 from calibrate.evidence.samples import MIN_SAMPLES
 from calibrate.evidence.timers.evidence import Evidence
-from calibrate.evidence.timers.logged import Logged, logged_work
+from calibrate.evidence.timers.logged import Logged, as_observed, load_keys, logged_work
 from calibrate.evidence.timers.matching import Matching
 from calibrate.evidence.timers.rebuilding import Rebuilder
+from calibrate.evidence.timers.series_evidence import with_series
 from calibrate.logs.tables import Logs, Session
 from calibrate.logs.timed_calls import TimedCall, gaps_between
 from calibrate.logs.unlike_files import unlike_files
@@ -32,7 +32,8 @@ def with_logs(evidence: Evidence, logs: Logs, progress: ProgressSettings) -> Evi
     traced = [call for call in logs.tool_calls if call.is_also_a_call]
     looping = looping_sessions(recorded_runs(traced), progress)
     calls = [call for call in logs.calls_for_timers() if call.job.session not in looping]
-    return with_calls(replace(evidence, loops=len(looping)), calls)
+    evidence = with_calls(replace(evidence, loops=len(looping)), calls)
+    return with_series(evidence, logs.series) if logs.series else evidence
 
 
 def with_calls(evidence: Evidence, calls: Sequence[TimedCall]) -> Evidence:
@@ -81,7 +82,7 @@ def _with_matched(evidence: Evidence, matching: Matching) -> Evidence:
     found = {name: _logged(name, matching, len(jobs), evidence) for name in tree.within(root) if name in matching.calls}
     logged = {name: each for name, each in found.items() if len(each.seconds) >= MIN_SAMPLES}
     thin = {name: len(each.seconds) for name, each in found.items() if name not in logged}
-    tree = tree.with_loads({name: _keys_of(each, not tree.children(name)) for name, each in logged.items()})
+    tree = tree.with_loads({name: load_keys(each, not tree.children(name)) for name, each in logged.items()})
     evidence = replace(evidence, tree=tree, logged={**evidence.logged, **logged}, thin={**evidence.thin, **thin})
 
     if len(jobs) >= MIN_SAMPLES:
@@ -103,22 +104,6 @@ def _logged(name: str, matching: Matching, jobs: int, evidence: Evidence) -> Log
     return logged
 
 
-def _keys_of(logged: Logged, is_innermost: bool) -> dict[str, Any]:
-    """`takes` and `silence` are in one order, so that a draw of both is of one call."""
-    calls = Random(0).sample(list(logged.seconds), len(logged.seconds))
-    keys: dict[str, Any] = {"takes": _observed(logged.seconds[call] for call in calls)}
-    if not is_innermost:
-        return keys
-    keys["silence"] = None
-    if any(map(logged.silence_of, calls)):
-        keys["silence"] = _observed(logged.silence_of(call) or logged.seconds[call] for call in calls)
-    return keys | {"hangs": logged.hangs / logged.attempts, "errors": logged.errors / logged.attempts}
-
-
-def _observed(values: Iterable[float]) -> Observed:
-    return Observed.model_construct(values=tuple(values))
-
-
 def _with_whole_jobs(evidence: Evidence, root: str, jobs: Sequence[Work]) -> Evidence:
     """They show how many calls each attempt makes. A timer of which they have none keeps what it declares."""
     counts: dict[str, list[int]] = {}
@@ -131,7 +116,9 @@ def _with_whole_jobs(evidence: Evidence, root: str, jobs: Sequence[Work]) -> Evi
             at_once[work.timer] = at_once.get(work.timer, True) and _most_in_a_row(work) == 1
     return replace(
         evidence,
-        tree=evidence.tree.with_loads({name: {"calls": _observed(each)} for name, each in counts.items() if any(each)}),
+        tree=evidence.tree.with_loads(
+            {name: {"calls": as_observed(each)} for name, each in counts.items() if any(each)}
+        ),
         recorded={**evidence.recorded, root: jobs},
         jobs_seen={**evidence.jobs_seen, root: len(jobs)},
         side_by_side=evidence.side_by_side | {name for name, always in at_once.items() if always},

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf, sqrt
 
 from calibrate.evidence.samples import TO_STAY
@@ -79,6 +80,10 @@ class Replays:
         self.evidence, self.seed = evidence, seed
         self._tallies: dict[Hashable, tuple[LoadedTree, Mapping[str, Tally]]] = {}
         self._needs: dict[Hashable, tuple[LoadedTree, Mapping[str, Need]]] = {}
+
+    @cached_property
+    def at_least(self) -> "Replays | None":
+        return self.evidence.at_least and Replays(self.evidence.at_least, self.seed)
 
     def tallies(self, tree: LoadedTree, effort: float = 1.0, repeats: bool = False) -> Mapping[str, Tally]:
         """Each logged job runs once. Where hangs strike them at random, `repeats` gives a steadier figure."""

@@ -30,6 +30,9 @@ def doubt(case: Case, name: str) -> str:
     """Why the evidence cannot show that this timer's limit is long enough, or nothing if it can."""
     need, logged, limit = case.needs[name], case.evidence.logged.get(name), case.tree[name].runs_out_after
     allowed = case.evidence.objectives.max_omitted if case.tree.optional_part(name) else case.allowed
+    for work, by_silence in case.evidence.series_inside(name, case.tree):
+        if why := work.doubt(by_silence, limit):
+            return why
     if logged is None:
         return _past_the_percentiles(case, name, allowed)
     if need.hides_its_tail(allowed) and limit < _SURELY_ENOUGH * logged.cut_at:
@@ -63,7 +66,7 @@ def _past_the_percentiles(case: Case, name: str, allowed: float) -> str:
 def unmatched(case: Case) -> Iterator[Finding]:
     """The logs lack an innermost timer's calls, or do not show how many a job makes."""
     tree, evidence = case.tree, case.evidence
-    if evidence.calls is None or not (evidence.calls or case.config.has_only_timers):
+    if evidence.calls is None or not (evidence.calls or evidence.series or case.config.has_only_timers):
         return
     for name, timer in tree.items():
         load = tree.loads[name]
@@ -73,6 +76,8 @@ def unmatched(case: Case) -> Iterator[Finding]:
                 yield Finding(
                     setting=key, text=text, detail=f"1 is assumed; set {key}.", severity="note", is_harm=False
                 )
+        elif any(each in evidence.logged and evidence.logged[each].series for each in tree.around(name)):
+            continue  # The series has the time of a whole request, and so was never meant for what is inside it.
         elif not tree.children(name) and not (timer.quirks.waits_for_a_human and load.takes):
             count = evidence.thin.get(name)
             lack = f"only {count} healthy calls of {name}" if count else f"no call that matches {name}"

@@ -1,6 +1,7 @@
 """What the timers do to healthy work, found by replay."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import ceil, inf
 
 from calibrate.evidence.timers.replay import Harm
@@ -15,6 +16,7 @@ from calibrate.text import percent
 
 _FULL, _BUSY = 0.95, 0.7  # Of the time of workers: what is too much, and what a remedy aims for.
 _OF_THE_LAST, _OF_AN_EARLIER = 0.1, 0.5  # The share of its calls that an alternative may cut off.
+_ALIKE = 1.2  # Two shares within this factor are told as one.
 
 
 @timer_rule("error")
@@ -34,9 +36,29 @@ def healthy_jobs(case: Case) -> Iterator[Finding]:
             text = _said(harm)
         else:
             text = f"{percent(share)} of healthy jobs need more than {name} allows, and {kind.harm}"
-        yield Finding(
-            setting=timeout_key(name), text=text, detail=_against_its_work(case, name), size=share, workload=case.basis
-        )
+        detail = _against_its_work(case, name)
+        finding = Finding(setting=timeout_key(name), text=text, detail=detail, size=share, workload=case.basis)
+        yield _within_intervals(finding, case, name, "healthy jobs")
+
+
+def _within_intervals(finding: Finding, case: Case, name: str, whom: str) -> Finding:
+    """A series with intervals gives the most harm that there can be. Only the least makes an error."""
+    series, timer = case.evidence.series_inside(name, case.tree), case.tree[name]
+    if case.at_least is None or not series:
+        return finding
+    least, most = case.at_least.jobs_harmed_by(name), finding.size
+    is_sure = least > case.allowed or bool(least and name in case.at_least.culprits and most <= _ALIKE * least)
+    if open_end := case.open_end(name):
+        text, way_out = f"At least {percent(least)} of {whom} {timer.traits.harm}", f"{open_end}."
+        finding = replace(finding, text=text, detail=f"{case.timeout(name)}.", way_out=way_out)
+    elif most > _ALIKE * least:
+        finding = replace(finding, text=f"Between {percent(least)} and {percent(most)} of {whom} {timer.traits.harm}")
+    if is_sure:
+        return finding
+    work, by_silence = series[0]
+    text = finding.text if least else f"Up to {percent(most)} of {whom} {timer.traits.harm}"
+    detail = f"{case.timeout(name)}. {work.too_coarse(by_silence, timer.runs_out_after)}."
+    return replace(finding, severity="warning", text=text, detail=detail)
 
 
 def _for_want_of_workers(case: Case, harm: Harm, pools: list[str]) -> Iterator[Finding]:
@@ -75,6 +97,8 @@ def _against_its_work(case: Case, name: str) -> str:
     if not tree[name].traits.cancels and need.quantile(share) < worst_s < inf:
         need_s += f" and may run for {spoken(worst_s)}"
     sentences = [f"{case.timeout(name)}, but {one} {does} up to {need_s}."]
+    if need.is_a_lower_bound(share) and name in case.evidence.logged and case.evidence.logged[name].series:
+        sentences = [f"{case.timeout(name)}, and they were still at work after {spoken(need.known_up_to)}."]
     if need.in_a_job > 1:
         reaching = percent(need.share_over(tree[name].timeout))
         sentences.append(f"{reaching} of calls reach it, and a job makes {round(need.in_a_job, 1):g}.")
@@ -96,7 +120,8 @@ def rollout(case: Case) -> Iterator[Finding]:
     for name, timer in case.tree.items():
         if timer.traits.starts_at_a_rollout and (share := case.jobs_harmed_by(name)) > case.allowed:
             text, detail = f"A rollout kills {percent(share)} of running jobs", _against_its_work(case, name)
-            yield Finding(setting=timeout_key(name), text=text, detail=detail, size=share, workload=case.basis)
+            finding = Finding(setting=timeout_key(name), text=text, detail=detail, size=share, workload=case.basis)
+            yield _within_intervals(finding, case, name, "running jobs")
 
 
 @timer_rule("error")

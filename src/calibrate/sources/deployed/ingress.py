@@ -54,7 +54,7 @@ def _of_an_ingress(document: Document, names: tuple[str, ...], stores: Sequence[
     for path, backend in _backends(spec):
         service = (backend.get("service") or {}).get("name") or backend.get("serviceName")
         if service:
-            route = Route([limit], service.source, path=path, is_certain=bool(kind or is_nginx))
+            route = Route([limit], service.source, path=path, service=str(service), is_certain=bool(kind or is_nginx))
             is_a_pattern = "(" in path or "*" in path
             route.is_rewritten = is_a_pattern or f"{_NGINX}rewrite-target" in annotations
             yield route, str(service)

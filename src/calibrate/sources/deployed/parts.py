@@ -75,6 +75,7 @@ class Route:
     modifier: str = ""
     passed_as: str | None = None
     is_rewritten: bool = False
+    service: str = ""  # The Service of Kubernetes that it names.
     server: object = None
     owner: Service | None = None
     is_certain: bool = True

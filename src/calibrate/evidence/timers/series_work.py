@@ -1,0 +1,179 @@
+"""What a series says that the calls of one timer need.
+
+Buckets and percentiles give each call an interval. So there are two readings: the most that the calls can have needed,
+from which values are advised, and the least, which alone can show an error.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
+
+import numpy as np
+
+from calibrate.evidence.fit import MARGIN, MOST_RAISE
+from calibrate.evidence.survival import samples_needed
+from calibrate.evidence.timers.logged import JUST_OVER, Logged, guess_the_needs, sort_cut_offs
+from calibrate.evidence.timers.series_cut_offs import Limits, sorted_out
+from calibrate.logs.checkins import Floats
+from calibrate.logs.series.series import Series, Spread
+from calibrate.logs.timed_calls import TimedCall
+from calibrate.model.durations import SHORTEST_S, spoken
+from calibrate.model.loaded_tree import LoadedTree
+from calibrate.text import percent
+
+MOST_CALLS = 10_000  # Evenly spaced quantiles stand for more.
+PAST_THE_END = 2  # Times the last edge: the limit that is advised where few enough calls are past it.
+_WITHIN = 0.999  # A call at the edge of a bucket fits a limit of that length.
+_NEARLY_ALL = 0.95
+
+
+@dataclass(frozen=True)
+class SeriesWork:
+    """`allowed` is the share of these calls that a limit may cut off."""
+
+    series: Series
+    tree: LoadedTree
+    name: str
+    allowed: float
+
+    @cached_property
+    def limits(self) -> Limits:
+        return Limits.around(self.name, self.tree, self.series)
+
+    @cached_property
+    def _outcomes(self) -> tuple[Spread, Spread, float]:
+        return sorted_out(self.series, self.limits)
+
+    @property
+    def whole(self) -> Spread:
+        return self._outcomes[0]
+
+    @property
+    def cut_off(self) -> Spread:
+        return self._outcomes[1]
+
+    @property
+    def calls(self) -> float:
+        return self.whole.total + self.cut_off.total
+
+    @cached_property
+    def silences(self) -> Spread | None:
+        """None if a call is silent throughout. A stream that outlasted an idle limit was never silent for that long."""
+        if (first := self._first_output) or not self._may_stream:
+            return first
+        whole, idle_s = self.whole, self.limits.idle_s
+        return Spread(
+            np.zeros(len(whole.low)), np.where(whole.low >= idle_s, _WITHIN * idle_s, whole.high), whole.count
+        )
+
+    @property
+    def _may_stream(self) -> bool:
+        streams = self.tree[self.name].streams
+        return self.series.kind == "request" or self.tree[self.name].quirks.is_a_proxy if streams is None else streams
+
+    @cached_property
+    def _first_output(self) -> Spread | None:
+        first, streams = self.series.first_output, self.tree[self.name].streams
+        if first is None or not first.total or streams is False:
+            return None
+        shows_a_stream = self.series.first_output_was_sent and first.total >= _NEARLY_ALL * self.series.succeeded.total
+        return first if streams or shows_a_stream else None
+
+    @property
+    def strain(self) -> float:
+        """How near it comes to the limits around it. Of several series, the one with the most is judged."""
+        if self.cut_off.total > self.allowed * self.calls:
+            return MOST_RAISE + self.cut_off.total / self.calls
+        tails = []
+        for timer in map(self.tree.__getitem__, self.tree.lineage(self.name)):
+            low, high = ((timer.traits.hears_bytes and self.silences) or self.whole).around(1 - self.allowed / 2)
+            tails.append((high if high < inf else PAST_THE_END * low) / (timer.timeout or 1e9))
+        return max(tails)
+
+    @property
+    def has_intervals(self) -> bool:
+        return not all(each.is_exact for each in (self.whole, self.silences or self.whole))
+
+    def logged(self, *, at_least: bool = False) -> Logged:
+        size = min(round(self.calls), MOST_CALLS)
+        cut = round(size * self.cut_off.total / self.calls)
+        shares = np.arange(1, size - cut + 1) / max(size - cut, 1)
+        logged = self._with_cut_offs(shares, cut)
+        whole = self._seconds(self.whole, shares, at_least)
+        silences = self._seconds(self.silences, shares, at_least).tolist() if self.silences else [None] * len(whole)
+        finished = {
+            TimedCall("", s, first_output_s=first): s for s, first in zip(whole.tolist(), silences, strict=True)
+        }
+        logged.seconds = finished | {call: logged.seconds[call] for call in logged.slow}
+        logged.errors = round(size * self._outcomes[2] / self.calls)
+        return replace(logged, series=self)
+
+    def _with_cut_offs(self, shares: Floats, count: int) -> Logged:
+        """They are slow calls or hangs. Intervals cannot tell those apart, unless no call finished anywhere near."""
+        spread = self._first_output or self.whole
+        low, high = spread.at(shares) if len(shares) else (shares, shares)
+        middles = np.maximum(np.where(high < inf, np.sqrt(np.maximum(low, high / 4) * high), low), SHORTEST_S / 10)
+        logged = Logged({TimedCall("", seconds): seconds for seconds in middles.tolist()})
+        if not count:
+            return logged
+        limits = self.cut_off.at(np.arange(1, count + 1) / count)[1].tolist()
+        calls = [TimedCall("", limit, outcome="timeout") for limit in limits]
+        if spread.is_exact:
+            sort_cut_offs(logged, calls, self.tree, self.name, self.allowed)
+        elif count < len(shares) and high.max() <= min(limits) / 2:
+            logged.hangs = count
+        else:
+            guess_the_needs(logged, list(zip(calls, limits, strict=True)))
+        return logged
+
+    def _seconds(self, spread: Spread, shares: Floats, at_least: bool) -> Floats:
+        low, high = spread.at(shares) if len(shares) else (shares, shares)
+        if at_least:
+            seconds = np.where(low < high, low / _WITHIN, low)
+        else:
+            past_the_end = low / _WITHIN if self.open_end(spread) else PAST_THE_END / MARGIN * low
+            seconds = np.where(high == inf, past_the_end, np.where(low < high, _WITHIN * high, high))
+        return np.maximum(seconds, SHORTEST_S / 10)
+
+    def need_of(self, by_silence: bool) -> Spread:
+        return (by_silence and self.silences) or self.whole
+
+    def open_end(self, spread: Spread) -> str:
+        """Why no value can be advised, if too many calls are in an interval that has no end."""
+        past = spread[spread.high == inf]
+        share = past.total / spread.total if past.total else 0
+        if not share or (share <= self.allowed + 1e-9 and spread.total >= samples_needed(self.allowed)):
+            return ""
+        unknown = f"{percent(share)} of {self.series.name} took over {spoken(past.low.min())}"
+        if self.series.run:
+            return f"{unknown}, and the summary does not say how long they needed; test again with a longer timeout"
+        return f"The buckets end too soon: {unknown}, and nothing says how long; add longer buckets"
+
+    def too_coarse(self, by_silence: bool, limit_s: float) -> str:
+        """Why the two readings differ at this limit."""
+        spread = self.need_of(by_silence)
+        if by_silence and self.silences and not self._first_output:
+            return f"{self.series.name} has only whole times, and a stream is silent for less"
+        around = spread[(spread.low < limit_s) & (spread.high > limit_s)]
+        if not around.total:
+            return f"The intervals of {self.series.name} are too coarse to tell"
+        low, high = float(around.low.min()), float(around.high.max())
+        between = f"between {spoken(low)} and {spoken(high)}" if high < inf else f"over {spoken(low)}"
+        share = percent(around.total / self.calls)
+        return f"{self.series.name} is too coarse there: it says only that {share} took {between}"
+
+    def doubt(self, by_silence: bool, limit_s: float) -> str:
+        """Why it cannot show that a limit is long enough, though it shows no harm."""
+        spread, name = self.need_of(by_silence), self.series.name
+        if why := self.open_end(spread):
+            return why
+        longer = self.whole[self.whole.low >= limit_s].total / self.calls
+        if by_silence and self.silences and not self._first_output and longer > self.allowed:
+            return (
+                f"{percent(longer)} of {name} outlasted it and succeeded, so they are taken for streams, whose "
+                "silences were not measured. If they do not stream, give the timer `streams = false`"
+            )
+        near = spread[spread.high * JUST_OVER > 0.75 * limit_s].total / spread.total if spread.total else 0
+        if not self.series.records_cut_offs and near > self.allowed and spread.around(1)[0] < limit_s:
+            return f"{name} has only the calls that finished, and {percent(near)} of those may have come close to it"
+        return ""

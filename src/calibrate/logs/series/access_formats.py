@@ -1,0 +1,98 @@
+"""The lines of access logs. Each format is a pattern with named groups, and nginx's is worked out from its lines."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+A_REQUEST = re.compile(r'"[A-Z]+ [^\s"]+ HTTP/[\d.]+"(?!, )')  # In nginx's error log, a comma follows.
+_REQUEST = r'"(?P<method>[A-Z]+) (?P<path>[^\s"?]*+)[^"\n]*+"'
+_QUOTED, _BARE = r'"[^"\n]*+"', r"\S++(?:(?<=,) \S++| : \S++)*+"  # nginx lists the upstreams that it has tried.
+_FIELD = re.compile(rf'[^\s"]*{_QUOTED}\S*|\[[^\]\n]*\]\S*|{_BARE}')
+_SECONDS = re.compile(r'(?P<before>(?:(?P<label>\w+)[=:])?["\[(]?)\d{1,6}\.\d{3}(?![\d.])')
+_STATUS = re.compile(r'(?P<before>(?:\w+[=:])?"?)[1-5]\d\d"?,?$')
+_A_TIME = re.compile(r"\d\d/\w{3}/\d{4}:|\d{4}-\d\d-\d\dT")
+_WHOLE, _HEADER = ("rt", "request_time"), ("uht", "upstream_header_time", "header_time")
+
+
+class Format(NamedTuple):
+    """`pattern` has the groups method, path, status and whole. It can have first, upstream, began and time."""
+
+    source: str
+    pattern: str
+    marks_a_row: re.Pattern[str]
+
+
+ALB = Format(
+    "ALB",
+    rf"^\S+ (?P<time>\d[\w:.-]+)Z \S+ \S+ \S+ \S+ (?P<first>\S+) \S+ (?P<status>\d+|-) \S+ \d+ \d+ {_REQUEST} "
+    rf'"(?:[^"\\\n]|\\.)*+" \S+ \S+ (?:\S*targetgroup/)?(?P<upstream>[^\s/]+)\S* (?:{_QUOTED} ){{3}}\S+ '
+    r"(?P<began>\d[\w:.-]+)Z",
+    re.compile(r"^(https?|h2|grpcs|wss?) \d\S+Z app/"),
+)
+OLLAMA = Format(
+    "Ollama",
+    r"\[GIN\] (?P<time>[\d/]+ - [\d:]+) \|\s*(?P<status>\d+)\s*\|\s*(?P<whole>[\d.hm]+\w*s)\s*\|[^|\n]*\|"
+    r'\s*(?P<method>[A-Z]+)\s+"(?P<path>[^"?\n]*)',
+    re.compile(r"\[GIN\] \d"),
+)
+
+
+def format_of(lines: Sequence[str], with_times: bool) -> Format | None:
+    """None if these are no lines of an access log. Raises ValueError for one that does not time its requests."""
+    for known in (ALB, OLLAMA):
+        if any(map(known.marks_a_row.search, lines)):
+            return known
+    rows = [_FIELD.findall(line) for line in lines if A_REQUEST.search(line) and not line.lstrip().startswith("{")]
+    places = [next((at for at, each in enumerate(row) if A_REQUEST.search(each)), 0) for row in rows]
+    if not rows:
+        return None
+    ((request, _),) = Counter(places).most_common(1)
+    return _of_nginx([row for row, place in zip(rows, places, strict=True) if place == request], request, with_times)
+
+
+def _of_nginx(rows: Sequence[Sequence[str]], request: int, with_times: bool) -> Format | None:
+    """nginx writes a time with three decimals. Of several with no label, that of the whole request is the longest."""
+    width = max(map(len, rows))
+    columns = [[row[at] for row in rows if at < len(row)] for at in range(width)]
+
+    def mostly(pattern: re.Pattern[str]) -> dict[int, re.Match[str]]:
+        matches = [list(filter(None, map(pattern.match, column))) for column in columns]
+        return {at: each[0] for at, each in enumerate(matches) if 2 * len(each) >= len(columns[at])}
+
+    def total(at: int) -> float:
+        return sum(float(each[0].removeprefix(each["before"])) for each in map(_SECONDS.match, columns[at]) if each)
+
+    statuses, times = mostly(_STATUS), mostly(_SECONDS)
+    if not statuses:
+        return None
+    if not times:
+        raise ValueError(
+            "its lines have no request time; add $request_time and uht=$upstream_header_time to log_format"
+        )
+    status = min(statuses, key=lambda at: (at < request, at))
+    whole = max(times, key=lambda at: (times[at]["label"] in _WHOLE, round(total(at), 3), -at))
+    taken = {
+        request: rf'[^\s"]*+{_REQUEST}\S*+',
+        status: rf"{re.escape(statuses[status]['before'])}(?P<status>\d+)\S*+",
+        whole: _seconds("whole", times[whole]),
+    }
+    taken |= {at: _seconds("first", each) for at, each in times.items() if each["label"] in _HEADER and at != whole}
+    is_of_an_ingress = whole + 2 < width and all(columns[whole + step][0].startswith("[") for step in (1, 2))
+    if is_of_an_ingress:
+        taken[whole + 1] = r"\[(?P<upstream>[^\]\n]*+)\]"
+    if with_times and (at := next((at for at in range(width) if _A_TIME.search(columns[at][0])), None)) is not None:
+        taken.setdefault(at, r'(?:\w+=)?["\[]?(?P<time>[^\s"\]]++(?: [+-]\d{4})?)\S*+')
+    fields = [taken.get(at) or _any_like(columns[at][0]) for at in range(max(taken) + 1)]
+    return Format("ingress-nginx" if is_of_an_ingress else "nginx", r"^[ \t]*+" + r"[ \t]++".join(fields), A_REQUEST)
+
+
+def _seconds(name: str, example: re.Match[str]) -> str:
+    """After several upstreams, the last one answered."""
+    return rf"{re.escape(example['before'])}(?:[\d.-]++(?:, | : ))*+(?P<{name}>\d++\.\d{{3}}|-)\S*+"
+
+
+def _any_like(example: str) -> str:
+    if '"' in example:
+        return rf'[^\s"]*+{_QUOTED}\S*+'
+    return r"\[[^\]\n]*+\]\S*+" if example.startswith("[") else _BARE
