@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := monitor advice logs planted-bugs mutation chaos check check-speed speed live timer-advice timer-stack timer-speed compose store real-code \
+BENCHMARKS := monitor advice logs planted-bugs mutation chaos check check-speed speed live timer-advice series-advice timer-stack timer-speed compose store real-code \
 	audits real-fixes real-deployments quiet repository-speed
 
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3

@@ -73,9 +73,7 @@ class Way:
     service: tuple[str, str] = ("", "")
     answer: Answer | None = None
     functions: frozenset[str] = frozenset()
-    measured: frozenset[str] = (
-        frozenset()
-    )  # The names of the timers whose need is shown by logs or a declared workload.
+    measured: frozenset[str] = frozenset()  # The timers whose need is shown by logs or a declared workload, by name.
 
     @cached_property
     def reference(self) -> str:

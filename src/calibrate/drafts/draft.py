@@ -16,7 +16,7 @@ from calibrate.sources.toml_file import TomlFile
 from calibrate.text import counted, printable
 
 if TYPE_CHECKING:
-    from calibrate.logs.series.series import Series
+    from calibrate.logs.series import Series
 
 MARK = "# confirm:"
 MOST_NAMES = 40

@@ -13,7 +13,7 @@ from calibrate.logs.formats.json_rows import read_if_json
 from calibrate.logs.formats.parquet import read_parquet
 from calibrate.logs.formats.sqlite import read_events
 from calibrate.logs.lines import refuse_if_inflated
-from calibrate.logs.series.files import read_if_series
+from calibrate.logs.measurements.files import read_if_series
 from calibrate.logs.since import logs_since
 from calibrate.logs.tables import Collector, Logs, ReadOptions
 from calibrate.logs.traces.files import read_if_traces

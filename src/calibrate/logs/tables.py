@@ -12,7 +12,7 @@ import numpy as np
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.calls import ToolCall
 from calibrate.logs.checkins import Checkins, Floats, is_a_glance
-from calibrate.logs.series.series import Series
+from calibrate.logs.series import Series
 from calibrate.logs.span import Span
 from calibrate.logs.timed_calls import TimedCall, gaps_between
 from calibrate.model.settings import WatchSettings

@@ -45,7 +45,9 @@ class Names:
         if name == key or value is None:
             return shown(key, value)
         number = self.number(key, value)
-        return duration_like(old, number) if name == STOP_GRACE else str(number)
+        if name == STOP_GRACE:
+            return duration_like(old, number)
+        return str(number) if self.is_a_field(key) else shown(key, value)
 
     def setting(self, key: str, value: Any) -> str:
         """As in ACK_WAIT=30, or MCP_TIMEOUT=60 (0.06s) where the number alone would mislead."""

@@ -5,13 +5,13 @@ from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from calibrate.evidence.timers.evidence import SeriesUse
+from calibrate.evidence.timers.evidence import ON_ITS_WAY, SeriesUse
 from calibrate.model.durations import spoken
 from calibrate.report.document import Block, Findings, Report, Text
-from calibrate.text import counted, listed, percent, some_of
+from calibrate.text import counted, percent, some_of
 
 if TYPE_CHECKING:
-    from calibrate.logs.series.series import Series
+    from calibrate.logs.series import Series
 
 MOST_SHOWN, MOST_NAMED = 4, 2
 
@@ -38,16 +38,18 @@ def with_series(report: Report, series: Sequence["Series"], uses: Sequence[Serie
 
 
 def _row(series: "Series", uses: Sequence[SeriesUse]) -> tuple[str, str, list[str]]:
-    facts = [counted(series.calls, series.noun)]
-    if series.succeeded.total:
-        facts.append(f"p99 {_interval(*series.succeeded.around(0.99))}")
+    facts, p99 = counted(series.calls, series.noun), _interval(*series.succeeded.around(0.99))
     if cut_share := max((use.cut_share for use in uses), default=0):
-        facts.append(f"{percent(cut_share)} cut off")
+        facts += f", of which {percent(cut_share)} were cut off" + f"; the rest have a p99 of {p99}" * (cut_share < 1)
+    elif series.succeeded.total:
+        facts += f", with a p99 of {p99}"
     by_reason: dict[str, dict[str, None]] = {}
     for use in uses:
         by_reason.setdefault(use.by, {})[use.timer] = None
+    others = {name for name in by_reason.pop(ON_ITS_WAY, ()) if all(name not in each for each in by_reason.values())}
     went = [f"It goes to {some_of(list(timers), 3)}, {by}." for by, timers in by_reason.items()]
-    return "SERIES", f"{series.name}: {listed(facts)}", went or ["No timer takes it."]
+    went += [f"Its {series.noun}s pass through {counted(len(others), 'other timer')}."] * bool(others)
+    return "SERIES", f"{series.name}: {facts}", went or ["No timer takes it."]
 
 
 def _interval(low: float, high: float) -> str:
@@ -58,7 +60,9 @@ def _interval(low: float, high: float) -> str:
 
 def _data(series: "Series", uses: Sequence[SeriesUse]) -> dict[str, Any]:
     low, high = series.succeeded.around(0.99)
-    timers = {use.timer: {"name": use.timer, "by": use.by, "judged": use.is_judged} for use in uses}
+    timers: dict[str, dict[str, object]] = {}
+    for use in sorted(uses, key=lambda use: use.by == ON_ITS_WAY):
+        timers.setdefault(use.timer, {"name": use.timer, "by": use.by, "judged": use.is_judged})
     return {
         **{key: getattr(series, key) for key in ("name", "source", "model", "route", "upstream", "calls")},
         "files": list(series.files),

@@ -67,7 +67,7 @@ class Case:
     def at_least(self) -> "Case | None":
         """The same timers, with each call of a series at the lower end of its interval."""
         replays = self.replays.at_least
-        return replays and Case(self.config, replays.evidence.put_on(self.tree), replays)
+        return Case(self.config, replays.evidence.put_on(self.tree), replays) if replays else None
 
     def open_end(self, name: str) -> str:
         """Why a series gives no value for this timer. Calls that were cut off give a lower bound instead."""

@@ -58,8 +58,8 @@ class Sizing:
         A log shows a stream's first silence and not its longest, so only its whole length is sure to be enough.
         """
         best, logged = self.best(name, now), self._case.evidence.logged.get(name)
-        if logged and 0 < logged.floor_s < inf:
-            best = max(best, rounded_up(logged.floor_s))
+        if (work := self._case.evidence.series_work.get(name)) and 0 < work.floor_s < inf:
+            best = max(best, rounded_up(work.floor_s))
         if self._tree.children(name):
             stuck_s = WorstCase(now.tree, one_call=True).work_s(name)
             return max(best, self.time_for_retries(name, now), rounded_up(stuck_s) if stuck_s < inf else 0)
@@ -94,9 +94,8 @@ class Sizing:
 
     def _has_a_series_that_hides_work(self, name: str) -> bool:
         """It has no end, or it is of an inner timer and does not say how many of those calls a job makes."""
-        logged = self._case.evidence.logged
-        with_series = [each for each in self._tree.within(name) if each in logged and logged[each].series]
-        return any(each != name or logged[each].floor_s == inf for each in with_series)
+        inside = self._case.evidence.series_inside(name, self._tree)
+        return any(work.name != name or work.floor_s == inf for work, _ in inside)
 
     def hides_a_tail(self, name: str) -> bool:
         inner = [self._needs[each] for each in self._tree.within(name) if each in self._needs]

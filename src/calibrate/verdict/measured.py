@@ -10,7 +10,7 @@ from calibrate.discovery.found import Found
 from calibrate.discovery.ways import Map, Way
 from calibrate.errors import InputError
 from calibrate.evidence.samples import MIN_SAMPLES
-from calibrate.evidence.timers.evidence import SeriesUse
+from calibrate.evidence.timers.evidence import ON_ITS_WAY, SeriesUse
 from calibrate.evidence.timers.gathering import evidence_on
 from calibrate.evidence.timers.replay import Replays
 from calibrate.evidence.timers.series_ways import ASSUMED, Part, SeriesMatcher, may_reach
@@ -84,8 +84,10 @@ class Measurements:
         uses = []
         for part in self._parts(found):
             timers = [each for each in part.way.timers if "timeout" not in each.unknown] or part.way.timers
+            first = part.proxy or timers[0]
             for use in self._judge(part).case.evidence.series:
-                uses += [replace(use, timer=each.name, by=part.series[use.series]) for each in timers]
+                uses.append(replace(use, timer=first.name, by=part.series[use.series]))
+                uses += [replace(use, timer=each.name, by=ON_ITS_WAY) for each in timers if each is not first]
         return uses
 
     def findings(self, found: Map) -> Iterator[Finding]:
@@ -168,7 +170,7 @@ def _nothing_matches(logs: "Logs") -> str:
 def _fits(case: Case, name: str) -> bool:
     """Also for the series that were too small to be judged."""
     limit_s = case.tree[name].runs_out_after
-    floors = [each.floor_s for each in case.evidence.logged.values() if each.series and not each.series.silences]
+    floors = [each.floor_s for each in case.evidence.series_work.values() if not each.silences]
     return not doubt(case, name) and max(floors, default=0) <= 2 * limit_s
 
 
@@ -223,17 +225,17 @@ def _timeout_in_force(timer: Found) -> float | None:
 
 def _table(timer: Found, inside: str | None, part: Part) -> TimerTable:
     policy = replace(timer.timer, inside=inside, timeout=_timeout_in_force(timer))
-    way, load = part.way, timer.load
+    way, load, names = part.way, timer.load, tuple(escape(each.name) for each in part.series)
     if way.work.kind == "request" and way.answer:
         is_first = timer is way.timers[0]
         streams = way.answer.streams if is_first or timer.is_an_idle_proxy else None
         policy = replace(policy, streams=streams if timer.timer.streams is None else timer.timer.streams)
-        load = Load(match=("request",) * is_first, logged_under=load.logged_under)
+        load = Load(match=names if is_first else (), logged_under=load.logged_under)
     elif timer is way.timers[0]:
         is_known = way.work.streams or (part.series and way.work.is_certain)
         policy = replace(policy, streams=way.work.streams if is_known else None)
         if way.work.kind == "model" and not load.match:
-            load = replace(load, match=("model", *(escape(each.name) for each in part.series)))
+            load = replace(load, match=("model", *names))
     elif timer.is_an_idle_proxy and way.answer:
         policy = replace(policy, streams=way.answer.streams)
     return TimerTable(**vars(policy), **vars(load))

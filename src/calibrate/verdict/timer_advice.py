@@ -29,7 +29,7 @@ from calibrate.verdict.scales import Scales
 from calibrate.verdict.summary import TimerSummary, summaries
 from calibrate.verdict.timers import TreeJudge, tree_judges
 
-_MOSTLY = 0.8
+_MOSTLY, _MANY_CUT_OFF = 0.8, 0.01
 _COARSE = 1.9  # Times its lower end.
 _NEAR = 1.5  # Values that differ by no more than this factor are near each other.
 
@@ -73,7 +73,7 @@ def advise_a_draft(config: Config, logs: Logs, seed: int = 0) -> TimerAdvice:
         name = timer_of(each.key) or ""
         if each.key == timeout_key(name) and each.best:
             value = each.value if each.action in ("change", "optional") and each.value > each.best else each.best
-            reason = "fitted to the log" if each.status == "measured" else "at least; the log is too short for more"
+            reason = "fitted to the log" if each.status == "measured" else "at least; the log cannot show more"
             draft.guess(name, "timeout", exact(value), reason)
             gain, cost = f"a hang lasts at most {spoken(value)}", "in the drafted tree"
             advice.append(replace(each, action="optional", value=value, gain=gain, cost=cost, to_write=False))
@@ -81,7 +81,15 @@ def advise_a_draft(config: Config, logs: Logs, seed: int = 0) -> TimerAdvice:
             advice.append(each)
     # The draft's present values are a preset's, and not the user's.
     proof = replace(found.proof, lines=[replace(line, current=None) for line in found.proof.lines])
-    return TimerAdvice(replace(found.section, advice=advice), proof, series=found.series, draft=draft.as_toml())
+    section = Section(advice, [*_cut_offs(found.series), *found.section.looks])
+    return TimerAdvice(section, proof, series=found.series, draft=draft.as_toml())
+
+
+def _cut_offs(uses: Sequence[SeriesUse]) -> Iterator[Look]:
+    for use in uses:
+        if use.is_judged and use.cut_share > _MANY_CUT_OFF:
+            message = f"{percent(use.cut_share)} of {use.series.name} were cut off, by a limit that was not given"
+            yield Look("design", use.timer, f"{message}; name the folder that holds it with --config", use.cut_share)
 
 
 def _advice_of(judges: Sequence[TreeJudge]) -> list[Advice]:
@@ -109,8 +117,8 @@ def _looks(evidence: Evidence, advice: Sequence[Advice]) -> Iterator[Look]:
                 timeout = spoken(logged.hidden_timeout)
                 message += f"; {logged.hidden:,} are hidden inside calls that succeeded after a timeout of {timeout}"
             yield Look("hangs", name, message, share)
-        if logged.series:
-            yield from _of_coarse_intervals(logged.series, name, values.get(timeout_key(name)))
+        if work := evidence.series_work.get(name):
+            yield from _of_coarse_intervals(work, name, values.get(timeout_key(name)))
         elif values.get(timeout_key(name)) and not evidence.tree.children(name):
             slowest = sorted(logged.seconds, key=logged.seconds.__getitem__)[-max(len(logged.seconds) // 100, 10) :]
             ((slow_name, count),) = Counter(call.name for call in slowest).most_common(1)

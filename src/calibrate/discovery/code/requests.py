@@ -50,7 +50,7 @@ def _models(match: Match, reader: Evaluator) -> tuple[str, ...]:
     values = [each for name in ("model", "model_name", "modelId") for each in along(quick, match.library, name)]
     if match.spelling.role is Role.REQUEST:
         values += [each for body in _bodies(match, quick) for each in entry(quick, body, "model")]
-    given = [each for each in values if each not in (ABSENT, HIDDEN)]
+    given = tuple(each for each in values if each not in (ABSENT, HIDDEN))
     names = [each for each in _texts(given) if HOLE not in each]
     return tuple(names) if len(names) == len(given) else ()
 

@@ -16,8 +16,10 @@ from calibrate.sim.parts.timers.work import Work
 if TYPE_CHECKING:
     from calibrate.evidence.timers.logged import Logged
     from calibrate.evidence.timers.series_work import SeriesWork
-    from calibrate.logs.series.series import Series
+    from calibrate.logs.series import Series
     from calibrate.logs.timed_calls import TimedCall
+
+ON_ITS_WAY = "as its calls pass through it"
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Evidence:
     calls: Sequence["TimedCall"] | None = None  # Those of the logs, if any were given, but for the jobs that loop.
     loops: int = 0
     series: Sequence[SeriesUse] = ()
+    series_work: Mapping[str, "SeriesWork"] = field(default_factory=dict)  # Where `logged` only stands for a series.
     at_least: "Evidence | None" = None  # Where a series has intervals, this is their upper end, and that the lower.
 
     @property
@@ -78,8 +81,8 @@ class Evidence:
 
     def series_inside(self, name: str, tree: LoadedTree) -> list[tuple["SeriesWork", bool]]:
         """Each with whether this timer has only its silences to outlast."""
-        works = {each: self.logged[each].series for each in tree.within(name) if each in self.logged}
-        return [(work, tree.hears_output(name, each)) for each, work in works.items() if work]
+        inside = [each for each in tree.within(name) if each in self.series_work]
+        return [(self.series_work[each], tree.hears_output(name, each)) for each in inside]
 
     def sample_size(self, root: str) -> float:
         return self.jobs_seen.get(root, inf)

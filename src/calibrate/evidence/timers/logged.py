@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import inf, sqrt
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from calibrate.logs.timed_calls import TimedCall
 from calibrate.model.distributions import Observed
 from calibrate.model.loaded_tree import LoadedTree
 from calibrate.model.timers.timer import Timer
-
-if TYPE_CHECKING:
-    from calibrate.evidence.timers.series_work import SeriesWork
 
 JUST_OVER = 1.05
 _AT_THE_LIMIT, _FEWEST_LATE, _MOST_HUNG_SHARE = 0.95, 3, 0.5
@@ -43,8 +40,6 @@ class Logged:
     suspected_timeout: float | None = None
     killed: int = 0  # Jobs that left no span of their own, and are taken for hangs.
     errors: int = 0
-    series: "SeriesWork | None" = None  # If the calls only stand for that.
-    floor_s: float = 0.0  # Under this, a limit would cut off the work of other series.
 
     @property
     def attempts(self) -> int:

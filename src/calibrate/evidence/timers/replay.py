@@ -83,7 +83,7 @@ class Replays:
 
     @cached_property
     def at_least(self) -> "Replays | None":
-        return self.evidence.at_least and Replays(self.evidence.at_least, self.seed)
+        return Replays(self.evidence.at_least, self.seed) if self.evidence.at_least else None
 
     def tallies(self, tree: LoadedTree, effort: float = 1.0, repeats: bool = False) -> Mapping[str, Tally]:
         """Each logged job runs once. Where hangs strike them at random, `repeats` gives a steadier figure."""

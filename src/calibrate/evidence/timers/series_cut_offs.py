@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from calibrate.logs.checkins import Flags
-from calibrate.logs.series.series import Series, Spread
+from calibrate.logs.series import Series, Spread
 from calibrate.model.loaded_tree import LoadedTree
 
 _FROM, _TO = 0.95, 1.1  # Of a limit, in which the calls that it ends are logged.

@@ -9,7 +9,7 @@ from calibrate.evidence.survival import samples_needed
 from calibrate.evidence.timers.evidence import Evidence, SeriesUse
 from calibrate.evidence.timers.logged import Logged, load_keys
 from calibrate.evidence.timers.series_work import PAST_THE_END, SeriesWork
-from calibrate.logs.series.series import Series
+from calibrate.logs.series import Series
 from calibrate.logs.timed_calls import JOB_WORDS, KIND_WORDS, matches_any
 from calibrate.model.loaded_tree import LoadedTree
 
@@ -20,7 +20,6 @@ def with_series(evidence: Evidence, series: Sequence[Series]) -> Evidence:
     """Single calls say more, so a series takes their place only if its work is surely longer."""
     uses: list[SeriesUse] = []
     judged: dict[str, SeriesWork] = {}
-    floors: dict[str, float] = {}
     thin = dict(evidence.thin)
     for name, matched in _by_timer(evidence.tree, series).items():
         allowed = evidence.allowed / max(evidence.tree.calls_in_a_job(name), 1)
@@ -29,17 +28,18 @@ def with_series(evidence: Evidence, series: Sequence[Series]) -> Evidence:
         if hardest is None:
             thin.setdefault(name, round(max(each.calls for each in works)))
         elif _says_more(hardest, evidence):
-            judged[name], floors[name] = hardest, max(map(_floor_s, works))
+            judged[name] = replace(hardest, floor_s=max(map(_floor_s, works)))
         for work in works:
             cut_share = work.cut_off.total / (work.calls or 1)
-            uses.append(SeriesUse(work.series, name, matched[work.series], work is judged.get(name), cut_share))
-    evidence = replace(evidence, series=uses, thin={name: count for name, count in thin.items() if name not in judged})
-    most = _with_work(evidence, {name: replace(each.logged(), floor_s=floors[name]) for name, each in judged.items()})
+            is_judged = name in judged and work is hardest
+            uses.append(SeriesUse(work.series, name, matched[work.series], is_judged, cut_share))
+    thin = {name: count for name, count in thin.items() if name not in judged}
+    evidence = replace(evidence, series=uses, series_work=judged, thin=thin)
+    most = _with_work(evidence, {name: each.logged() for name, each in judged.items()})
     if not any(each.has_intervals for each in judged.values()):
         return most
-    return replace(
-        most, at_least=_with_work(evidence, {name: each.logged(at_least=True) for name, each in judged.items()})
-    )
+    least = _with_work(evidence, {name: each.logged(at_least=True) for name, each in judged.items()})
+    return replace(most, at_least=least)
 
 
 def _by_timer(tree: LoadedTree, series: Sequence[Series]) -> dict[str, dict[Series, str]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from calibrate.discovery.found import Found
 from calibrate.discovery.running.routing import best_route, may_be_work
 from calibrate.discovery.ways import SHOWN, Answer, Map, Step, Way, Work
-from calibrate.logs.series.series import Series
+from calibrate.logs.series import Series
 from calibrate.logs.timed_calls import matches_any
 from calibrate.sources.deployed.parts import Route
 
@@ -21,6 +21,7 @@ class Part(NamedTuple):
 
     way: Way
     series: Mapping[Series, str]
+    proxy: Found | None = None  # The one that they were matched to.
 
 
 class SeriesMatcher:
@@ -91,7 +92,8 @@ class SeriesMatcher:
         for proxy in proxies:
             is_shown = proxy is way.timers[first] or way.link(way.timers[first], proxy).is_shown
             start = first if is_shown else way.timers.index(proxy)
-            yield from _parts(way, start, self._at_proxies[proxy.name], found.ways_of[proxy])
+            parts = _parts(way, start, self._at_proxies[proxy.name], found.ways_of[proxy])
+            yield from (part._replace(proxy=proxy) for part in parts)
         if not proxies and self._load_tests:
             yield from _parts(way, first, dict.fromkeys(self._load_tests, ASSUMED), found.ways_of[way.timers[first]])
 

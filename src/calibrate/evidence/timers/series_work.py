@@ -4,7 +4,7 @@ Buckets and percentiles give each call an interval. So there are two readings: t
 from which values are advised, and the least, which alone can show an error.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 
@@ -15,7 +15,7 @@ from calibrate.evidence.survival import samples_needed
 from calibrate.evidence.timers.logged import JUST_OVER, Logged, guess_the_needs, sort_cut_offs
 from calibrate.evidence.timers.series_cut_offs import Limits, sorted_out
 from calibrate.logs.checkins import Floats
-from calibrate.logs.series.series import Series, Spread
+from calibrate.logs.series import Series, Spread
 from calibrate.logs.timed_calls import TimedCall
 from calibrate.model.durations import SHORTEST_S, spoken
 from calibrate.model.loaded_tree import LoadedTree
@@ -29,12 +29,13 @@ _NEARLY_ALL = 0.95
 
 @dataclass(frozen=True)
 class SeriesWork:
-    """`allowed` is the share of these calls that a limit may cut off."""
+    """`allowed` is the share of these calls that a limit may cut off. One under `floor_s` would harm other series."""
 
     series: Series
     tree: LoadedTree
     name: str
     allowed: float
+    floor_s: float = 0.0
 
     @cached_property
     def limits(self) -> Limits:
@@ -106,7 +107,7 @@ class SeriesWork:
         }
         logged.seconds = finished | {call: logged.seconds[call] for call in logged.slow}
         logged.errors = round(size * self._outcomes[2] / self.calls)
-        return replace(logged, series=self)
+        return logged
 
     def _with_cut_offs(self, shares: Floats, count: int) -> Logged:
         """They are slow calls or hangs. Intervals cannot tell those apart, unless no call finished anywhere near."""

@@ -76,7 +76,7 @@ def unmatched(case: Case) -> Iterator[Finding]:
                 yield Finding(
                     setting=key, text=text, detail=f"1 is assumed; set {key}.", severity="note", is_harm=False
                 )
-        elif any(each in evidence.logged and evidence.logged[each].series for each in tree.around(name)):
+        elif any(each in evidence.series_work for each in tree.around(name)):
             continue  # The series has the time of a whole request, and so was never meant for what is inside it.
         elif not tree.children(name) and not (timer.quirks.waits_for_a_human and load.takes):
             count = evidence.thin.get(name)

@@ -97,7 +97,7 @@ def _against_its_work(case: Case, name: str) -> str:
     if not tree[name].traits.cancels and need.quantile(share) < worst_s < inf:
         need_s += f" and may run for {spoken(worst_s)}"
     sentences = [f"{case.timeout(name)}, but {one} {does} up to {need_s}."]
-    if need.is_a_lower_bound(share) and name in case.evidence.logged and case.evidence.logged[name].series:
+    if need.is_a_lower_bound(share) and case.evidence.series_inside(name, tree):
         sentences = [f"{case.timeout(name)}, and they were still at work after {spoken(need.known_up_to)}."]
     if need.in_a_job > 1:
         reaching = percent(need.share_over(tree[name].timeout))

@@ -10,8 +10,8 @@ from typing import Any
 
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.lines import read_lines
-from calibrate.logs.series.histograms import NAMELESS, Buckets, Labels, Metrics, series_in
-from calibrate.logs.series.series import Series
+from calibrate.logs.measurements.histograms import NAMELESS, Buckets, Labels, Metrics, series_in
+from calibrate.logs.series import Series
 from calibrate.logs.tables import Collector
 from calibrate.text import some_of
 

@@ -8,7 +8,7 @@ from math import inf
 from typing import NamedTuple
 
 from calibrate.logs.failures import failure_called, outcome_of_status
-from calibrate.logs.series.series import Kind, Series, Spread
+from calibrate.logs.series import Kind, Series, Spread
 
 Labels = Mapping[str, str]
 Buckets = Mapping[float, float]  # The calls that took at most each time.

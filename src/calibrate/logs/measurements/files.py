@@ -7,9 +7,9 @@ from pathlib import Path
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.json_values import HEAD, read_documents, starts_a_document
 from calibrate.logs.lines import read_start
-from calibrate.logs.series import access_log, load_tests, prometheus
-from calibrate.logs.series.access_formats import format_of
-from calibrate.logs.series.series import Series
+from calibrate.logs.measurements import access_log, load_tests, prometheus
+from calibrate.logs.measurements.access_formats import format_of
+from calibrate.logs.series import Series
 from calibrate.logs.tables import Collector
 
 _FIRST_LINES, _LONGEST_LINE = 2000, 8000

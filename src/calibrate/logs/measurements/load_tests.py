@@ -15,8 +15,8 @@ from calibrate.logs.cells import duration_in
 from calibrate.logs.columns import normal
 from calibrate.logs.failures import failure_called
 from calibrate.logs.lines import read_lines
-from calibrate.logs.series.routes import route_of
-from calibrate.logs.series.series import Series, Spread
+from calibrate.logs.measurements.routes import route_of
+from calibrate.logs.series import Series, Spread
 from calibrate.model.durations import ROUND_DURATIONS, parse_duration
 
 MS = 0.001
@@ -48,7 +48,8 @@ def read_locust(path: Path) -> Iterator[Series]:
     if "timestamp" in names:
         summary = re.sub(r"(?i)_history", "", path.name) if "_history" in path.name.lower() else "its _stats.csv"
         raise NotALog(f"{path}: is Locust's history, whose percentiles are of a few seconds each; give {summary}")
-    found, in_all = [], []
+    found: list[Series] = []
+    in_all: list[Series] = []
     for number, line in lines:
         row = dict(zip(names, _cells(line, separator), strict=False))
         if line == header or not (row.get("name") and (row.get("request_count") or row.get("requests"))):

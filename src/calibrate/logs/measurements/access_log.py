@@ -12,9 +12,9 @@ import numpy as np
 from calibrate.logs.checkins import Floats
 from calibrate.logs.failures import outcome_of_status
 from calibrate.logs.lines import read_lines_in_blocks, read_objects
-from calibrate.logs.series.access_formats import OLLAMA, Format
-from calibrate.logs.series.routes import route_of
-from calibrate.logs.series.series import Series, Spread
+from calibrate.logs.measurements.access_formats import OLLAMA, Format
+from calibrate.logs.measurements.routes import route_of
+from calibrate.logs.series import Series, Spread
 from calibrate.logs.tables import Collector
 from calibrate.logs.times import Times
 from calibrate.model.durations import parse_duration
