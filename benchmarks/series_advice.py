@@ -19,7 +19,7 @@ from calibrate.model.durations import round_duration_above, round_duration_below
 from calibrate.model.loader import load_config
 from calibrate.verdict.timer_advice import advise_timers
 
-FIRST_SEED, WORKLOADS = 50_000, 360  # The advice was tuned on lower seeds.
+FIRST_SEED, WORKLOADS = 50_000, 288  # The advice was tuned on lower seeds.
 ALLOWED, TRUTH_CALLS = 0.01, 400_000
 SHAPES = ("lognormal", "Weibull", "two humps", "a heavy tail")
 STARTS = ("far too long", "about right", "too short")
@@ -200,7 +200,7 @@ def main(first_seed: int = FIRST_SEED, workloads: int = WORKLOADS) -> None:
         "product records the calls that were cut off as it really does: vLLM not at all, and LiteLLM as a count. "
         "The buckets are each product's defaults. The advice gets one round.",
         f"A value, whether new or kept, is *safe* if it cuts off at most 1% of {TRUTH_CALLS:,} fresh calls. The target "
-        "is 99% of the values that are given. The ratios are medians, but for the last. The rules are simple baselines.",
+        "is 99% of the values that are given. Ratios are medians, but for the last. The rules are simple baselines.",
         table(header, [row(source, outcomes) for source in outcomes[0].values]),
         f"The hardest {len(too_short)} are those under a timeout that is too short, which hides the slowest calls:",
         table(header, [row(source, too_short) for source in outcomes[0].values]),

@@ -6,14 +6,16 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer, ThreadingHTTPServer
 
 import httpx
 import pytest
 from pytest_calibrate.rig.programs import program, until
 
 from calibrate.sim import sweep
+from tests.measurements import times
 from tests.support import findings
 from tests.timers import config_text, metrics_of, nested
 
@@ -29,7 +31,8 @@ pid nginx.pid;
 lock_file nginx.lock;
 events {{}}
 http {{
-    access_log off;
+    log_format timed '$remote_addr [$time_local] "$request" $status $body_bytes_sent $request_time';
+    access_log access.log timed;
     client_body_temp_path body;
     proxy_temp_path proxy;
     fastcgi_temp_path fastcgi;
@@ -80,20 +83,31 @@ def upstream():
         server.shutdown()
 
 
-@pytest.fixture
-def url(upstream, tmp_path):
-    nginx = program("nginx")
+def configured(folder, upstream_port, timeout_s):
+    """Gives the URL that it will have."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    (tmp_path / "nginx.conf").write_text(
-        CONFIG.format(group=NOBODYS_GROUP, port=port, upstream=upstream.server_port, timeout=TIMEOUT_S)
+    (folder / "nginx.conf").write_text(
+        CONFIG.format(group=NOBODYS_GROUP, port=port, upstream=upstream_port, timeout=timeout_s)
     )
-    with subprocess.Popen([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "error.log"]) as process:
+    return f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def nginx_in(folder):
+    with subprocess.Popen([program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "error.log"]) as process:
         try:
-            until((tmp_path / "nginx.pid").exists)  # It is written once the port is bound.
-            yield f"http://127.0.0.1:{port}"
+            until((folder / "nginx.pid").exists)  # It is written once the port is bound.
+            yield
         finally:
-            process.kill()
+            process.terminate()
+
+
+@pytest.fixture
+def url(upstream, tmp_path):
+    url = configured(tmp_path, upstream.server_port, TIMEOUT_S)
+    with nginx_in(tmp_path):
+        yield url
 
 
 @pytest.fixture
@@ -138,3 +152,35 @@ def test_outcome_time_and_verdict_match_the_preset(url, upstream, tmp_path, chec
 
     verdict = check(timers)
     assert (verdict.code, list(findings(verdict))) == ((1, ["timers.proxy.timeout"]) if was_cut else (0, []))
+
+
+class Slow(Handler):
+    def do_GET(self):
+        time.sleep(float(self.path.partition("=")[2]))
+        with suppress(OSError):
+            self.send_response(200)
+            self.end_headers()
+
+
+class ManyAtOnce(ThreadingHTTPServer):
+    request_queue_size = 512
+
+
+def share_cut_off(url, seconds):
+    with httpx.Client(timeout=60, trust_env=False) as client, ThreadPoolExecutor(100) as pool:
+        statuses = list(pool.map(lambda each: client.get(f"{url}/chat?takes={each}").status_code, seconds))
+    assert set(statuses) <= {200, 504}
+    return statuses.count(504) / len(statuses)
+
+
+def test_its_own_log_and_config_give_a_limit_that_cuts_off_under_one_percent(cli, tmp_path):
+    with ManyAtOnce(("127.0.0.1", 0), Slow) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        url = configured(tmp_path, server.server_port, timeout_s=1)
+        with nginx_in(tmp_path):
+            assert share_cut_off(url, times(0.45, 600, spread=0.6, seed=1)) > 0.05
+        assert "Wrote to nginx.conf" in cli("suggest", "access.log", "--write", ".").text
+        with nginx_in(tmp_path):
+            assert share_cut_off(url, times(0.45, 600, spread=0.6, seed=2)) < 0.01
+        server.shutdown()
+    assert not list(tmp_path.glob("*.toml"))

@@ -194,6 +194,11 @@ def _censored(sample: Sample, allowed: float, margin: float = MARGIN) -> Fit:
     return Fit(sample, allowed, "lower_bound", reason, usual, best)
 
 
+def past_a_heavy_tail(known_s: float, share: float, allowed: float) -> float:
+    """A limit for when this share takes over `known_s`, and twice a time is outlasted by a quarter as many."""
+    return known_s * min(float(np.sqrt(2 * share / allowed)), MOST_RAISE)
+
+
 def extrapolated(sample: Sample, limit: float, share: float) -> float:
     """The time that this share would outlast, if the durations under the limit go on as a lognormal."""
     finished = sample.values[~sample.cut_off & (sample.values < limit)]

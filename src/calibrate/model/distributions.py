@@ -183,6 +183,10 @@ class Observed(Spread):
     log: str = ""
     values: tuple[float, ...] = Field(default=(), repr=False)
 
+    def __hash__(self) -> int:
+        """Quick, however long the log."""
+        return hash((self.log, len(self.values), self.values[:8]))
+
     @property
     def mean(self) -> float:
         return sum(self.values) / len(self.values) if self.values else float("inf")

@@ -8,7 +8,7 @@ from math import inf
 from calibrate.evidence.samples import Basis
 from calibrate.evidence.timers.evidence import Evidence
 from calibrate.evidence.timers.gathering import declared_tree
-from calibrate.evidence.timers.need import Need
+from calibrate.evidence.timers.need import Need, share_at_its_limit
 from calibrate.evidence.timers.replay import Harm, Replays
 from calibrate.model.loaded_tree import LoadedTree
 from calibrate.model.loader import Config
@@ -75,6 +75,12 @@ class Case:
             if work.cut_off.total <= work.allowed * work.calls and (why := work.open_end(work.need_of(by_silence))):
                 return why
         return ""
+
+    def has_a_percentile_at_its_limit(self, name: str) -> bool:
+        is_as_measured = self.tree[name].timeout == (
+            self.tree.loads[name].logged_under or self.evidence.tree[name].timeout
+        )
+        return is_as_measured and share_at_its_limit(name, self.evidence.tree) > 0
 
     def timeout(self, name: str) -> str:
         """In the user's words."""

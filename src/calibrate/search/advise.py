@@ -67,7 +67,7 @@ class Adviser:
             each.rule in _OF_SHORT_LIMITS and each.identity[1] == name and each.severity == "warning"
             for each in self._remedies.left
         )
-        if may_be_too_short or self._is_crowded_out(name, now):
+        if may_be_too_short or self._case.has_a_percentile_at_its_limit(name) or self._is_crowded_out(name, now):
             return max(min(sizing.best(name, now), ceiling(self._tree, name)[0]), timer.runs_out_after)
         if not timer.traits.cancels:
             return None

@@ -6,7 +6,7 @@ from math import inf, prod
 
 import numpy as np
 
-from calibrate.evidence.fit import Fit, Sample, fit_limit, tightened
+from calibrate.evidence.fit import Fit, Sample, fit_limit, past_a_heavy_tail, tightened
 from calibrate.evidence.samples import MIN_SAMPLES, round_up
 from calibrate.evidence.timers.replay import OPEN
 from calibrate.model.durations import SHORTEST_S
@@ -42,7 +42,7 @@ class Sizing:
 
     def best(self, name: str, now: Case) -> float:
         """Also with room for the retries inside it."""
-        best, timer = self.fit(name).best or 0.0, self._tree[name]
+        best, timer = max(self.fit(name).best or 0.0, self._for_an_unseen_tail(name)), self._tree[name]
         if self._repeats_a_cut_off(name):
             best = max(best, rounded_up(SLACK * self._needs[name].seconds[-1]))
         # A lease or a grace period is made to cover a written bound, and so all the retries within that.
@@ -51,6 +51,19 @@ class Sizing:
         if self._tree.children(name) and (timer.traits.is_a_deadline or is_at_fault) and not is_covered:
             best = max(best, min(self.time_for_retries(name, now), MOST_ROOM * best))
         return best
+
+    def _for_an_unseen_tail(self, name: str) -> float:
+        """Single calls show how their times thin out. A series or a few percentiles do not, so they get more room."""
+        evidence, allowed = self._case.evidence, self._case.allowed
+        tails = []
+        for inner in self._tree.within(name):
+            work, need = evidence.series_work.get(inner), self._needs.get(inner)
+            if need and (work or inner not in evidence.logged) and not self._tree.optional_part(inner):
+                tails.append((need.known_up_to, need.unknown_share))
+            if work and not (work.silences and self._tree.hears_output(name, inner)):
+                tails.append(work.abrupt_end)
+        limits = [past_a_heavy_tail(known_s, share, allowed) for known_s, share in tails if share > allowed]
+        return rounded_up(max(limits)) if limits else 0.0
 
     def lowest(self, name: str, now: Case) -> float:
         """The least to which it may be brought down.

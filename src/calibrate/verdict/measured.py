@@ -12,7 +12,7 @@ from calibrate.errors import InputError
 from calibrate.evidence.samples import MIN_SAMPLES
 from calibrate.evidence.timers.evidence import ON_ITS_WAY, SeriesUse
 from calibrate.evidence.timers.gathering import evidence_on
-from calibrate.evidence.timers.replay import Replays
+from calibrate.evidence.timers.replay import Done, Replays
 from calibrate.evidence.timers.series_ways import ASSUMED, Part, SeriesMatcher, may_reach
 from calibrate.model.durations import round_duration_above
 from calibrate.model.loader import Config
@@ -41,6 +41,7 @@ class Measurements:
         self._base, self._logs, self._seed = base, logs, seed
         self._matcher = SeriesMatcher(found, logs.series if logs else ())
         self._judges: dict[Hashable, TreeJudge] = {}
+        self._done: Done = {}
 
     def with_known_work(self, found: Map, *, may_lack: bool = False) -> Map:
         """Marks the timers that are measured. Logs that match none are an error, unless the map `may_lack` them."""
@@ -105,7 +106,9 @@ class Measurements:
         needs: dict[Found, float] = {}
         looks: list[Look] = []
         for part in self._parts(found):
-            section = advise_timers(self._config(part), self._logs_of(part), self._seed, prove=False).section
+            section = advise_timers(
+                self._config(part), self._logs_of(part), self._seed, prove=False, done=self._done
+            ).section
             looks += [each for each in section.looks if each.kind in ("hangs", "coarse")]
             for timer, needed_s in _needs_on(part, section, found).items():
                 needs[timer] = max(needed_s, needs.get(timer, needed_s))
@@ -125,7 +128,7 @@ class Measurements:
         config = self._config(part)
         key = (config.settings, tuple(config.sources), tuple(part.series))
         if key not in self._judges:
-            replays = Replays(evidence_on(config, self._logs_of(part)), self._seed)
+            replays = Replays(evidence_on(config, self._logs_of(part)), self._seed, self._done)
             case = Case.each_of(config, replays)[0]
             self._judges[key] = TreeJudge(case, Scales())
         return self._judges[key]

@@ -9,8 +9,9 @@ from calibrate.drafts.draft import draft_from_logs
 from calibrate.evidence.survival import tolerable_share
 from calibrate.evidence.timers.evidence import Evidence, SeriesUse
 from calibrate.evidence.timers.gathering import evidence_on
+from calibrate.evidence.timers.need import share_at_its_limit
 from calibrate.evidence.timers.observed import with_calls
-from calibrate.evidence.timers.replay import Replays
+from calibrate.evidence.timers.replay import Done, Replays
 from calibrate.evidence.timers.series_work import SeriesWork
 from calibrate.history.metrics.timers import timer_metrics
 from calibrate.logs.tables import Logs
@@ -47,14 +48,18 @@ class TimerAdvice:
     draft: str = ""  # The TOML of the timers that were advised on, where the config declares none.
 
 
-def advise_timers(config: Config, logs: Logs | None, seed: int = 0, prove: bool = True) -> TimerAdvice:
-    judges = tree_judges(config, logs, Scales(config.plan.waive), Trials(Sweep(first_seed=seed)))
+def advise_timers(
+    config: Config, logs: Logs | None, seed: int = 0, prove: bool = True, done: Done | None = None
+) -> TimerAdvice:
+    judges = tree_judges(config, logs, Scales(config.plan.waive), Trials(Sweep(first_seed=seed)), done=done)
     evidence, advice = judges[0].case.evidence, _advice_of(judges)
     proof = _proof(evidence, config, seed) if prove else Proof()
     looks = [*_redesigns(judges), *_looks(evidence, advice), *_unsteady(advice, proof, config)]
     hid_hangs = [name for name, each in evidence.logged.items() if each.hidden_timeout == evidence.tree[name].timeout]
     changes = _changes_in(advice)
-    changed = [name for name in hid_hangs if timeout_key(name) in changes]
+    at_its_limit = [name for name in evidence.tree if share_at_its_limit(name, evidence.tree)]
+    met_the_limit = hid_hangs + [name for name in at_its_limit if not evidence.tree.loads[name].logged_under]
+    changed = [name for name in met_the_limit if timeout_key(name) in changes]
     return TimerAdvice(
         section=Section(advice, looks),
         proof=proof,

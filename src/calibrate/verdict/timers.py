@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from calibrate.evidence.timers.gathering import evidence_on
-from calibrate.evidence.timers.replay import Replays
+from calibrate.evidence.timers.replay import Done, Replays
 from calibrate.model.loader import Config
 from calibrate.model.timers.tree import timeout_key, timer_of
 from calibrate.rules.case import Case
@@ -121,10 +121,17 @@ class TreeJudge:
 
 
 def tree_judges(
-    config: Config, logs: "Logs | None", scales: Scales, trials: Trials, old_config: Config | None = None
+    config: Config,
+    logs: "Logs | None",
+    scales: Scales,
+    trials: Trials,
+    old_config: Config | None = None,
+    done: Done | None = None,
 ) -> list[TreeJudge]:
+    done = {} if done is None else done
+
     def replays_for(config: Config) -> Replays:
-        return Replays(evidence_on(config, logs, old_config.settings if old_config else None), trials.first_seed)
+        return Replays(evidence_on(config, logs, old_config.settings if old_config else None), trials.first_seed, done)
 
     def unwaived(case: Case) -> list[Finding]:
         return [Scales(scales.waivers).weighed(each, case.config) for each in TIMER_RULES.findings(case)]

@@ -11,6 +11,7 @@ from calibrate.model.loaded_tree import LoadedTree
 from calibrate.model.timers.timer import Timer
 
 _STEPS = 5000
+_AT_A_LIMIT = 0.99, 1.05
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def need_of(name: str, tree: LoadedTree, replayed: Sequence[float], evidence: Ev
     if logged:
         return Need(seconds, samples, in_a_job, len(logged.slow) / len(logged.seconds), logged.cut_at)
     if declared := percentiles_of(name, tree):
-        return Need(seconds, samples, in_a_job, declared.unknown_share, declared.last)
+        unknown_share = share_at_its_limit(name, evidence.tree) or declared.unknown_share
+        return Need(seconds, samples, in_a_job, unknown_share, declared.last)
     return Need(seconds, samples, in_a_job)
 
 
@@ -91,3 +93,11 @@ def percentiles_of(name: str, tree: LoadedTree) -> Percentiles | None:
     """If they are what says how much this timer needs."""
     declared = _declared_need(name, tree)
     return declared if isinstance(declared, Percentiles) else None
+
+
+def share_at_its_limit(name: str, tree: LoadedTree) -> float:
+    """A percentile that equals the limit in force is of calls that were cut off. This is the most that they can be."""
+    declared, limit_s = percentiles_of(name, tree), tree.loads[name].logged_under or tree[name].cancels_after
+    if declared is None or not _AT_A_LIMIT[0] * limit_s <= declared.last <= _AT_A_LIMIT[1] * limit_s:
+        return 0.0
+    return 1 - max((share for share, value in declared.points if value < _AT_A_LIMIT[0] * limit_s), default=0)

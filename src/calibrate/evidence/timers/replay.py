@@ -1,7 +1,7 @@
 """Replaying a workload's jobs through the timers of one kind of job."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, sqrt
 
@@ -22,6 +22,7 @@ CLOSER_LOOK = 4  # So many times the jobs, where the first replay is too near th
 OPEN_S = 1e8  # A limit that nothing reaches, and that still measures what it would need.
 OPEN = {"timeout": OPEN_S, "heartbeat": None, "retries": None, "attempts": None, "backoff": NO_BACKOFF}
 _APART_S = 1e4  # Where no job waits for a worker, the gap between jobs changes nothing.
+Done = dict[Hashable, Mapping[str, Tally]]
 
 
 def jobs_scenario(
@@ -74,26 +75,29 @@ class Harm:
 
 
 class Replays:
-    """Of one workload, under any timers. Each is run once. A tree that is given here has one outermost timer."""
+    """Of one workload, under any timers. Each is run once. A tree that is given here has one outermost timer.
 
-    def __init__(self, evidence: Evidence, seed: int = 0) -> None:
+    Those that are `done` can be shared with other evidence, as drawn jobs depend only on their tree.
+    """
+
+    def __init__(self, evidence: Evidence, seed: int = 0, done: Done | None = None) -> None:
         self.evidence, self.seed = evidence, seed
-        self._tallies: dict[Hashable, tuple[LoadedTree, Mapping[str, Tally]]] = {}
-        self._needs: dict[Hashable, tuple[LoadedTree, Mapping[str, Need]]] = {}
+        self._done: Done = {} if done is None or evidence.recorded or evidence.gap else done
+        self._needs: dict[Hashable, Mapping[str, Need]] = {}
 
     @cached_property
     def at_least(self) -> "Replays | None":
-        return Replays(self.evidence.at_least, self.seed) if self.evidence.at_least else None
+        return Replays(self.evidence.at_least, self.seed, self._done) if self.evidence.at_least else None
 
     def tallies(self, tree: LoadedTree, effort: float = 1.0, repeats: bool = False) -> Mapping[str, Tally]:
         """Each logged job runs once. Where hangs strike them at random, `repeats` gives a steadier figure."""
-        key = (_key_of(tree), effort, repeats)
-        if key not in self._tallies:
+        key = (_key_of(tree), effort, repeats, self.seed, len(self.evidence.tree.roots))
+        if key not in self._done:
             scenario = jobs_scenario("your_jobs", tree, self.evidence, effort)
             if repeats:
                 scenario = scenario.model_copy(update={"most_jobs": round(effort * MOST_JOBS)})
-            self._tallies[key] = tree, tallies_of(scenario, tree, self.seed)
-        return self._tallies[key][1]
+            self._done[key] = tallies_of(scenario, tree, self.seed)
+        return self._done[key]
 
     def needs(self, tree: LoadedTree) -> Mapping[str, Need]:
         """Of each timer whose work is known."""
@@ -101,20 +105,32 @@ class Replays:
         key = _key_of(opened)
         if key not in self._needs:
             known = [name for name in tree if tree.knows_need_of(name)]
-            replayed = self._replayed_needs(tree, opened) if known else {}
-            found = {name: need_of(name, tree, replayed[name], self.evidence) for name in known}
-            self._needs[key] = tree, {name: need for name, need in found.items() if need}
-        return self._needs[key][1]
+            replayed = self._replayed_needs(tree, opened) if known and not self._is_one_limit(tree) else {}
+            found = {name: need_of(name, tree, replayed.get(name, ()), self.evidence) for name in known}
+            self._needs[key] = {name: need for name, need in found.items() if need}
+        return self._needs[key]
 
     def harm(self, tree: LoadedTree) -> Harm:
         """Hangs and errors are left out, unless they can hold up healthy jobs by keeping workers busy."""
         (root,) = tree.roots
         harm = Harm(0.0, 0.0, self.evidence.sample_size(root), self.evidence.allowed)
+        if self._is_one_limit(tree):
+            return replace(harm, cut_off=self.needs(tree)[root].jobs_harmed(tree[root], tree[root].timeout))
         if self._reaches_a_limit(tree):
             harm = self._harm(tree.without_trouble())
         if any(timer.workers for timer in tree.values()) and tree.has_trouble(root):
             return max(harm, self._harm(tree), key=lambda each: each.share)
         return harm
+
+    def _is_one_limit(self, tree: LoadedTree) -> bool:
+        """Around the calls of a series, with nothing else. A replay would only count those that are over it."""
+        (root,) = tree.roots
+        return (
+            len(tree) == 1
+            and root in self.evidence.series_work
+            and tree[root].traits.cancels
+            and not tree[root].workers
+        )
 
     def _replayed_needs(self, tree: LoadedTree, opened: LoadedTree) -> dict[str, Sequence[float]]:
         """A part that a job can do without, or seldom needs, is replayed by itself."""
@@ -154,9 +170,4 @@ def _opened(tree: LoadedTree) -> LoadedTree:
 
 
 def _key_of(tree: LoadedTree) -> Hashable:
-    """A logged distribution is long, so it goes by its id. The tables keep the tree, and with it that id."""
-    loads = tree.loads
-    return tuple(
-        (name, timer, id(loads[name].takes), id(loads[name].calls), loads[name].hangs, loads[name].errors)
-        for name, timer in tree.items()
-    )
+    return tuple((name, timer, tree.loads[name]) for name, timer in tree.items())

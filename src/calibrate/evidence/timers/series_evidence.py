@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import inf
 from typing import Any
 
 from calibrate.evidence.samples import MIN_SAMPLES
@@ -88,7 +89,12 @@ def _says_more(work: SeriesWork, evidence: Evidence) -> bool:
 
 
 def _floor_s(work: SeriesWork) -> float:
-    """One that is not judged, or has few calls, must not be cut off by a limit that is lowered for another."""
+    """One that is not judged, or has few calls, must not be cut off by a limit that is lowered for another.
+
+    What looks like hangs in buckets may be slow calls that met an earlier limit.
+    """
+    if work.has_intervals and work.cut_off.total > work.allowed * work.calls:
+        return inf
     is_thin = work.calls < samples_needed(work.allowed)
     return PAST_THE_END * work.whole.around(1)[1] if is_thin else work.whole.around(1 - work.allowed / 2)[1]
 

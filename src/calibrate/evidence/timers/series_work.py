@@ -10,21 +10,21 @@ from math import inf
 
 import numpy as np
 
-from calibrate.evidence.fit import MARGIN, MOST_RAISE
+from calibrate.evidence.fit import MARGIN, MOST_RAISE, past_a_heavy_tail
 from calibrate.evidence.survival import samples_needed
 from calibrate.evidence.timers.logged import JUST_OVER, Logged, guess_the_needs, sort_cut_offs
 from calibrate.evidence.timers.series_cut_offs import Limits, sorted_out
 from calibrate.logs.checkins import Floats
 from calibrate.logs.series import Series, Spread
 from calibrate.logs.timed_calls import TimedCall
-from calibrate.model.durations import SHORTEST_S, spoken
+from calibrate.model.durations import SHORTEST_S, round_duration_above, spoken
 from calibrate.model.loaded_tree import LoadedTree
 from calibrate.text import percent
 
 MOST_CALLS = 10_000  # Evenly spaced quantiles stand for more.
 PAST_THE_END = 2  # Times the last edge: the limit that is advised where few enough calls are past it.
 _WITHIN = 0.999  # A call at the edge of a bucket fits a limit of that length.
-_NEARLY_ALL = 0.95
+_NEARLY_ALL, _CLOSE = 0.95, 0.75
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,26 @@ class SeriesWork:
                 f"{percent(longer)} of {name} outlasted it and succeeded, so they are taken for streams, whose "
                 "silences were not measured. If they do not stream, give the timer `streams = false`"
             )
-        near = spread[spread.high * JUST_OVER > 0.75 * limit_s].total / spread.total if spread.total else 0
-        if not self.series.records_cut_offs and near > self.allowed and spread.around(1)[0] < limit_s:
-            return f"{name} has only the calls that finished, and {percent(near)} of those may have come close to it"
+        end_s, near = self.abrupt_end
+        if near and limit_s <= JUST_OVER * end_s:
+            longer_s = round_duration_above(past_a_heavy_tail(end_s, near, self.allowed))
+            return (
+                f"{name} has only the calls that finished, and about {percent(near)} of those came close to it; "
+                f"measure again under a limit of {spoken(longer_s)}"
+            )
         return ""
+
+    @cached_property
+    def abrupt_end(self) -> tuple[float, float]:
+        """Where a source leaves out the calls that were cut off, their sign is that many others end just before a time.
+
+        This gives that time, and their share, which is 0 if there is no such sign.
+        """
+        low_s, high_s = self.whole.around(1)
+        end_s = min([high_s, *(each for each in self.limits.seconds if each > low_s)])
+        if self.series.records_cut_offs or end_s == inf or not self.whole.total:
+            return end_s, 0.0
+        high = np.minimum(self.whole.high, end_s)
+        inside = np.clip((high - _CLOSE * end_s) / np.maximum(high - self.whole.low, SHORTEST_S), 0, 1)
+        near = float(inside @ self.whole.count) / self.whole.total
+        return end_s, near if near > self.allowed else 0.0

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 A_REQUEST = re.compile(r'"[A-Z]+ [^\s"]+ HTTP/[\d.]+"(?!, )')  # In nginx's error log, a comma follows.
-_REQUEST = r'"(?P<method>[A-Z]+) (?P<path>[^\s"?]*+)[^"\n]*+"'
+_REQUEST = r'"(?P<method>[A-Z]++) (?P<path>[^ "?\n]*+)[^"\n]*+"'
 _QUOTED, _BARE = r'"[^"\n]*+"', r"\S++(?:(?<=,) \S++| : \S++)*+"  # nginx lists the upstreams that it has tried.
 _FIELD = re.compile(rf'[^\s"]*{_QUOTED}\S*|\[[^\]\n]*\]\S*|{_BARE}')
 _SECONDS = re.compile(r'(?P<before>(?:(?P<label>\w+)[=:])?["\[(]?)\d{1,6}\.\d{3}(?![\d.])')
@@ -73,8 +73,8 @@ def _of_nginx(rows: Sequence[Sequence[str]], request: int, with_times: bool) -> 
     status = min(statuses, key=lambda at: (at < request, at))
     whole = max(times, key=lambda at: (times[at]["label"] in _WHOLE, round(total(at), 3), -at))
     taken = {
-        request: rf'[^\s"]*+{_REQUEST}\S*+',
-        status: rf"{re.escape(statuses[status]['before'])}(?P<status>\d+)\S*+",
+        request: _REQUEST,
+        status: rf"{re.escape(statuses[status]['before'])}(?P<status>\d++)",
         whole: _seconds("whole", times[whole]),
     }
     taken |= {at: _seconds("first", each) for at, each in times.items() if each["label"] in _HEADER and at != whole}
@@ -82,17 +82,25 @@ def _of_nginx(rows: Sequence[Sequence[str]], request: int, with_times: bool) -> 
     if is_of_an_ingress:
         taken[whole + 1] = r"\[(?P<upstream>[^\]\n]*+)\]"
     if with_times and (at := next((at for at in range(width) if _A_TIME.search(columns[at][0])), None)) is not None:
-        taken.setdefault(at, r'(?:\w+=)?["\[]?(?P<time>[^\s"\]]++(?: [+-]\d{4})?)\S*+')
-    fields = [taken.get(at) or _any_like(columns[at][0]) for at in range(max(taken) + 1)]
-    return Format("ingress-nginx" if is_of_an_ingress else "nginx", r"^[ \t]*+" + r"[ \t]++".join(fields), A_REQUEST)
+        taken.setdefault(at, r'(?:\w+=)?["\[]?(?P<time>[^\s"\]]++(?: [+-]\d{4})?)')
+    pattern = _line(taken, [column[0] for column in columns[: max(taken) + 1]], request)
+    return Format("ingress-nginx" if is_of_an_ingress else "nginx", pattern, A_REQUEST)
+
+
+def _line(taken: Mapping[int, str], example: Sequence[str], request: int) -> str:
+    """The pattern for the `taken` fields. For speed it leaps to each quote that it needs nothing before."""
+    pattern, passed = "^", ""
+    for at, field in enumerate(example):
+        space = r"\S*+[ \t]++" if at else r"[ \t]*+"
+        if at == request or ('"' in field and at not in taken):
+            pattern, passed = rf'{pattern}[^"\n]*+{taken.get(at, _QUOTED)}', ""
+        elif at in taken:
+            pattern, passed = pattern + passed + space + taken[at] + r'[^"\n]*+"' * ('"' in field), ""
+        else:
+            passed += space + (r"\[[^\]\n]*+\]" if field.startswith("[") else _BARE)
+    return pattern
 
 
 def _seconds(name: str, example: re.Match[str]) -> str:
     """After several upstreams, the last one answered."""
-    return rf"{re.escape(example['before'])}(?:[\d.-]++(?:, | : ))*+(?P<{name}>\d++\.\d{{3}}|-)\S*+"
-
-
-def _any_like(example: str) -> str:
-    if '"' in example:
-        return rf'[^\s"]*+{_QUOTED}\S*+'
-    return r"\[[^\]\n]*+\]\S*+" if example.startswith("[") else _BARE
+    return rf"{re.escape(example['before'])}(?:[\d.-]++(?:, | : ))*+(?P<{name}>\d++\.\d{{3}}|-)"

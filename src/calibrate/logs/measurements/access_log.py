@@ -1,11 +1,11 @@
 """Access logs, as a series for each route. A block of lines is read at a time, for speed."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import compress, islice, repeat
 from math import nan
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -32,6 +32,8 @@ _JSON_KEYS = {
 }
 _ASKS_OLLAMA_FOR_TEXT = re.compile(r"/(chat|generate|completions|responses|messages)$")
 _OUTCOMES = np.array([outcome_of_status(status) for status in range(1000)])
+_IS_TAKEN = _OUTCOMES != "refused"
+_Cell = TypeVar("_Cell")
 Columns = Mapping[str, Sequence[str]]
 
 
@@ -90,13 +92,11 @@ class _Requests:
         self.count += size
         first = _seconds(columns["first"]) if "first" in columns else np.full(size, nan)
         whole = _seconds(columns["whole"]) if "whole" in columns else np.fmax(_between(columns), first)
-        status = np.nan_to_num(_seconds(columns["status"])).clip(0, 999)
-        counts = (_OUTCOMES[status.astype(int)] != "refused") & np.isfinite(whole) & self._are_recent(columns)
-        keys = list(zip(columns["method"], columns["path"], columns.get("upstream", [""] * size), strict=True))
-        numbers = self._numbers_of(
-            list(dict.fromkeys(key for key, does in zip(keys, counts.tolist(), strict=True) if does))
-        )
-        self._blocks.append(np.array([[numbers.get(key, 0) for key in keys], status, whole, first])[:, counts])
+        status = _each(_status, columns["status"], np.int16)
+        counts = _IS_TAKEN[status] & np.isfinite(whole) & self._are_recent(columns)
+        keys = zip(columns["method"], _routes(columns["path"]), columns.get("upstream", repeat("")), strict=False)
+        numbers = _each(self._number_of, list(compress(keys, counts.tolist())), np.int32)
+        self._blocks.append(np.array([numbers, status[counts], whole[counts], first[counts]]))
 
     def series(self, source: str) -> Iterator[Series]:
         rows = np.concatenate(self._blocks, axis=1)
@@ -118,14 +118,12 @@ class _Requests:
                 upstream=upstream.strip("-"),
             )
 
-    def _numbers_of(self, keys: Sequence[tuple[str, str, str]]) -> dict[tuple[str, str, str], int]:
-        routes = route_of("\n".join(path for _, path, _ in keys)).split("\n")
-        numbers = {}
-        for (method, path, upstream), route in zip(keys, routes, strict=False):
-            if (method, route, upstream) not in self._numbers and len(self._numbers) >= MOST_ROUTES:
-                route = "/".join(route.split("/")[: 2 if len(self._numbers) < 2 * MOST_ROUTES else 1]) + "/..."
-            numbers[method, path, upstream] = self._numbers.setdefault((method, route, upstream), len(self._numbers))
-        return numbers
+    def _number_of(self, key: tuple[str, str, str]) -> int:
+        if key not in self._numbers and len(self._numbers) >= MOST_ROUTES:
+            method, route, upstream = key
+            start = route.split("/")[: 2 if len(self._numbers) < 2 * MOST_ROUTES else 1]
+            key = method, "/".join([*start, "..."]), upstream
+        return self._numbers.setdefault(key, len(self._numbers))
 
     def _are_recent(self, columns: Columns) -> Any:
         """A log is in order of time, so most blocks show it by their ends."""
@@ -141,13 +139,28 @@ class _Requests:
         return is_recent(times[0]) if is_recent(times[0]) == is_recent(times[-1]) else list(map(is_recent, times))
 
 
+def _each(convert: Callable[[_Cell], float], cells: Sequence[_Cell], kind: type) -> Any:
+    """Cells that are equal are converted once."""
+    converted = {cell: convert(cell) for cell in dict.fromkeys(cells)}
+    return np.fromiter(map(converted.__getitem__, cells), kind, len(cells))
+
+
+def _routes(paths: Sequence[str]) -> Iterator[str]:
+    distinct = dict.fromkeys(paths)
+    routes = dict(zip(distinct, route_of("\n".join(distinct)).split("\n"), strict=True))
+    return map(routes.__getitem__, paths)
+
+
+def _status(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) == 3 else 0
+
+
 def _seconds(texts: Sequence[str]) -> Floats:
     """Not a number for what is not known, which nginx writes as - and an ALB as -1."""
     try:
-        seconds = np.array(texts, float)
+        seconds = np.fromiter(map(float, texts), float, len(texts))
     except ValueError:
-        parsed = {text: _one_time(text) for text in set(texts)}
-        seconds = np.array([parsed[text] for text in texts])
+        seconds = _each(_one_time, texts, float)
     return np.where(seconds >= 0, seconds, nan)
 
 

@@ -33,6 +33,8 @@ def doubt(case: Case, name: str) -> str:
     for work, by_silence in case.evidence.series_inside(name, case.tree):
         if why := work.doubt(by_silence, limit):
             return why
+    if case.has_a_percentile_at_its_limit(name):
+        return "Its last percentile equals it, so the slowest calls were cut off, and what they need is not known"
     if logged is None:
         return _past_the_percentiles(case, name, allowed)
     if need.hides_its_tail(allowed) and limit < _SURELY_ENOUGH * logged.cut_at:

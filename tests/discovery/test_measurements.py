@@ -1,0 +1,174 @@
+"""A repository with its histograms, access logs and load tests: which timer each finds, and what it then advises."""
+
+import pytest
+
+from tests import measurements as m
+
+TWO_MODELS = """
+    from openai import OpenAI
+
+    quick = OpenAI(timeout=20, max_retries=0)
+    deep = OpenAI(timeout=20, max_retries=0)
+
+    def title(text):
+        return quick.chat.completions.create(model="small", messages=text)
+
+    def answer(text):
+        return deep.chat.completions.create(model="large", messages=text)
+"""
+ONE_MODEL = """
+    from openai import OpenAI
+
+    client = OpenAI(timeout={}, max_retries=0)
+    client.chat.completions.create(model="large", messages=[], stream={})
+"""
+NGINX = """
+    server {
+        location /chat { proxy_pass http://127.0.0.1:8000; proxy_read_timeout 60s; }
+        location /search { proxy_pass http://127.0.0.1:8001; proxy_read_timeout 60s; }
+    }
+"""
+INGRESS = """
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: {0}
+  annotations: {{nginx.ingress.kubernetes.io/proxy-read-timeout: "60"}}
+spec:
+  rules: [{{http: {{paths: [{{path: /, backend: {{service: {{name: {0}}}}}}}]}}}}]
+"""
+SLOW, QUICK = m.times(30), m.times(2)
+
+
+@pytest.fixture
+def suggest(repo):
+    def suggest(files, log):
+        repo.write(files).write({"logs/file": log})
+        return repo.cli("suggest", "logs/file", "--config", ".", "--format", "json").json
+
+    return suggest
+
+
+def changes(report):
+    return {key: each["value"] for key, each in report["settings"].items() if each["action"] == "change"}
+
+
+def actions(report):
+    return [each["action"] for each in report["settings"].values()]
+
+
+def share_over(limit_s, seconds):
+    return sum(each > limit_s for each in seconds) / len(seconds)
+
+
+def test_each_model_finds_the_client_that_asks_it(suggest, repo):
+    report = suggest({"app.py": TWO_MODELS}, m.vllm(small=m.times(4), large=SLOW))
+    timers = {each["model"]: (each["timers"][0]["name"], each["timers"][0]["by"]) for each in report["series"]}
+    assert timers == {"small": ("app-quick-openai", "by its model"), "large": ("app-deep-openai", "by its model")}
+    assert repo.check("--logs", "logs").errors == [("healthy_jobs", "app.py:4")]
+    assert "It goes to app-deep-openai, by its model." in repo.cli("suggest", "logs").text
+
+
+def test_each_route_finds_its_location_and_the_new_limit_is_written(suggest, repo):
+    log = m.nginx(SLOW, "/chat/17", limit_s=60) + m.nginx(m.times(12), "/search") + m.nginx(QUICK, "/health")
+    report = suggest({"nginx.conf": NGINX}, log)
+    (limit_s,) = changes(report).values()
+    assert share_over(limit_s, SLOW) < 0.01 < share_over(60, SLOW)
+    assert repo.check("--logs", "logs").errors == [("healthy_jobs", "nginx.conf:2")]
+
+    assert repo.cli("suggest", "logs", "--write", ".").code == 0
+    assert f"8000; proxy_read_timeout {limit_s:g}s;" in (repo.path / "nginx.conf").read_text()
+    assert repo.check("--logs", "logs").errors == []
+    assert not changes(suggest({}, log))
+
+
+def test_each_upstream_finds_its_ingress(suggest, repo):
+    files = {f"{name}.yaml": INGRESS.format(name) for name in ("chat", "shop")}
+    suggest(files, m.ingress(SLOW, "prod-chat-80", "/ask", 60) + m.ingress(QUICK, "prod-shop-80", "/ask"))
+    assert repo.check("--logs", "logs").errors == [("healthy_jobs", "chat.yaml:5")]
+
+
+@pytest.mark.parametrize(("left_after_s", "errors"), [(60, 1), (0.5, 0)])
+def test_a_499_is_a_cut_off_only_at_a_limit(repo, left_after_s, errors):
+    left = m.nginx([90] * 150, limit_s=left_after_s, timed_out=499)
+    repo.write({"nginx.conf": NGINX, "a.log": m.nginx([each for each in SLOW if each < 60][:1000]) + left})
+    assert len(repo.check("--logs", "a.log").errors) == errors
+
+
+def test_hangs_raise_no_limit(suggest):
+    report = suggest({"nginx.conf": NGINX}, m.nginx([*QUICK, *[600] * 60], limit_s=60))
+    assert all(each <= 60 for each in changes(report).values())
+    assert [each["kind"] for each in report["look"]] == ["hangs"]
+
+
+def test_a_streams_whole_time_is_not_its_silence(suggest, repo):
+    report = suggest({"nginx.conf": NGINX}, m.nginx(m.times(90)))
+    checked = repo.check("--logs", "logs")
+    assert (changes(report), checked.errors) == ({}, [])
+    assert "taken for streams, whose silences were not measured" in checked.said
+
+
+def test_the_time_to_its_headers_is(repo):
+    repo.write({"nginx.conf": NGINX, "a.log": m.nginx(m.times(90), ending="rt={:.3f} uht=0.500")})
+    assert repo.check("--logs", "a.log").data["findings"] == []
+
+
+@pytest.mark.parametrize(("streams", "errors"), [(True, 0), (False, 1)])
+def test_a_client_that_streams_is_judged_by_the_first_token(repo, streams, errors):
+    first = m.dump("vllm:time_to_first_token_seconds", (1, 5, 20), ({"model_name": "large"}, QUICK))
+    repo.write({"app.py": ONE_MODEL.format(40, streams), "metrics": m.vllm(large=SLOW) + first})
+    assert len(repo.check("--logs", "metrics").errors) == errors
+
+
+def test_a_limit_inside_a_bucket_is_a_warning_and_is_raised_past_its_end(suggest, repo):
+    report = suggest({"app.py": ONE_MODEL.format(100, False)}, m.vllm(large=[*[20.0] * 1900, *[65.0] * 100]))
+    checked = repo.check("--logs", "logs")
+    assert (checked.errors, len(checked.warnings)) == ([], 1)
+    assert "too coarse there: it says only that 5% took between 1 min and 2 min" in checked.said
+    assert min(changes(report).values()) > 120
+
+
+def test_buckets_that_end_too_soon_give_no_value(suggest, repo):
+    log = m.dump(m.VLLM, (1, 5, 10), ({"model_name": "large"}, m.times(8)))
+    assert actions(suggest({"app.py": ONE_MODEL.format(300, False)}, log)) == ["none"]
+    assert "The buckets end too soon" in repo.check("--logs", "logs").said
+
+
+def test_a_histogram_without_its_cut_offs_does_not_vouch_for_the_limit_that_made_them(suggest, repo):
+    log = m.vllm(large=[each for each in SLOW if each < 60])
+    assert actions(suggest({"app.py": ONE_MODEL.format(60, False)}, log)) == ["none"]
+    assert "has only the calls that finished" in repo.check("--logs", "logs").said
+    (lowered_s,) = changes(suggest({"app.py": ONE_MODEL.format(3000, False)}, log)).values()
+    assert share_over(lowered_s, SLOW) < 0.01
+
+
+def test_a_sweep_is_judged_by_its_hardest_run(suggest):
+    report = suggest({"app.py": ONE_MODEL.format(20, False)}, m.guidellm(QUICK, SLOW, QUICK, model="large"))
+    assert [each["name"][-6:-1] for each in report["series"] if each["timers"][0]["judged"]] == ["run 2"]
+    assert share_over(*changes(report).values(), SLOW) < 0.01
+
+
+def test_too_few_calls_are_an_error_that_counts_them(repo):
+    result = repo.write({"app.py": TWO_MODELS, "a": m.vllm(large=QUICK[:3])}).cli("check", ".", "--logs", "a")
+    assert (result.code, "the logs have 3 calls of large (vLLM)" in result.text) == (2, True)
+
+
+def test_with_no_timer_at_all_the_cut_offs_come_first(cli, write):
+    result = cli("suggest", write("a.log", m.nginx(SLOW, limit_s=60)))
+    assert "7.6% of POST /chat (nginx) were cut off, by a limit that was not given" in result.text
+
+
+def test_a_declared_timer_takes_the_series_that_it_matches(check_timers, write):
+    write("metrics", m.vllm(small=QUICK, large=SLOW))
+    timers = {name: {"timeout": 20, "match": [name]} for name in ("small", "large")}
+    report = check_timers(timers, "--logs", "metrics").json
+    errors = [each["setting"] for each in report["findings"] if each["severity"] == "error"]
+    assert errors == ["timers.large.timeout"]
+
+
+def test_a_declared_percentile_that_equals_its_limit_was_cut_off(cli, write):
+    takes = '{ dist = "percentiles", p50 = 20, p95 = 50, p99 = 60 }'
+    config = write("fleet.toml", f'supervisor = "own"\n[timers.model]\ntimeout = 60\ntakes = {takes}\n')
+    assert "Its last percentile equals it" in cli("check", config).text
+    assert min(changes(cli("suggest", "--format", "json", "--write", config).json).values()) >= 180
+    assert not changes(cli("suggest", "--format", "json").json)
