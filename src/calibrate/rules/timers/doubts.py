@@ -19,7 +19,9 @@ ENOUGH_JOBS = 3  # Times the jobs in which one may be cut off. Fewer cannot show
 def in_doubt(case: Case) -> Iterator[Finding]:
     """The evidence cannot show that a timeout is long enough."""
     for name, timer in case.tree.items():
-        if name not in case.needs or not timer.timeout or timer.is_kept_alive or case.is_too_short(name):
+        if name not in case.needs or not timer.timeout or timer.is_kept_alive or name in case.culprits:
+            continue
+        if case.is_too_short(name) and not case.has_a_percentile_at_its_limit(name):
             continue
         if why := doubt(case, name):
             text, detail = f"{case.timeout(name)} may be too low", f"{why}."
