@@ -12,6 +12,7 @@ import duckdb
 import pytest
 
 from calibrate.errors import InputError
+from calibrate.logs import lines as log_lines
 from calibrate.logs.formats import delimited
 from calibrate.logs.reader import read_logs
 from tests.support import START, iso, jsonl
@@ -127,8 +128,9 @@ IRREGULAR = [
 ]
 
 
+@pytest.mark.parametrize("block", [1, 150, 10_000])
 @pytest.mark.parametrize("seed", range(24))
-def test_check_ins_give_the_same_by_column_as_by_row(read, monkeypatch, seed):
+def test_check_ins_give_the_same_by_column_as_by_row(read, monkeypatch, seed, block):
     random = Random(seed)
     lines = [f"{iso(START + n)},{random.choice('ab')},{random.choice(['glance', 'typing'])}" for n in range(99)]
     for line in IRREGULAR[seed : seed + 1] or random.sample(IRREGULAR, 6):
@@ -142,8 +144,27 @@ def test_check_ins_give_the_same_by_column_as_by_row(read, monkeypatch, seed):
     monkeypatch.setattr(delimited, "take_checkins", lambda *all: False)
     by_row = checkins_of(read(content))
     monkeypatch.setattr(delimited, "_BATCH", random.choice([1, 7]))
+    monkeypatch.setattr(log_lines, "_BLOCK", block)
     monkeypatch.setattr(delimited, "take_checkins", lambda *all: taken.append(take(*all)) or taken[-1])
     assert (checkins_of(read(content)), any(taken)) == (by_row, True)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("separator", [",", ", ", " ", "  ", "\t"])
+def test_plain_blocks_keep_the_count_of_lines_and_the_memory_of_rows(read, monkeypatch, separator, end):
+    monkeypatch.setattr(log_lines, "_BLOCK", 100)
+    rows = [("timestamp", "agent", "kind"), *((iso(START + n), "a", "typing") for n in range(50))]
+    rows += [(iso(START), "a", "glance")] * 50 + [(iso(START), "a", "typ")]
+    logs = read(end.join(map(separator.join, rows)))
+    assert (len(logs.checkins), logs.checkins.glance.sum(), logs.checkins.names) == (100, 50, ["a"])
+    assert "log:102: the last line has no end" in logs.notes[0]
+
+
+def test_a_short_row_and_a_long_one_do_not_pass_for_two_whole_ones(read, monkeypatch):
+    monkeypatch.setattr(log_lines, "_BLOCK", 500)
+    rows = f"{iso(START)},a\n" * 50
+    logs = read(f"timestamp,agent\n{rows}{iso(START)}\nb,{iso(START)},c\n{rows}")
+    assert (logs.checkins.names, "log:53: 3 cells" in logs.notes[0]) == (["a", ""], True)
 
 
 def test_a_bad_row_is_located_below_rows_of_several_lines(read):

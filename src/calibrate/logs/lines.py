@@ -16,7 +16,7 @@ from calibrate.errors import InputError, NotALog
 MAX_LINE = 32 * 2**20  # A transcript line can hold several screenshots.
 MAX_DEPTH = 100
 ALWAYS_UNPACKED, MAX_INFLATION = 32 * 2**20, 250  # Logs pack by 5 to 50 times, and gzip can reach 1,000.
-_BLOCK = 2**16
+_BLOCK = 2**18
 GZIP = b"\x1f\x8b"
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 
@@ -62,20 +62,35 @@ def read_lines(path: Path, report_position: Callable[[int], None] = lambda offse
 
 
 def read_lines_in_blocks(path: Path, report_position: Callable[[int], None]) -> Iterator[list[str]]:
-    """Each line keeps its end."""
-    count = 0
+    return map(lines_in, read_text_in_blocks(path, report_position))
+
+
+def read_text_in_blocks(path: Path, report_position: Callable[[int], None]) -> Iterator[str]:
+    """Each block is of whole lines."""
+    lines_before = 0
     with _opened(path) as (raw, content):
         text = decoding(content)
         while block := text.read(_BLOCK):
-            lines = io.StringIO(block + text.readline(MAX_LINE + 1), newline="").readlines()
-            if not count and "\0" in lines[0]:
+            block += text.readline(MAX_LINE + 1)
+            if not lines_before and "\0" in block and "\0" in lines_in(block)[0]:
                 raise NotALog(f"{path}:1: is not UTF-8 text; if it is a table, save it as CSV")
-            count += len(lines)
-            if len(lines[-1]) > MAX_LINE:
-                refusal = InputError if count > 1 else NotALog  # It may be any program's JSON, on one line.
-                raise refusal(f"{path}:{count}: the line is over the limit of {MAX_LINE // 2**20} MB")
+            if len(block) > MAX_LINE and len((lines := lines_in(block))[-1]) > MAX_LINE:
+                number = lines_before + len(lines)
+                refusal = InputError if number > 1 else NotALog  # It may be any program's JSON, on one line.
+                raise refusal(f"{path}:{number}: the line is over the limit of {MAX_LINE // 2**20} MB")
+            lines_before += count_line_ends(block)
             report_position(raw.tell())
-            yield lines
+            yield block
+
+
+def lines_in(text: str) -> list[str]:
+    """Each keeps its end."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def count_line_ends(text: str) -> int:
+    lone_returns = text.count("\r") - text.count("\r\n") if "\r" in text else 0
+    return text.count("\n") + lone_returns
 
 
 def parse_object(text: str | bytes, place: str) -> dict[str, Any]:

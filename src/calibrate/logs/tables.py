@@ -118,6 +118,17 @@ class ReadOptions:
     tally_between: Sequence[float] = ()
 
 
+class _AgentNumbers(dict[str, int]):
+    """By the cell that names the agent, which may have spaces around it. A new agent gets the next number."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, int] = {}
+
+    def __missing__(self, cell: str) -> int:
+        self[cell] = number = self.by_name.setdefault(cell.strip(), len(self.by_name))
+        return number
+
+
 class Collector:
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
@@ -133,7 +144,7 @@ class Collector:
         self.seen_ids: set[str] = set()
         self.unknown_outcomes: Counter[str] = Counter()
         self.report_position: Callable[[int], None] = lambda offset: None
-        self._agents: dict[str, int] = {}
+        self._agents = _AgentNumbers()
         self._time, self._agent, self._glance = array("d"), array("i"), array("b")
         self._skipped = 0
         self._first_skip = ""
@@ -150,20 +161,19 @@ class Collector:
 
     def checkin(self, time: float, agent: str, glance: bool) -> None:
         self._time.append(time)
-        self._agent.append(self._agents.setdefault(agent, len(self._agents)))
+        self._agent.append(self._agents[agent])
         self._glance.append(glance)
 
-    def checkins(self, times: list[float], agents: Sequence[str], kinds: Sequence[str]) -> None:
+    def checkins(self, times: Floats, agents: Sequence[str], kinds: Sequence[str]) -> None:
         """From three columns of a table."""
-        numbers = {name: self._agents.setdefault(name.strip(), len(self._agents)) for name in dict.fromkeys(agents)}
         glances = {kind: is_a_glance(kind) for kind in set(kinds)}
-        self._time.fromlist(times)
-        self._agent.fromlist(list(map(numbers.__getitem__, agents)))
+        self._time.frombytes(times.tobytes())
+        self._agent.frombytes(np.fromiter(map(self._agents.__getitem__, agents), np.int32, len(agents)).tobytes())
         self._glance.frombytes(bytes(map(glances.__getitem__, kinds)))
 
     def checkins_of_one_kind(self, time: Floats, agent: str, glance: bool) -> None:
         self._time.frombytes(time.tobytes())
-        self._agent.extend(array("i", [self._agents.setdefault(agent, len(self._agents))]) * len(time))
+        self._agent.extend(array("i", [self._agents[agent]]) * len(time))
         self._glance.extend(array("b", [glance]) * len(time))
 
     def note(self, note: str) -> None:
@@ -224,7 +234,7 @@ class Collector:
             unknown = counted(self.unknown_outcomes.total(), "session")
             notes.append(f"{unknown} with an outcome that we do not know ({examples}) count as sessions, not timeouts")
         time, agent = np.frombuffer(self._time, np.float64), np.frombuffer(self._agent, np.int32)
-        checkins = Checkins(time, agent, np.frombuffer(self._glance, np.bool_), list(self._agents))
+        checkins = Checkins(time, agent, np.frombuffer(self._glance, np.bool_), list(self._agents.by_name))
         tables = checkins, self.sessions, self.tool_calls, self.loops
         return Logs(*tables, self._skipped, notes, self.calls, self._files, list(self.series.values()))
 

@@ -1,9 +1,8 @@
 """Timestamps as people write them. Nothing is guessed: what could be read in two ways is refused."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from operator import attrgetter
 
 from calibrate.errors import InputError
 from calibrate.model.durations import DAY
@@ -13,7 +12,6 @@ EARLIEST, LATEST = 631152000, 4102444800  # 1990 and 2100
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _SPREADSHEET_2000, _SPREADSHEET_2100 = 36526, 73050  # In days since then.
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
-_EPOCHS = re.compile(r"(?:\d{10}(?:\.\d+|\d{3})?(?: |$))++", re.ASCII)
 _NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)(?![\d/-])")
 _ZONES = {"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10}
 _ZONES |= {"AEDT": 11, "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
@@ -127,23 +125,6 @@ class Times:
             return "dmy"
         example = next(iter(evidence.values()), "a date")
         raise InputError(f"{example} is ambiguous: no date in the file shows whether day or month is first; {way_out}")
-
-
-def plain_times(texts: Sequence[str], zone: tzinfo | None) -> list[float] | None:
-    """What `Times` would give, if all are in ISO 8601, or all in epoch seconds or milliseconds. Otherwise None."""
-    try:
-        if _EPOCHS.fullmatch(" ".join(texts)):
-            times = [number / 1000 if number > 1e11 else number for number in map(float, texts)]
-        elif not any(map(str.isdigit, texts)):
-            moments = list(map(datetime.fromisoformat, texts))
-            if not all(map(attrgetter("tzinfo"), moments)):
-                moments = [each if each.tzinfo else each.replace(tzinfo=zone or UTC) for each in moments]
-            times = list(map(datetime.timestamp, moments))
-        else:
-            return None
-    except ValueError:
-        return None
-    return times if min(times) > EARLIEST + DAY and max(times) < LATEST - DAY else None
 
 
 def is_time(text: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from calibrate.errors import InputError, NotALog
@@ -15,8 +15,8 @@ from calibrate.logs.cells import Cells
 from calibrate.logs.columns import Layout, layout_of
 from calibrate.logs.evidence import SAMPLE, admit
 from calibrate.logs.formats.cut_row import KEPT, is_cut
-from calibrate.logs.formats.rows import COMMENT_MARKS, Rows, read_rows, take_checkins
-from calibrate.logs.lines import MAX_LINE, read_lines, read_lines_in_blocks
+from calibrate.logs.formats.rows import COMMENT_MARKS, Columns, Row, Rows, read_rows, take_checkins
+from calibrate.logs.lines import MAX_LINE, count_line_ends, lines_in, read_lines, read_text_in_blocks
 from calibrate.logs.tables import Collector
 from calibrate.logs.times import is_time
 
@@ -25,8 +25,8 @@ _LONGEST_HEADER = 10_000
 _SEPARATORS = ",;\t| "
 _WHOLE_LINE = "\x1f"
 _BATCH = 1000
-_LINE_END = re.compile(r"\r\n?|\n")
 Batch = list[list[str]]
+Take = Callable[[Columns], bool]
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,12 @@ class _Header:
 
 
 def read_delimited(path: Path, into: Collector) -> None:
-    def rows(take: Callable[[Batch], bool] = lambda batch: False) -> Iterator[tuple[str, Cells | ValueError]]:
+    def rows(take: Take = lambda columns: False) -> Iterator[Row]:
         return _Splitter(path, header, into).rows(take)
 
     header = _find_header(path, list(islice(read_lines(path), HEADER_WITHIN)), into)
     admit(path, header.layout, header.cells, _sample(rows), into)
-    left_over = rows(partial(take_checkins, header.layout, len(header.cells), into))
+    left_over = rows(partial(take_checkins, header.layout, into))
     read_rows(path, header.layout, rows, into, header.separator, left_over)
 
 
@@ -101,39 +101,61 @@ class _Splitter:
     """Splits the lines below the header into cells, many rows at a time."""
 
     def __init__(self, path: Path, header: _Header, into: Collector) -> None:
-        self._path, self._header, self._report_position = path, header, into.report_position
-        self._earlier: deque[list[str]] = deque(maxlen=KEPT)
+        self._name, self._header = str(path), header
+        self._blocks = read_text_in_blocks(path, into.report_position)
+        self._pending: deque[str] = deque()  # The lines of the present block that are not split yet.
+        self._lines_read = header.line
+        self._earlier: deque[Sequence[str]] = deque(maxlen=KEPT)
         self._at_an_unended_line = False
 
-    def rows(self, take: Callable[[Batch], bool]) -> Iterator[tuple[str, Cells | ValueError]]:
-        """Those of each batch that `take` declines."""
+    def rows(self, take: Take) -> Iterator[Row]:
+        """Those that `take` declines. It is offered a whole block if that is plain, and then batches of it."""
         csv.field_size_limit(MAX_LINE)
-        header, name = self._header, str(self._path)
-        lines = islice(chain.from_iterable(self._blocks()), header.line, None)
-        reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
-        while True:
-            line = header.line + reader.line_num + 1
-            batch, met_a_bad_quote = _batch_from(reader)
-            if not batch and not met_a_bad_quote:
-                return
-            if not met_a_bad_quote and not self._at_an_unended_line and take(batch):
+        lines = self._lines()
+        for _ in range(self._header.line):
+            next(lines, None)
+        yield from self._pending_rows(take)
+        for block in self._blocks:
+            columns = _plain_columns(block, self._header.separator, len(self._header.cells))
+            if columns and take(columns):
+                self._lines_read += len(columns[0])
+                self._earlier.extend(zip(*(column[-KEPT:] for column in columns), strict=True))
+            else:
+                self._pending.extend(lines_in(block))
+                yield from self._pending_rows(take)
+
+    def _pending_rows(self, take: Take) -> Iterator[Row]:
+        reader = csv.reader(self._lines(), delimiter=self._header.separator, skipinitialspace=True, strict=True)
+        lines_before = self._lines_read
+        while self._pending:
+            line = self._lines_read + 1
+            batch, met_a_bad_quote = _batch_from(reader, min(_BATCH, len(self._pending)))
+            self._lines_read = lines_before + reader.line_num
+            is_regular = set(map(len, batch)) == {len(self._header.cells)}
+            if is_regular and not (met_a_bad_quote or self._at_an_unended_line) and take(_columns_of(batch)):
                 self._earlier.extend(batch)
                 continue
             last = batch[-1] if self._at_an_unended_line and not met_a_bad_quote else None
             for cells in batch:
                 if not self._is_filler(cells):
-                    yield f"{name}:{line}", self._checked(cells, is_unended=cells is last)
-                line += 1 + len(_LINE_END.findall(",".join(cells)))
+                    yield f"{self._name}:{line}", self._checked(cells, is_unended=cells is last)
+                line += 1 + count_line_ends(",".join(cells))
             if met_a_bad_quote:
-                if header.line + reader.line_num > line:
-                    raise InputError(f"{name}:{line}: a quote opens here and is not closed properly")
-                yield f"{name}:{line}", ValueError("a quote is out of place")
+                if self._lines_read > line:
+                    raise InputError(f"{self._name}:{line}: a quote opens here and is not closed properly")
+                yield f"{self._name}:{line}", ValueError("a quote is out of place")
 
-    def _blocks(self) -> Iterator[list[str]]:
-        for lines in read_lines_in_blocks(self._path, self._report_position):
-            yield lines[:-1]
-            self._at_an_unended_line = not lines[-1].endswith(("\n", "\r"))
-            yield lines[-1:]
+    def _lines(self) -> Iterator[str]:
+        """They go on into the next block, as a quoted cell may."""
+        while True:
+            while len(self._pending) > 1:
+                yield self._pending.popleft()
+            if self._pending:
+                self._at_an_unended_line = not self._pending[0].endswith(("\n", "\r"))
+                yield self._pending.popleft()
+            if (block := next(self._blocks, None)) is None:
+                return
+            self._pending.extend(lines_in(block))
 
     def _is_filler(self, cells: list[str]) -> bool:
         """An empty row, a rule, a comment, or the header again."""
@@ -150,11 +172,31 @@ class _Splitter:
         return cells
 
 
-def _batch_from(reader: Iterator[list[str]]) -> tuple[Batch, bool]:
+def _plain_columns(block: str, separator: str, width: int) -> Columns | None:
+    """What `csv` would give, but sooner. None unless each line has its end and `width` cells, unquoted and unpadded."""
+    if "\r" in block:
+        block = block.replace("\r\n", "\n")
+    if '"' in block or "\r" in block or not block.endswith("\n"):
+        return None
+    # Each line end becomes a cell, so that a row of another width puts those out of step.
+    marked = block.replace("\n", f"{separator}\n{separator}")
+    if " " in marked and f"{separator} " in separator + marked:
+        return None
+    cells = marked.split(separator)
+    cells.pop()
+    *columns, ends = (cells[position :: width + 1] for position in range(width + 1))
+    return columns if ends == ["\n"] * block.count("\n") else None
+
+
+def _columns_of(batch: Batch) -> Columns:
+    return list(zip(*batch, strict=True))
+
+
+def _batch_from(reader: Iterator[list[str]], size: int) -> tuple[Batch, bool]:
     """And whether a quote that is out of place ended it."""
     batch: Batch = []
     try:
-        batch.extend(islice(reader, _BATCH))
+        batch.extend(islice(reader, size))
     except csv.Error:
         return batch, True
     return batch, False

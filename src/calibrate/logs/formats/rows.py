@@ -12,13 +12,15 @@ from calibrate.logs.columns import Layout
 from calibrate.logs.formats.call_rows import call_outcome
 from calibrate.logs.formats.tool_rows import tool_call_in
 from calibrate.logs.lines import MAX_DEPTH
+from calibrate.logs.plain_times import plain_times
 from calibrate.logs.tables import UNRECOGNISED, Collector, Session
 from calibrate.logs.timed_calls import TimedCall
-from calibrate.logs.times import Times, plain_times
+from calibrate.logs.times import Times
 from calibrate.supervision.session import TIMEOUT_CODES
 from calibrate.text import quoted
 
 COMMENT_MARKS = ("# ", "```")
+Columns = Sequence[Sequence[str]]
 Row = tuple[str, Cells | ValueError]
 Rows = Callable[[], Iterable[Row]]
 """Gives each row with its place, afresh at each call. A row that cannot be split is an error."""
@@ -55,17 +57,16 @@ def read_rows(
     into.require_mostly_good(path)
 
 
-def take_checkins(layout: Layout, width: int, into: Collector, rows: Sequence[Sequence[str]]) -> bool:
+def take_checkins(layout: Layout, into: Collector, columns: Columns) -> bool:
     """A column at a time, for speed. False, with nothing taken, unless each row is a check-in with a plain time."""
-    if layout.kind != "checkins" or "date" in layout.columns or set(map(len, rows)) != {width}:
+    if layout.kind != "checkins" or "date" in layout.columns:
         return False
-    columns = list(zip(*rows, strict=True))
     if layout.columns["timestamp"] and any(cell.startswith(COMMENT_MARKS) for cell in set(columns[0])):
         return False
     named = {name: columns[position] for name, position in layout.columns.items()}
     if (times := plain_times(named["timestamp"], into.options.zone)) is None:
         return False
-    blank = [""] * len(rows)
+    blank = [""] * len(times)
     into.checkins(times, named.get("agent", blank), named.get("kind", blank))
     return True
 
