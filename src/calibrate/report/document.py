@@ -8,8 +8,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tabulate import tabulate
-
 from calibrate.text import printable
 
 # An underscore inside a word is no markup, and would make every setting's name hard to read.
@@ -115,7 +113,7 @@ def _text(block: Block, width: int) -> str:
             return "\n".join(wrapped(item, "  - ") for item in block.items)
         case Table():
             rows = [[_indented(printable(cell), _BLANK) for cell in row] for row in block.rows]
-            table = tabulate(rows, [printable(name) for name in block.header], disable_numparse=True)
+            table = _tabulated(rows, [printable(name) for name in block.header], "simple")
             return textwrap.indent(table.replace(_BLANK, " "), "  ")
         case Findings():
             indent = max(len(label) for label, _, _ in block.rows) + 2
@@ -125,13 +123,19 @@ def _text(block: Block, width: int) -> str:
             return "\n".join(said)
         case Changes():
             rows = [[block.label if n == 0 else "", *map(printable, row)] for n, row in enumerate(block.rows)]
-            return tabulate(rows, tablefmt="plain", disable_numparse=True)
+            return _tabulated(rows, (), "plain")
         case Lines():
             return "\n".join("  " + printable(line) for line in block.lines)
         case Decisions():
             label_width = max(len(label) for label, _, _ in block.rows) + 2
             lines = [(label.ljust(label_width), f"{subject}: {text}") for label, subject, text in block.rows]
             return "\n".join(wrapped(text.removesuffix(": "), label) for label, text in lines)
+
+
+def _tabulated(rows: Sequence[Sequence[str]], header: Sequence[str], style: str) -> str:
+    from tabulate import tabulate  # It is slow to import, and a summary has no table.
+
+    return tabulate(rows, header, style, disable_numparse=True)
 
 
 def _indented(cell: str, space: str) -> str:
@@ -156,7 +160,7 @@ def _markdown(block: Block) -> str:
             return "\n".join(line.removesuffix(": ") for line in lines)
         case Table():
             rows = [[_indented(_escaped(cell), "&ensp;") for cell in row] for row in block.rows]
-            return tabulate(rows, [_escaped(name) for name in block.header], "github", disable_numparse=True)
+            return _tabulated(rows, [_escaped(name) for name in block.header], "github")
         case Findings():
             items = [
                 [f"- **{label}** {_escaped(headline)}", *map(_escaped, below)] for label, headline, below in block.rows
