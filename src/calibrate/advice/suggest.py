@@ -32,13 +32,14 @@ def advise(logs: Logs, settings: Settings) -> Advised:
 
 def suggest(logs: Logs, settings: Settings, seed: int = 0) -> Advised:
     runs = recorded_runs(logs.tool_calls)
+    advised = _advised(logs, runs, settings)
     proofs = [
-        prove_gate(logs.checkins, settings, seed),
+        prove_gate(advised.gate.evidence, settings, seed),
         prove_deadlines(_timed_sessions(logs, runs, settings), settings),
         prove_turns(runs, settings),
         prove_thresholds(logs.sessions, settings),
     ]
-    return replace(_advised(logs, runs, settings), proofs=proofs)
+    return replace(advised, proofs=proofs)
 
 
 def _advised(logs: Logs, runs: Sequence[RecordedRun], settings: Settings) -> Advised:

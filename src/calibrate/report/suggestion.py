@@ -78,11 +78,11 @@ def _entry(advice: Advice, suggestion: Suggestion) -> dict[str, Any]:
 
 
 def _holds(evidence: GateEvidence) -> list[tuple[float, float, float]]:
-    rows = []
-    for gate in sorted({*_LANDMARK_GATES, evidence.current, evidence.proposed}):
+    def row(gate: float) -> tuple[float, float, float]:
         holds = Holds(evidence.attended, gate)
-        rows.append((gate, holds.open_share, holds.quantile()))
-    return rows
+        return gate, holds.open_share, holds.quantile()
+
+    return list(map(row, sorted({*_LANDMARK_GATES, evidence.current, evidence.proposed})))
 
 
 def _details(suggestion: Suggestion, holds: list[tuple[float, float, float]]) -> Iterator[Block]:

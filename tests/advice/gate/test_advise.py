@@ -191,4 +191,4 @@ def test_a_huge_log_is_judged_by_the_latest_of_each_agent(advise, monkeypatch):
 def test_the_proof_fits_the_values_that_would_be_written(log, gate, max_hold):
     read, settings = read_logs([log]).checkins, settings_with(gate__timeout=gate, gate__max_hold=max_hold)
     written = {advice.key: advice.value for advice in advise_gate(read, settings).advice if advice.to_write}
-    assert values_advised(read, settings) == written
+    assert values_advised(read.attended(), settings) == written

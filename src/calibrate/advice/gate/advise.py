@@ -1,9 +1,11 @@
 """Advice on the gate and the reminder, from check-ins."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrate.advice.gate.hold import ALONE_FROM, Holds, doubled, worst_group
 from calibrate.advice.gate.safe_range import HEADROOM, GateRange, gate_range
@@ -25,8 +27,9 @@ _MANY_OPEN = 0.5
 
 @dataclass(frozen=True)
 class GateEvidence:
-    """`attended` is the part of the log that the advice goes by."""
+    """`attended` is the part of the log that the advice goes by: of `all_attended`, what came after any drift."""
 
+    all_attended: Attended
     attended: Attended
     safe: GateRange
     current: float
@@ -47,7 +50,8 @@ def advise_gate(checkins: Checkins, settings: Settings) -> Section:
     choice = timers.advised()
     gate = choice.gate if choice else settings.gate.timeout
     worst = _held_longest(timers, gate, settings)
-    evidence = GateEvidence(recent, timers.safe, settings.gate.timeout, gate, max_wait, _group_name(worst, checkins))
+    judged_by = _group_name(worst, checkins)
+    evidence = GateEvidence(attended, recent, timers.safe, settings.gate.timeout, gate, max_wait, judged_by)
     if choice is None:
         return Section(_none_passes(timers, len(recent)), looks, evidence)
 
@@ -63,9 +67,8 @@ def advise_gate(checkins: Checkins, settings: Settings) -> Section:
     return Section(advice, looks, evidence)
 
 
-def values_advised(checkins: Checkins, settings: Settings) -> dict[str, Any] | None:
+def values_advised(attended: Attended, settings: Settings) -> dict[str, Any] | None:
     """Just what `advise_gate` would have written, or None if it would give no value. This takes fewer replays."""
-    attended = checkins.attended(settings.gate.count_glances)
     if len(attended) < MIN_SAMPLES:
         return None
     recent, _ = _recent_part(attended)
@@ -84,14 +87,8 @@ def _held_longest(timers: Timers, gate: float, settings: Settings) -> Attended:
 
 
 def _recent_part(attended: Attended) -> tuple[Attended, list[Look]]:
-    """Each busy agent is followed alone, since a change in which agents are used is no change of habit."""
-    counts = np.bincount(attended.agent)
-    busiest = [agent for agent in np.argsort(-counts)[:_MOST_FOLLOWED] if counts[agent] >= ALONE_FROM]
-    groups = [attended.agent == agent for agent in busiest] + [~np.isin(attended.agent, busiest)]
     is_old, has_changed = np.zeros(len(attended), bool), np.zeros(len(attended), bool)
-    for group in groups:
-        places = np.flatnonzero(group)
-        places = places[np.argsort(attended.at[places], kind="stable")]
+    for places in _places_to_follow(attended):
         if start := recent_start(attended.gaps[places], lambda part: 1 / float(part.mean()), _ENOUGH_TO_RELAX):
             is_old[places[:start]] = True
             has_changed[places[start:]] = True
@@ -100,6 +97,22 @@ def _recent_part(attended: Attended) -> tuple[Attended, list[Look]]:
     before, after = (spoken(float(np.median(attended.gaps[part]))) for part in (is_old, has_changed))
     message = drift_message("gaps between check-ins", int(has_changed.sum()), before, after)
     return attended[~is_old], [Look("drift", "check-ins", message)]
+
+
+def _places_to_follow(attended: Attended) -> Iterator[NDArray[np.intp]]:
+    """In order of time. Each busy agent is alone, since a change in which agents are used is no change of habit."""
+    counts = np.bincount(attended.agent)
+    ends = np.cumsum(counts)
+    is_left = np.ones(len(attended), bool)
+    for agent in np.argsort(-counts)[:_MOST_FOLLOWED]:
+        if counts[agent] >= ALONE_FROM:
+            places = np.arange(ends[agent] - counts[agent], ends[agent])
+            is_left[places] = False
+            yield places
+    if is_left.any():
+        places = np.argsort(attended.at, kind="stable")
+        places = places[is_left[places]]
+        yield places
 
 
 def _group_name(worst: Attended, checkins: Checkins) -> str:

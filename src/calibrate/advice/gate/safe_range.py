@@ -5,7 +5,7 @@ from math import ceil, floor, sqrt
 
 import numpy as np
 
-from calibrate.advice.gate.hold import doubled, grouped, longest_gate
+from calibrate.advice.gate.hold import grouped, longest_gate, longest_gate_if_doubled
 from calibrate.advice.result import round_down
 from calibrate.evidence.samples import MIN_SAMPLES, round_up
 from calibrate.logs.checkins import Attended, Floats
@@ -83,7 +83,7 @@ def gate_range(attended: Attended, max_wait: float) -> GateRange:
     judged = grouped(attended)
     longest = longest_gate(judged, max_wait, at_most=max_wait, caution=CAUTION)
     top = max(floor(longest * trusted_share(attended, AIMED)), 1)
-    if_doubled = longest_gate(doubled(judged), max_wait, at_most=top)
+    if_doubled = longest_gate_if_doubled(judged, max_wait, at_most=top)
     for_each = longest_gate(grouped(attended, MIN_SAMPLES), max_wait, at_most=top, caution=CAUTION)
     return GateRange(Pauses.of(attended), top, if_doubled, max(for_each, 1))
 

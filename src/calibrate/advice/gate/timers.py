@@ -1,11 +1,12 @@
 """Choosing the gate and the reminder together. Each choice is replayed through the watchdog before it is made."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import inf
 from statistics import fmean
 
-from calibrate.advice.gate.hold import LEVEL, Holds, grouped, worst_hold
+from calibrate.advice.gate.hold import grouped, is_any_late, worst_hold
 from calibrate.advice.gate.safe_range import ASSUMED_PAUSE_S, CAUTION, HEADROOM, TO_STAY, gate_range, trusted_share
 from calibrate.advice.gate.scenarios import SEEDS, SHORTEST_S, observed_scenarios
 from calibrate.advice.result import Objection, round_down
@@ -39,7 +40,10 @@ class Timers:
         self._max_backup_wait = settings.objectives.max_backup_wait
         self.judged = grouped(attended)
         self.safe = gate_range(attended, self._max_wait)
-        self.hold, self._scenarios, self._replay = cache(self._hold), cache(self._observed), cache(self._replayed)
+        # A cache of a method would refer to `self`, and that circle would keep a huge log in memory after its use.
+        self.hold = cache(partial(worst_hold, self.judged, wait=self._max_wait))
+        self._scenarios = cache(partial(_observed, attended, settings))
+        self._replay = cache(partial(_replayed, self._scenarios, settings))
 
     @cached_property
     def best(self) -> Choice | None:
@@ -47,13 +51,9 @@ class Timers:
         gates = [self.safe.best, *(round_down(share * self.safe.best) for share in _SHORTER[1:])]
         return next(filter(None, (self._with_a_reminder(gate, REPLAY_MARGIN) for gate in gates)), None)
 
-    def _hold(self, gate: float) -> float:
-        """The p95 of whoever is held longest."""
-        return worst_hold(self.judged, gate, self._max_wait)
-
     def objection(self, gate: float) -> Objection | None:
         with_margin = gate / trusted_share(self._attended, TO_STAY)
-        if (Holds(self.judged, with_margin).late_shares(self._max_wait, CAUTION) > 1 - LEVEL).any():
+        if is_any_late(self.judged, with_margin, self._max_wait, CAUTION):
             hold = self.hold(gate)
             relation = "over" if hold > self._max_wait else "too near, for a log of this size, to"
             text = f"holds a nudge for {spoken(hold)} at p95, {relation} objectives.max_wait ({spoken(self._max_wait)})"
@@ -120,10 +120,19 @@ class Timers:
         waits = [self._replay(choice, wakeups_dead, seed, duration) for seed in range(SEEDS)]
         return fmean([each for each in waits if each is not None] or [0.0])
 
-    def _observed(self, gate: float) -> tuple[Scenario, Scenario]:
-        return observed_scenarios(self._attended, with_values(self._settings, {GATE: gate}))
 
-    def _replayed(self, choice: Choice, wakeups_dead: bool, seed: int, duration: float) -> float | None:
-        settings = with_values(self._settings, {GATE: choice.gate, REMINDER: choice.reminder})
-        scenario = self._scenarios(choice.gate)[wakeups_dead].model_copy(update={"duration": duration})
-        return run_trial(scenario, settings, [scenario.first_seed + seed]).metrics["task_wait_p95_s"]
+def _observed(attended: Attended, settings: Settings, gate: float) -> tuple[Scenario, Scenario]:
+    return observed_scenarios(attended, with_values(settings, {GATE: gate}))
+
+
+def _replayed(
+    scenarios_at: Callable[[float], tuple[Scenario, Scenario]],
+    settings: Settings,
+    choice: Choice,
+    wakeups_dead: bool,
+    seed: int,
+    duration: float,
+) -> float | None:
+    settings = with_values(settings, {GATE: choice.gate, REMINDER: choice.reminder})
+    scenario = scenarios_at(choice.gate)[wakeups_dead].model_copy(update={"duration": duration})
+    return run_trial(scenario, settings, [scenario.first_seed + seed]).metrics["task_wait_p95_s"]
