@@ -30,9 +30,9 @@ def advise(logs: Logs, settings: Settings) -> Advised:
     return _advised(logs, recorded_runs(logs.tool_calls), settings)
 
 
-def suggest(logs: Logs, settings: Settings, seed: int = 0) -> Advised:
+def suggest(logs: Logs, settings: Settings, seed: int = 0, explain: bool = True) -> Advised:
     runs = recorded_runs(logs.tool_calls)
-    advised = _advised(logs, runs, settings)
+    advised = _advised(logs, runs, settings, explain)
     proofs = [
         prove_gate(advised.gate.evidence, settings, seed),
         prove_deadlines(_timed_sessions(logs, runs, settings), settings),
@@ -42,13 +42,13 @@ def suggest(logs: Logs, settings: Settings, seed: int = 0) -> Advised:
     return replace(advised, proofs=proofs)
 
 
-def _advised(logs: Logs, runs: Sequence[RecordedRun], settings: Settings) -> Advised:
+def _advised(logs: Logs, runs: Sequence[RecordedRun], settings: Settings, explain: bool = True) -> Advised:
     others = [
         advise_deadlines(_timed_sessions(logs, runs, settings), settings),
         advise_turns(runs, settings),
         advise_thresholds(logs.sessions, settings),
     ]
-    return Advised(advise_gate(logs.checkins, settings), others)
+    return Advised(advise_gate(logs.checkins, settings, explain), others)
 
 
 def _timed_sessions(logs: Logs, runs: Sequence[RecordedRun], settings: Settings) -> Sequence[Session]:

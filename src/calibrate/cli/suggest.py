@@ -83,7 +83,7 @@ def suggest(
         return
     notes, files, series = (list(read.notes), read.files, read.series) if read else ([], (), ())
     with progress("Fitting and replaying"):
-        suggestion = suggest_for(current, read, seed)
+        suggestion = suggest_for(current, read, seed, explain=whole or bool(html) or form is options.Form.json)
         how_to_apply = _how_to_apply(suggestion, current, deployment, changes_only)
         report_of = partial(suggestion_report, suggestion, notes, how_to_apply="" if write else how_to_apply)
         uses = suggestion.timers.series

@@ -91,11 +91,11 @@ class Suggestion(Advised):
         return {advice.key: advice.value for advice in kept if key_named(advice.key).about.essential}
 
 
-def suggest_for(config: Config, logs: Logs | None, seed: int = 0) -> Suggestion:
+def suggest_for(config: Config, logs: Logs | None, seed: int = 0, explain: bool = True) -> Suggestion:
     """With no timers declared, the advice on timers is for a tree that is drafted from the logged calls."""
     own = Advised(Section(), [])
     if not config.has_only_timers:
-        own = _with_declared(suggest(logs, config.credited, seed) if logs else own, config, logs)
+        own = _with_declared(suggest(logs, config.credited, seed, explain) if logs else own, config, logs)
     timers = TimerAdvice()
     if config.settings.timers:
         timers = advise_timers(config, logs, seed)

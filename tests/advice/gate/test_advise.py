@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from calibrate.advice.gate import timers
 from calibrate.advice.gate.advise import advise_gate, values_advised
 from calibrate.logs import checkins
 from calibrate.logs.reader import read_logs
@@ -184,6 +185,18 @@ def test_a_huge_log_is_judged_by_the_latest_of_each_agent(advise, monkeypatch):
     gate = result["settings"]["gate.timeout"]
     assert (result["inputs"]["checkins"], gate["samples"], gate["value"] < 90) == (1052, 199 + 150, True)
     assert "latest check-ins, 351 of 1,052" in gate["reason"]
+
+
+@pytest.mark.parametrize(("gate", "reminder", "is_kept"), [(120, 300, True), (900, 3000, False)])
+def test_the_summary_alone_is_the_same_from_fewer_replays(cli, write, log, monkeypatch, gate, reminder, is_kept):
+    write("fleet.toml", f"[gate]\ntimeout = {gate}\n[watchdog]\nreminder_interval = {reminder}")
+    replays, run_trial = [], timers.run_trial
+    monkeypatch.setattr(timers, "run_trial", lambda *all: replays.append(all) or run_trial(*all))
+    summary = cli("suggest", log).out
+    for_the_summary = len(replays)
+    whole = cli("suggest", log, "--all").out
+    assert summary.split("\n\n")[:2] == whole.split("\n\n")[:2] and "in replay" in " ".join(whole.split())
+    assert not is_kept or for_the_summary < len(replays) - for_the_summary
 
 
 @pytest.mark.parametrize("gate", [120.0, 900.0])

@@ -38,7 +38,8 @@ class GateEvidence:
     judged_by: str
 
 
-def advise_gate(checkins: Checkins, settings: Settings) -> Section:
+def advise_gate(checkins: Checkins, settings: Settings, explain: bool = True) -> Section:
+    """Unless `explain`, no replay is run just to tell more of a value: each `best` is then the advised one."""
     if not len(checkins):
         return Section()
     in_all, checkins = len(checkins), checkins.latest(settings.gate.count_glances)
@@ -59,9 +60,10 @@ def advise_gate(checkins: Checkins, settings: Settings) -> Section:
     reason = _reason(timers.safe, gate, max_wait) + _ways_to_cover_more(checkins, busier, timers.safe, gate, settings)
     if len(checkins) < in_all:
         reason += f" It goes by each agent's latest check-ins, {len(checkins):,} of {in_all:,}."
-    advice = [_gate(timers, choice, reason, len(recent), settings)]
+    best = (timers.best or choice) if explain else choice
+    advice = [_gate(timers, choice, best, reason, len(recent), settings)]
     if settings.objectives.max_backup_wait is not None:
-        advice.append(_reminder(timers, choice, len(recent), settings))
+        advice.append(_reminder(timers, choice, best, len(recent), settings, explain))
     advice += advise_safeguards(Holds(worst, gate), Holds(busier, gate), len(recent), settings)
     advice += advise_glances(checkins, settings)
     return Section(advice, looks, evidence)
@@ -150,14 +152,14 @@ def _none_passes(timers: Timers, samples: int) -> list[Advice]:
     return [replace(gate, objection=lambda other: timers.objection(other.gate.timeout)), replace(gate, key=REMINDER)]
 
 
-def _gate(timers: Timers, choice: Choice, reason: str, samples: int, settings: Settings) -> Advice:
+def _gate(timers: Timers, choice: Choice, best: Choice, reason: str, samples: int, settings: Settings) -> Advice:
     current, gate, pauses = settings.gate.timeout, choice.gate, timers.safe.pauses
     facts = Advice(
         key=GATE,
         status="measured",
         samples=samples,
         reason=reason,
-        best=timers.best.gate if timers.best else gate,
+        best=best.gate,
         low=min(pauses.usual_end, gate),
         high=max(timers.safe.top_if_doubled, gate),
         objection=lambda other: timers.objection(other.gate.timeout),
@@ -220,21 +222,21 @@ def _glances_are_the_cause(checkins: Checkins, settings: Settings) -> bool:
     return safe.top >= safe.pauses.usual_end
 
 
-def _reminder(timers: Timers, choice: Choice, samples: int, settings: Settings) -> Advice:
+def _reminder(timers: Timers, choice: Choice, best: Choice, samples: int, settings: Settings, explain: bool) -> Advice:
     def wait(reminder: float | None) -> float:
         return timers.wait(Choice(choice.gate, reminder), True)
 
     current, objective = settings.watchdog.reminder_interval, settings.objectives.max_backup_wait or 0
     reminder = choice.reminder or 0
+    reason = "With wakeups dead, a task waits for a reminder and then for the gate"
+    if explain:
+        reason += f": {spoken(wait(choice.reminder))} at p95 in replay, against an objective of {spoken(objective)}"
     facts = Advice(
         key=REMINDER,
         status="measured",
         samples=samples,
-        reason=(
-            f"With wakeups dead, a task waits for a reminder and then for the gate: {spoken(wait(choice.reminder))} "
-            f"at p95 in replay, against an objective of {spoken(objective)}."
-        ),
-        best=timers.best.reminder if timers.best else reminder,
+        reason=f"{reason}.",
+        best=best.reminder or 0,
         low=min(settings.watchdog.idle_after, reminder),
         high=max(round(timers.longest_reminder(choice.gate)), reminder),
         tradeoff=Tradeoff("p95 wait with wakeups dead", "wait_s", wait, objective, (reminder / 2, 2 * reminder)),
