@@ -153,8 +153,8 @@ def test_check_ins_give_the_same_by_column_as_by_row(read, monkeypatch, seed, bl
 @pytest.mark.parametrize("separator", [",", ", ", " ", "  ", "\t"])
 def test_plain_blocks_keep_the_count_of_lines_and_the_memory_of_rows(read, monkeypatch, separator, end):
     monkeypatch.setattr(log_lines, "_BLOCK", 100)
-    rows = [("timestamp", "agent", "kind"), *((iso(START + n), "a", "typing") for n in range(50))]
-    rows += [(iso(START), "a", "glance")] * 50 + [(iso(START), "a", "typ")]
+    kinds = ["glance"] * 25 + ["typing"] * 50 + ["glance"] * 25 + ["typ"]
+    rows = [("timestamp", "agent", "kind"), *((iso(START + n), "a", kind) for n, kind in enumerate(kinds))]
     logs = read(end.join(map(separator.join, rows)))
     assert (len(logs.checkins), logs.checkins.glance.sum(), logs.checkins.names) == (100, 50, ["a"])
     assert "log:102: the last line has no end" in logs.notes[0]

@@ -32,14 +32,13 @@ def advise(logs: Logs, settings: Settings) -> Advised:
 
 def suggest(logs: Logs, settings: Settings, seed: int = 0, explain: bool = True) -> Advised:
     runs = recorded_runs(logs.tool_calls)
-    advised = _advised(logs, runs, settings, explain)
     proofs = [
-        prove_gate(advised.gate.evidence, settings, seed),
+        prove_gate(logs.checkins, settings, seed),
         prove_deadlines(_timed_sessions(logs, runs, settings), settings),
         prove_turns(runs, settings),
         prove_thresholds(logs.sessions, settings),
     ]
-    return replace(advised, proofs=proofs)
+    return replace(_advised(logs, runs, settings, explain), proofs=proofs)
 
 
 def _advised(logs: Logs, runs: Sequence[RecordedRun], settings: Settings, explain: bool = True) -> Advised:

@@ -24,11 +24,11 @@ def log_of(*agents):
     return Checkins(time[order], agent[order], np.zeros(len(time), bool), list(map(str, range(len(agents)))))
 
 
-@pytest.mark.parametrize("watched", [(400, 60), (80, 15)], ids=["alone", "pooled"])
+@pytest.mark.parametrize(("watched", "rare"), [((400, 60), (20, 900)), ((80, 15), (20, 20))], ids=["alone", "pooled"])
 @pytest.mark.parametrize("place", [0, 7, 20])
 @pytest.mark.parametrize("part", [1, 300, 1000])
-def test_the_one_watched_agent_decides_in_whichever_part_it_is(monkeypatch, part, place, watched):
-    agents = [(400, 900), (400, 900), (400, 900), (20, 20)] * 5
+def test_the_one_watched_agent_decides_in_whichever_part_it_is(monkeypatch, part, place, watched, rare):
+    agents = [(400, 900), (400, 900), (400, 900), rare] * 5
     agents.insert(place, watched)
     attended = log_of(*agents).attended()
     judged = grouped(attended)
@@ -57,9 +57,9 @@ def test_advice_and_its_proof_on_many_agents_take_under_70_bytes_a_check_in():
     gc.disable()
     tracemalloc.start()
     try:
-        proof = prove_gate(advise_gate(log, settings).evidence, settings)
+        proof, section = prove_gate(log, settings), advise_gate(log, settings)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
         gc.enable()
-    assert proof.lines and peak / len(log) < 70
+    assert proof.lines and section.advice and peak / len(log) < 70

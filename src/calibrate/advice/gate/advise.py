@@ -27,9 +27,8 @@ _MANY_OPEN = 0.5
 
 @dataclass(frozen=True)
 class GateEvidence:
-    """`attended` is the part of the log that the advice goes by: of `all_attended`, what came after any drift."""
+    """`attended` is the part of the log that the advice goes by."""
 
-    all_attended: Attended
     attended: Attended
     safe: GateRange
     current: float
@@ -47,12 +46,12 @@ def advise_gate(checkins: Checkins, settings: Settings, explain: bool = True) ->
     if len(attended) < MIN_SAMPLES:
         return _too_little(checkins, attended, settings)
     recent, looks = _recent_part(attended)
+    del attended  # After a drift, `recent` is a copy, and both may be huge.
     timers, max_wait = Timers(recent, settings), settings.objectives.max_wait
     choice = timers.advised()
     gate = choice.gate if choice else settings.gate.timeout
     worst = _held_longest(timers, gate, settings)
-    judged_by = _group_name(worst, checkins)
-    evidence = GateEvidence(attended, recent, timers.safe, settings.gate.timeout, gate, max_wait, judged_by)
+    evidence = GateEvidence(recent, timers.safe, settings.gate.timeout, gate, max_wait, _group_name(worst, checkins))
     if choice is None:
         return Section(_none_passes(timers, len(recent)), looks, evidence)
 

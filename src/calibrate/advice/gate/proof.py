@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from calibrate.advice.gate.advise import GateEvidence, values_advised
+from calibrate.advice.gate.advise import values_advised
 from calibrate.advice.gate.hold import Holds, grouped, worst_group
 from calibrate.advice.gate.safe_range import Pauses
 from calibrate.advice.gate.scenarios import observed_scenarios
 from calibrate.advice.result import EARLIER_SHARE, Comparison, Proof
+from calibrate.evidence.samples import MIN_SAMPLES
+from calibrate.logs.checkins import Checkins
 from calibrate.model.durations import DAY, spoken
 from calibrate.model.keys import with_values
 from calibrate.model.settings import Settings
@@ -16,10 +18,10 @@ from calibrate.sim.trial import Trial, run_trial
 _BY_CHANCE = 1.5  # The later part is small, so its p95 may be this many times the true one.
 
 
-def prove_gate(evidence: GateEvidence | None, settings: Settings, seed: int = 0) -> Proof:
-    if evidence is None:
+def prove_gate(checkins: Checkins, settings: Settings, seed: int = 0) -> Proof:
+    attended = checkins.latest(settings.gate.count_glances).attended(settings.gate.count_glances)
+    if len(attended) < MIN_SAMPLES:
         return Proof()
-    attended = evidence.all_attended
     split = np.quantile(attended.at, EARLIER_SHARE)
     if (values := values_advised(attended[attended.at + attended.gaps <= split], settings)) is None:
         return Proof()
