@@ -97,6 +97,11 @@ def test_an_ingress_histogram_goes_by_service_and_status(series):
     assert (only.name, only.calls, only.gave_up.total) == ("POST / to app (ingress-nginx)", 102, 2)
 
 
+def test_the_bare_results_of_a_query(series):
+    (only,) = series(json.dumps(json.loads(m.query(SECONDS, {"model_name": "a"}))["data"]["result"]))
+    assert only.calls == 100
+
+
 def test_rates_stand_for_the_fewest_calls_that_can_give_them(series):
     (only,) = series(m.query(SECONDS * 50, {"model_name": "a"}, scale=1e-5))
     assert (only.calls, only.succeeded.around(0.99)) == (100, (40, 50))
@@ -120,6 +125,7 @@ def test_a_range_of_counters_goes_on_over_a_restart(series):
         (m.vllm(a=SECONDS).replace("} 99.0", "} many", 1), "is no sample of a metric"),
         (m.dump("python_gc_seconds", (1,), ({"a": "b"}, [1])), "it has python_gc_seconds"),
         (m.query(SECONDS, {}).replace('"le"', '"pod"'), "a quantile alone hides the slowest calls"),
+        ('{"status":"error","errorType":"bad_data","error":"parse error"}', "an error of Prometheus"),
         (m.nginx(SECONDS, ending=""), "add $request_time"),
         (m.locust(SECONDS).rpartition(",70000,70000")[0], "the row is cut short"),
         (m.k6(SECONDS).replace('"med"', '"med": "a", "p(1)"'), "its fields are not as we know them"),
@@ -184,9 +190,10 @@ def test_the_request_time_is_found_in_any_layout_of_nginx(series, ending, first_
     assert (only.first_output and only.first_output.around(1)[0]) == first_s
 
 
-def test_nginx_in_json_lines(series):
+@pytest.mark.parametrize("as_lines", [True, False])
+def test_nginx_in_json(series, as_lines):
     rows = [{"request": "POST /chat?a=1 HTTP/1.1", "status": "200", "request_time": f"{each:.3f}"} for each in SECONDS]
-    (only,) = series("".join(f"{json.dumps(row)}\n" for row in rows))
+    (only,) = series("".join(f"{json.dumps(row)}\n" for row in rows) if as_lines else json.dumps(rows, indent=2))
     assert (only.name, only.succeeded.around(1)) == ("POST /chat (nginx)", (70, 70))
 
 

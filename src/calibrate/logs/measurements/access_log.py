@@ -1,8 +1,8 @@
 """Access logs, as a series for each route. A block of lines is read at a time, for speed."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import compress, islice, repeat
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, compress, islice, repeat
 from math import nan
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +11,8 @@ import numpy as np
 
 from calibrate.logs.checkins import Floats
 from calibrate.logs.failures import outcome_of_status
-from calibrate.logs.lines import read_lines_in_blocks, read_objects
+from calibrate.logs.json_values import HEAD, read_documents, whole_lines
+from calibrate.logs.lines import read_lines_in_blocks, read_objects, read_start
 from calibrate.logs.measurements.access_formats import OLLAMA, Format
 from calibrate.logs.measurements.routes import route_of
 from calibrate.logs.series import Series, Spread
@@ -31,6 +32,7 @@ _JSON_KEYS = {
     "time": ("time_iso8601", "time_local", "time", "timestamp", "@timestamp"),
 }
 _ASKS_OLLAMA_FOR_TEXT = re.compile(r"/(chat|generate|completions|responses|messages)$")
+_A_ROW = re.compile(r"^[ \t\[]*\{[^{]*", re.MULTILINE)
 _OUTCOMES = np.array([outcome_of_status(status) for status in range(1000)])
 _IS_TAKEN = _OUTCOMES != "refused"
 _Cell = TypeVar("_Cell")
@@ -38,11 +40,12 @@ Columns = Mapping[str, Sequence[str]]
 
 
 def is_in_json(head: str) -> bool:
-    return bool(re.search(r'^\s*\{(?=.*"request_time"\s*:\s*"?\d{1,6}\b[.",])(?=.*"(response_)?status")', head, re.M))
+    """Whether an object that begins a line has a status and nginx's request time."""
+    return any('status"' in row and re.search(r'"request_time"\s*:\s*"?\d{1,6}\b', row) for row in _A_ROW.findall(head))
 
 
 def read_access_log(path: Path, form: Format | None, into: Collector) -> Iterator[Series]:
-    """With no format, each line is JSON."""
+    """With no format, it is JSON."""
     requests = _Requests(into)
     for columns in _in_lines(path, form, into) if form else _in_json(path, into):
         requests.add(columns)
@@ -75,7 +78,18 @@ def _in_json(path: Path, into: Collector) -> Iterator[Columns]:
             return [*str(row.get("request", "")).split(), "", ""][name == "path"]
         return "" if value is None else str(value).rpartition(", ")[2]
 
-    rows = (row for _, row in read_objects(path, into.skip, into.report_position) if "request_time" in row)
+    def timed(rows: Iterable[tuple[int, Mapping[str, Any]]]) -> Iterator[Mapping[str, Any]]:
+        for number, row in rows:
+            if _one_time(cell(row, "whole")) >= 0:
+                yield row
+            elif "request_time" in row:
+                into.skip(f"{path}:{number}", "its request_time is no number")
+
+    if whole_lines(read_start(path, HEAD)):
+        rows = timed(read_objects(path, into.skip, into.report_position))
+    else:
+        documents = (each if isinstance(each, list) else [each] for each in read_documents(path))
+        rows = timed(enumerate(chain.from_iterable(documents), 1))
     while batch := list(islice(rows, _JSON_BATCH)):
         yield {name: [cell(row, name).replace("\n", " ") for row in batch] for name in _JSON_KEYS}
 
@@ -152,7 +166,7 @@ def _routes(paths: Sequence[str]) -> Iterator[str]:
 
 
 def _status(text: str) -> int:
-    return int(text) if text.isdecimal() and len(text) == 3 else 0
+    return int(text[:3]) if re.fullmatch(r"\d{3}(\.0)?", text) else 0
 
 
 def _seconds(texts: Sequence[str]) -> Floats:

@@ -21,7 +21,7 @@ from calibrate.model.durations import ROUND_DURATIONS, parse_duration
 
 MS = 0.001
 _AT_THE_TOP = 0.95  # Of the longest time.
-_LOCUST_HEADER = re.compile(r"(?im)^.*(request.count|# ?requests|requests.s).*\b(p?9[059]|9[059][.,]0+)\b.*$")
+_LOCUST_HEADER = re.compile(r"(?im)^(?=.*(request.count|# ?requests|requests.s)).*\b(p?9[059]|9[059][.,]0+)\b.*$")
 _PERCENTILE = re.compile(r"p?_?(100|\d\d)(?:_?(\d+))?")
 _K6_LINE = re.compile(r"(?m)^\W*(http_req\w+)\.{2,}:\s*(.+)$")
 _K6_POINTS = re.compile(r'^metric_name.timestamp.metric_value|"type":\s*"Point"')
@@ -166,13 +166,13 @@ def _of_k6_tags(tags: str, metrics: Mapping[str, Mapping[str, float]], run: str)
     def spread_of(name: str) -> Spread:
         values = metrics[name + tags]
         shares = {key: {"med": 0.5, "max": 1.0}.get(key) or _share_of(key) for key in values}
-        return Spread.of_percentiles({share: values[key] * MS for key, share in shares.items() if share}, count)
+        return Spread.of_percentiles({share: float(values[key]) * MS for key, share in shares.items() if share}, count)
 
-    count = metrics.get(f"http_reqs{tags}", {}).get("count") or metrics[f"http_req_duration{tags}"].get("count", 0)
-    if not count:
+    counted = metrics.get(f"http_reqs{tags}") or metrics[f"http_req_duration{tags}"]
+    if not (count := float(counted.get("count", 0))):
         return
     failed = metrics.get(f"http_req_failed{tags}") or metrics.get("http_req_failed", {})
-    failures = count * failed.get("rate", failed.get("value", 0))
+    failures = count * float(failed.get("rate", failed.get("value", 0)))
     route = route_of(re.sub(r"^\{(name:|url:)?|\}$", "", tags))
     series = Series("k6", "request", spread_of("http_req_duration"), route=route, run=run)
     if f"http_req_waiting{tags}" in metrics:
@@ -205,8 +205,8 @@ def read_guidellm(path: Path, documents: Iterable[Any]) -> Iterator[Series]:
 def _of_guidellm(summary: Mapping[str, Any] | None, unit_s: float) -> Spread:
     if not summary or not summary["max"]:
         return Spread()
-    points = {_share_of(key) or 0: value * unit_s for key, value in summary["percentiles"].items()}
-    return Spread.of_percentiles({**points, 1.0: summary["max"] * unit_s}, summary["count"])
+    points = {_share_of(key) or 0: float(value) * unit_s for key, value in summary["percentiles"].items()}
+    return Spread.of_percentiles({**points, 1.0: float(summary["max"]) * unit_s}, float(summary["count"]))
 
 
 def _errors_of_guidellm(sampled: Sequence[Mapping[str, Any]], count: float) -> tuple[Spread, Spread]:

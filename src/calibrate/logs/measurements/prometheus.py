@@ -16,6 +16,7 @@ from calibrate.logs.tables import Collector
 from calibrate.text import some_of
 
 _A_DUMP = re.compile(r'^\s*(# (TYPE|HELP) [\w:."]+ |[\w:]+_bucket\{.*\ble=")', re.MULTILINE)
+_AN_ANSWER = re.compile(r'"resultType"\s*:|"errorType"\s*:\s*"(bad_data|execution)"|\[\s*\{\s*"metric"\s*:\s*\{')
 _WANTED = re.compile(r'\s*(\{")?([\w:.]+_bucket|litellm_\w*failure\w*(?<!_created))["{]')
 _EXEMPLAR = re.compile(r"\s#\s*\{[^{}]*\}[^{}]*$")
 _ONE_CALL = 0.9  # `increase` stretches a count a little. Anything less is a rate.
@@ -30,7 +31,7 @@ def is_a_dump(head: str) -> bool:
 
 
 def is_a_query(head: str) -> bool:
-    return '"resultType"' in head and '"result"' in head
+    return bool(_AN_ANSWER.search(head[:1000]))
 
 
 def read_dump(path: Path, into: Collector) -> list[Series]:
@@ -53,7 +54,7 @@ def _samples_in(path: Path, into: Collector) -> Iterator[Sample]:
 
 
 def read_query(path: Path, documents: Iterable[Any], into: Collector) -> list[Series]:
-    results = [each for document in documents for each in document.get("data", document)["result"]]
+    results = [each for document in documents for each in _results_in(path, document)]
     if not any("le" in each["metric"] for each in results):
         raise NotALog(
             f"{path}: the query gave no buckets, and a quantile alone hides the slowest calls; try {_A_QUERY}"
@@ -71,6 +72,15 @@ def read_query(path: Path, documents: Iterable[Any], into: Collector) -> list[Se
             raise NotALog(f"{path}: has the buckets of vLLM's time to the first token; query the whole latency")
         into.note(f"{path} names no metric, so its buckets are taken for the seconds of whole calls")
     return _series_of(path, metrics)
+
+
+def _results_in(path: Path, document: Any) -> Any:
+    """promtool and jq give the bare list."""
+    if isinstance(document, list):
+        return document
+    if "errorType" in document:
+        raise InputError(f"{path}: holds an error of Prometheus, and no result; try {_A_QUERY}")
+    return document.get("data", document)["result"]
 
 
 def _checked(name: str, labels: Labels, value: float) -> Sample:
