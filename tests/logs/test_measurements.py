@@ -8,6 +8,7 @@ import pytest
 from prometheus_client.openmetrics.exposition import generate_latest as open_metrics
 
 from calibrate.errors import InputError
+from calibrate.logs.measurements import access_log
 from calibrate.logs.reader import read_logs
 from calibrate.logs.tables import ReadOptions
 from tests import measurements as m
@@ -228,6 +229,22 @@ def test_endless_routes_are_bounded(series):
 def test_since(series, written):
     (only,) = series(written(SECONDS), since=m.START.timestamp() + 60 * 89.5)
     assert only.calls == 10
+
+
+def test_a_large_log_is_read_alike_on_several_cores(write, monkeypatch):
+    log = write("a.log", m.nginx(SECONDS * 50) + m.nginx([1], ending="cut") + m.nginx(SECONDS * 40, "/ask", limit_s=30))
+    monkeypatch.setattr(access_log, "LARGE", 0)
+    logs = read_logs([log])
+    assert [(each.route, each.calls, each.gave_up.total) for each in logs.series] == [
+        ("/chat", 5000, 0),
+        ("/ask", 4000, 80),
+    ]
+    assert "a.log:5001: it is not laid out" in logs.notes[0]
+
+
+def test_locusts_columns_in_any_order_and_with_points_for_thousands(series):
+    (only,) = series("100%;95%;50%;Requests/s;Request Count;Name\n70.000;12.000;2.000;2,5;1.000;/chat\n")
+    assert (only.calls, only.succeeded.around(0.95)[1]) == (1000, 12.5)
 
 
 def test_a_rotated_log_is_one_series(write):

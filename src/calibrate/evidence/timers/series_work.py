@@ -21,7 +21,7 @@ from calibrate.model.durations import SHORTEST_S, round_duration_above, spoken
 from calibrate.model.loaded_tree import LoadedTree
 from calibrate.text import percent
 
-MOST_CALLS = 10_000  # Evenly spaced quantiles stand for more.
+IN_THE_TAIL, MOST_CALLS = 50, 20_000  # Evenly spaced quantiles stand for more calls than these need.
 PAST_THE_END = 2  # Times the last edge: the limit that is advised where few enough calls are past it.
 _WITHIN = 0.999  # A call at the edge of a bucket fits a limit of that length.
 _NEARLY_ALL, _CLOSE = 0.95, 0.75
@@ -97,7 +97,7 @@ class SeriesWork:
         return not all(each.is_exact for each in (self.whole, self.silences or self.whole))
 
     def logged(self, *, at_least: bool = False) -> Logged:
-        size = min(round(self.calls), MOST_CALLS)
+        size = min(round(self.calls), round(IN_THE_TAIL / self.allowed), MOST_CALLS)
         cut = round(size * self.cut_off.total / self.calls)
         shares = np.arange(1, size - cut + 1) / max(size - cut, 1)
         logged = self._with_cut_offs(shares, cut)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from calibrate.errors import InputError, NotALog
-from calibrate.logs.cells import duration_in
+from calibrate.logs.cells import DECIMAL_COMMAS, duration_in
 from calibrate.logs.columns import normal
 from calibrate.logs.failures import failure_called
 from calibrate.logs.lines import read_lines
@@ -55,12 +55,17 @@ def read_locust(path: Path) -> Iterator[Series]:
         if line == header or not (row.get("name") and (row.get("request_count") or row.get("requests"))):
             continue
         try:
-            series = _of_a_locust_row(row, len(names), separator, path.name)
+            series = _of_a_locust_row(row, len(names), _marks_of(line, separator), path.name)
         except ValueError as error:
             raise InputError(f"{path}:{number}: {error}") from None
         is_the_sum = row["name"].lower() in ("aggregated", "total") and not row.get("type")
         (in_all if is_the_sum else found).append(replace(series, route="") if is_the_sum else series)
     yield from found or in_all
+
+
+def _marks_of(line: str, separator: str) -> str:
+    """A rate such as 2,5 shows that the point in 32.000 marks thousands."""
+    return DECIMAL_COMMAS if separator != "," and re.search(r"\d,(\d\d?|\d{4,})\b", line) else separator
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -2,10 +2,11 @@
 
 import re
 
-_ORIGIN = re.compile(r"^\w+://[^/\n]*|[?#;].*", re.MULTILINE)
-_AN_ID = re.compile(r"(?<=/)(?:\d+|(?=[^/\n]*\d)[^/\n]{8,}|[^/\n]{32,}|[^/\n]*[@=%][^/\n]*)(?=/|$)", re.MULTILINE)
+_ORIGIN, _PARAMETERS = re.compile(r"^\w+://[^/\n]*", re.MULTILINE), re.compile(r"[?#;].*")
+_AN_ID = re.compile(r"/(?:\d++|(?=[^/\n\d]*+\d)[^/\n]{8,}+|[^/\n]{32,}+|[^/\n@=%]*+[@=%][^/\n]*+)(?![^/\n])")
 
 
 def route_of(path: str) -> str:
     """It also takes a whole URL, or many paths on a line each."""
-    return _AN_ID.sub("{id}", _ORIGIN.sub("", path))
+    path = _ORIGIN.sub("", path) if "://" in path else path
+    return _AN_ID.sub("/{id}", _PARAMETERS.sub("", path))
