@@ -5,10 +5,15 @@ BENCHMARKS := monitor advice logs planted-bugs mutation chaos check check-speed 
 
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 
-.PHONY: demo test agents schemas test-newest-agents recordings lint results $(addprefix results-,$(BENCHMARKS))
+.PHONY: demo reference test agents schemas test-newest-agents recordings lint results $(addprefix results-,$(BENCHMARKS))
 
 demo: .venv/installed
-	$(BIN)/calibrate suggest --config examples/worker/fleet.toml
+	$(BIN)/calibrate check examples/chat || [ $$? = 1 ]  # It finds the example's bug, and so exits 1.
+	@echo
+	$(BIN)/calibrate suggest --config examples/chat examples/chat/synthetic-access.log
+
+reference: .venv/installed
+	$(BIN)/python docs/generate.py
 
 test: .venv/installed
 	$(BIN)/pytest -n 2

@@ -52,12 +52,27 @@ def tool_calls(fake: Faker) -> Iterator[str]:
             yield json.dumps({"session": f"synthetic-{run + 1}", "timestamp": stamp(now), **call, "outcome": outcome})
 
 
+def access_log(fake: Faker) -> Iterator[str]:
+    """The chat service behind its nginx, which cuts off the slowest answers at 60 s."""
+    for minute in range(1000):
+        needed = fake.random.lognormvariate(3.0, 0.6)
+        status, took = (200, needed) if needed < 60 else (504, 60.001)
+        began = START + timedelta(minutes=minute)
+        yield f'192.0.2.7 - - [{began:%d/%b/%Y:%H:%M:%S %z}] "POST /chat HTTP/1.1" {status} 512 {took:.3f}'
+
+
 def write_all(folder: Path) -> None:
-    for name, rows in (("checkins.csv", checkins), ("sessions.csv", sessions), ("tool-calls.jsonl", tool_calls)):
+    logs = {
+        "synthetic-checkins.csv": checkins,
+        "synthetic-sessions.csv": sessions,
+        "synthetic-tool-calls.jsonl": tool_calls,
+        "chat/synthetic-access.log": access_log,
+    }
+    for name, rows in logs.items():
         fake = Faker()
         fake.seed_instance(1)
-        label = [LABEL] if name.endswith(".csv") else []
-        (folder / f"synthetic-{name}").write_text("\n".join([*label, *rows(fake)]) + "\n")
+        label = [] if name.endswith(".jsonl") else [LABEL]
+        (folder / name).write_text("\n".join([*label, *rows(fake)]) + "\n")
 
 
 if __name__ == "__main__":

@@ -10,11 +10,10 @@ import pytest
 
 from calibrate.config import load
 from calibrate.model.keys import DEFAULTS, FIXED_KEYS, shown, value_of
-from calibrate.model.timers.presets import PRESETS
 from calibrate.model.timers.timer import TimerTable
-from calibrate.rules.catalog import DEPLOYMENT_RULES, TIMER_RULES, WAY_RULES
 from calibrate.sim.parts.catalog import FAULTS, INVARIANTS, METRICS
 from calibrate.sim.schema import RunSpec, TurnSpec, World
+from docs.generate import reference
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("results/*.md"))]
@@ -40,27 +39,23 @@ def commands_of(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("calibrate")]
 
 
-@pytest.mark.parametrize("pages", [["README.md"], ["docs/getting-started.md", "docs/check.md"]], ids=lambda p: p[0])
-def test_the_commands_run_in_an_empty_folder(cli, pages):
-    for page in pages:
-        assert commands_of(page)
-        for command in commands_of(page):
-            assert cli(*command).code == ("--incident" in command or command == ["check", "worker/fleet.toml"]), command
+@pytest.mark.parametrize(
+    ("page", "statuses"),
+    [("docs/measurements.md", [0, 1, 0]), ("docs/gate.md", [0, 0, 0, 0, 0, 1]), ("docs/check.md", [0, 0])],
+)
+def test_the_commands_run_in_an_empty_folder_and_fail_where_the_page_says(cli, page, statuses):
+    assert [cli(*command).code for command in commands_of(page)] == statuses
 
 
-def test_the_timers_page_fails_and_passes_where_it_says(cli):
-    assert [cli(*command).code for command in commands_of("docs/timers.md")] == [0, 1, 0, 0]
+def test_the_readmes_two_commands_find_and_mend_the_example(cli, monkeypatch):
+    cli("init", "--examples")
+    monkeypatch.chdir("chat")
+    check, suggest = commands_of("README.md")
+    assert [cli(*command).code for command in (check, suggest, check)] == [1, 0, 0]
 
 
-def test_every_rule_of_a_deployment_is_listed():
-    assert [
-        rule.name for rule in DEPLOYMENT_RULES if f"`{rule.name}`" not in (ROOT / "docs/check.md").read_text()
-    ] == []
-
-
-def test_every_rule_for_a_repository_is_listed():
-    page = (ROOT / "docs/repository.md").read_text()
-    assert [rule.name for rule in WAY_RULES if f"`{rule.name}`" not in page] == []
+def test_the_reference_is_what_the_registries_give():
+    assert (ROOT / "docs/reference.md").read_text() == reference(), "run `make reference`"
 
 
 def test_the_corrections_in_the_manual_are_taken(cli, write):
@@ -72,13 +67,14 @@ def test_the_corrections_in_the_manual_are_taken(cli, write):
     assert not any(each["rule"] == "correction" or "nginx" in each["source"] for each in findings)
 
 
-def test_every_key_preset_and_rule_of_timers_is_listed():
-    names = [*(field.name for field in fields(TimerTable)), *PRESETS, *(rule.name for rule in TIMER_RULES)]
-    assert [name for name in names if f"`{name}`" not in (ROOT / "docs/timers.md").read_text()] == []
+def test_every_key_of_a_timer_is_listed():
+    page = (ROOT / "docs/timers.md").read_text()
+    assert [field.name for field in fields(TimerTable) if f"`{field.name}`" not in page] == []
 
 
-@pytest.mark.parametrize("block", blocks("README.md", "console"), ids=["repository", "timers", "gate"])
-def test_the_readme_shows_real_output(cli, tmp_path, block):
+@pytest.mark.parametrize("page", ["README.md", "docs/timers.md", "docs/gate.md"])
+def test_the_output_that_is_shown_is_real(cli, tmp_path, page):
+    (block,) = blocks(page, "console")
     preparation, command, *shown = block.splitlines()
     preparation = preparation.replace("$ calibrate", f"{sys.executable} -m calibrate").removeprefix("$ ")
     subprocess.run(preparation, shell=True, check=True, cwd=tmp_path, capture_output=True)
@@ -131,5 +127,11 @@ def test_every_part_of_a_scenario_is_listed():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    files = re.findall(r"\]\((?!https://)([^)#]+)", page.read_text())
-    assert [link for link in files if not (page.parent / link).exists()] == []
+    def anchors(target):
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+        return [re.sub(r"[^\w -]", "", each).replace(" ", "-").lower() for each in headings]
+
+    for file, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"

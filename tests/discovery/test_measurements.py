@@ -76,6 +76,7 @@ def test_each_route_finds_its_location_and_the_new_limit_is_written(suggest, rep
     assert share_over(limit_s, SLOW) < 0.01 < share_over(60, SLOW)
     assert repo.check("--logs", "logs").errors == [("healthy_jobs", "nginx.conf:2")]
 
+    assert "they were still at work after 1 min" in repo.check("--logs", "logs").said
     assert repo.cli("suggest", "logs", "--write", ".").code == 0
     assert f"8000; proxy_read_timeout {limit_s:g}s;" in (repo.path / "nginx.conf").read_text()
     assert repo.check("--logs", "logs").errors == []

@@ -73,7 +73,7 @@ def short_retention(deployment: Deployment) -> Iterator[Finding]:
 
 @deployment_rule("error")
 def password(deployment: Deployment) -> Iterator[Finding]:
-    """The sender cannot find its password for NATS."""
+    """The sender cannot find its password for NATS, under the names in `nats.password_env`."""
     config, environment = deployment.config, deployment.environment
     nats, key = config.settings.nats, "nats.password_env"
     about_it = partial(Finding, setting=key, source=config.sources.get(key, config.source_of("nats.url")))

@@ -6,12 +6,10 @@ from calibrate.discovery.corrections import Corrections
 from calibrate.discovery.repository import Repository
 from calibrate.errors import did_you_mean
 from calibrate.model.timers.tree import timer_of
-from calibrate.rules.catalog import RULE_NAMES
+from calibrate.rules.catalog import OTHER_REPOSITORY_RULES, RULE_NAMES
 from calibrate.rules.finding import Finding, Severity
 from calibrate.sources.origin import BASELINE
 from calibrate.verdict.yardsticks import changed_yardsticks
-
-_RULES_OF_THE_VERDICT = ("changed", "falls", "not_read", "correction", "stand_in")
 
 
 def unmatched_corrections(repository: Repository) -> Iterator[Finding]:
@@ -32,7 +30,7 @@ def unmatched_waivers(repository: Repository) -> Iterator[Finding]:
         return
     found = repository.map
     labels = [each.label_of() for each in found.timers]
-    known = {*RULE_NAMES, *_RULES_OF_THE_VERDICT, *found.named, *labels}
+    known = {*RULE_NAMES, *OTHER_REPOSITORY_RULES, *found.named, *labels}
     for name, waiver in repository.corrections.config.plan.waive.items():
         if name not in known and timer_of(name) not in found.named:
             text = f"This waives nothing, as no rule or timer has that name{did_you_mean(name, known)}"

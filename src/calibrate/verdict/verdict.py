@@ -11,7 +11,7 @@ from calibrate.model.deployment import Deployment
 from calibrate.model.keys import find_key
 from calibrate.model.sources import Sources
 from calibrate.model.timers.tree import timer_of
-from calibrate.rules.catalog import RULE_NAMES
+from calibrate.rules.catalog import OTHER_CONFIG_RULES, RULE_NAMES
 from calibrate.rules.finding import SEVERITIES, Finding, Severity
 from calibrate.search.remedy import Remedy
 from calibrate.sources.origin import BASELINE
@@ -22,7 +22,7 @@ from calibrate.verdict.scales import Scales
 from calibrate.verdict.unjudged import NotJudged, unjudged_values
 from calibrate.verdict.yardsticks import changed_yardsticks
 
-_OF_THE_VERDICT = ("your_checkins", "your_checkins_nats_dead", "required", "regression")
+_OF_THE_VERDICT = ("your_checkins", "your_checkins_nats_dead", *OTHER_CONFIG_RULES)
 _of_the_baseline = partial(Finding, setting="supervisor", source=BASELINE)
 
 

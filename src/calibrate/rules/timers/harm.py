@@ -97,8 +97,9 @@ def _against_its_work(case: Case, name: str) -> str:
     if not tree[name].traits.cancels and need.quantile(share) < worst_s < inf:
         need_s += f" and may run for {spoken(worst_s)}"
     sentences = [f"{case.timeout(name)}, but {one} {does} up to {need_s}."]
-    if need.is_a_lower_bound(share) and case.evidence.series_inside(name, tree):
-        sentences = [f"{case.timeout(name)}, and they were still at work after {spoken(need.known_up_to)}."]
+    for work, _ in case.evidence.series_inside(name, tree):
+        if (inner := case.needs.get(work.name)) and inner.is_a_lower_bound(share):
+            sentences = [f"{case.timeout(name)}, and they were still at work after {spoken(inner.known_up_to)}."]
     if need.in_a_job > 1:
         reaching = percent(need.share_over(tree[name].timeout))
         sentences.append(f"{reaching} of calls reach it, and a job makes {round(need.in_a_job, 1):g}.")
@@ -116,7 +117,7 @@ def _against_its_work(case: Case, name: str) -> str:
 
 @timer_rule("error")
 def rollout(case: Case) -> Iterator[Finding]:
-    """A rollout kills over that share of the healthy jobs that are running."""
+    """A rollout kills over `objectives.max_cut_off` of the healthy jobs that are running."""
     for name, timer in case.tree.items():
         if timer.traits.starts_at_a_rollout and (share := case.jobs_harmed_by(name)) > case.allowed:
             text, detail = f"A rollout kills {percent(share)} of running jobs", _against_its_work(case, name)

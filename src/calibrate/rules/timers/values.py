@@ -15,7 +15,7 @@ _WORDS = {"ms": "milliseconds", "s": "seconds", "m": "minutes"}
 
 @timer_rule("error")
 def out_of_range(case: Case) -> Iterator[Finding]:
-    """A timeout is longer than its product allows."""
+    """The product does not accept the value."""
     for name, timer in case.tree.items():
         if (timer.timeout or 0) > (longest := timer.quirks.longest):
             key, text = timeout_key(name), f"The limit of {name} cannot take effect"

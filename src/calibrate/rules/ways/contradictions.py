@@ -27,7 +27,10 @@ _DEADLINES_IN_CODE = ("asyncio", "future")
 
 @way_rule("error")
 def no_room(found: Map) -> Iterator[Finding]:
-    """An outer limit runs out before a written one inside it can."""
+    """An outer limit runs out before a written one inside it can.
+
+    It is only a warning if the handler may stream, other callers do give it the time, or the two are within 5%.
+    """
     for outer in found.judged:
         if not outer.timer.traits.cancels:
             continue
@@ -107,7 +110,7 @@ def _doubt(inner: Found, outer: Found, way: Way, found: Map) -> str:
 
 @way_rule("error")
 def ignored(found: Map) -> Iterator[Finding]:
-    """A written limit has no effect under the pool or the class of worker that was chosen."""
+    """Celery's pool or gunicorn's class of worker does not enforce a written limit."""
     enforced = {
         (each.limit.place, each.limit.names) for each in found.judged if not each.limit.ignored and each.is_written
     }
@@ -137,7 +140,7 @@ def _without_effect(timer: Found, way: Way, has_other_workers: bool) -> Finding:
 
 @way_rule("error")
 def out_of_range(found: Map) -> Iterator[Finding]:
-    """A value is one that its product does not take."""
+    """The product does not accept the value."""
     for timer in found.judged:
         quirks, timeout = timer.timer.quirks, timer.timer.timeout
         if timer.limit.refused:

@@ -15,7 +15,10 @@ from calibrate.supervision.worst_case import pauses_s
 
 @way_rule("error")
 def too_short(found: Map) -> Iterator[Finding]:
-    """A lease is shorter than its job's limit, or a grace period than the drain or the work inside it."""
+    """A lease is shorter than its job's limit, or a grace period is shorter than the server's drain.
+
+    It is only a warning if that drain is a default, or if a long call is what does not fit.
+    """
     for timer in found.judged:
         if timer.runs_out_after == inf or timer.timer.traits.cancels:
             continue

@@ -68,7 +68,7 @@ def _hang(timer: Found, way: Way) -> Finding:
 
 @way_rule("warning")
 def unknown(found: Map) -> Iterator[Finding]:
-    """A limit on a model call's way could not be followed to its value. It is an error if the baseline's could."""
+    """The value of a limit around a model call could not be found. It is an error if the baseline's could."""
     for timer in found.judged:
         if "timeout" not in timer.unknown or timer.is_one_of_several:
             continue

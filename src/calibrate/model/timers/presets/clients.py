@@ -87,6 +87,8 @@ _AIOHTTP = _request(
 CLIENTS = {
     "openai": replace(
         _OPENAI,
+        note="Obeys `Retry-After` up to 120 s, and gives up on a longer one. A stream that has begun is not retried.",
+        was_run=True,
         in_code=(
             _sdk(
                 "openai", "OpenAI AsyncOpenAI AzureOpenAI AsyncAzureOpenAI Client AsyncClient", "completions|responses"
@@ -103,11 +105,19 @@ CLIENTS = {
         ),
     ),
     "anthropic": replace(
-        _ANTHROPIC, in_code=(_sdk("anthropic", f"{_ANTHROPIC_CLASSES} Client", "messages|completions"),)
+        _ANTHROPIC,
+        note=(
+            "As `openai`, but obeys any `Retry-After`. If you set no timeout, a begun stream may be silent for only "
+            "300 s."
+        ),
+        was_run=True,
+        in_code=(_sdk("anthropic", f"{_ANTHROPIC_CLASSES} Client", "messages|completions"),),
     ),
     "langchain-openai": replace(
         _OPENAI,
         source="langchain-openai 1.8.11, ChatOpenAI",
+        note="`ChatOpenAI` switches the SDK's timeout off.",
+        was_run=True,
         values=_UNDER_LANGCHAIN,
         in_code=(
             _in_langchain(
@@ -120,6 +130,8 @@ CLIENTS = {
     "langchain-anthropic": replace(
         _ANTHROPIC,
         source="langchain-anthropic 1.9.3, ChatAnthropic",
+        note="So does `ChatAnthropic`.",
+        was_run=True,
         values=_UNDER_LANGCHAIN,
         in_code=(
             _in_langchain(
@@ -129,6 +141,8 @@ CLIENTS = {
     ),
     "langchain-google": _client(
         source="langchain-google-genai 4.6.0, ChatGoogleGenerativeAI",
+        note="The `max_retries` of `ChatGoogleGenerativeAI` counts attempts.",
+        was_run=True,
         values={**_NO_LIMIT, "attempts": 6, **backoff(1.0, 60.0)},
         pause_extra=1,
         special={("attempts", "0"): 1},
@@ -142,6 +156,8 @@ CLIENTS = {
     ),
     "litellm": _client(
         source="litellm 1.114.2, completion() on the OpenAI route",
+        note="On the OpenAI route, n `retries` make 2n + 1 requests. Other providers may get fewer.",
+        was_run=True,
         values={**_SDK, "attempts": 3},
         retry_layers=2,
         longest_retry_after=120,
@@ -162,6 +178,8 @@ CLIENTS = {
     ),
     "litellm-router": _client(
         source="litellm 1.115.1, Router",
+        note="It also pauses after its last attempt. Its fallbacks are not counted.",
+        was_run=True,
         values={**_SDK, "timeout": 6000.0, "retries": 2, **backoff(0.5, 8.0)},
         pause_extra=0.75,
         pauses_at_the_end=True,
@@ -184,6 +202,8 @@ CLIENTS = {
     ),
     "google-genai": _client(
         source="google-genai 3.12.0, _api_client.py",
+        note="With `retry_options`, 5 attempts.",
+        was_run=True,
         values={**_NO_LIMIT, **backoff(1.0, 60.0)},
         pause_extra=1,
         unit="ms",
@@ -205,6 +225,8 @@ CLIENTS = {
     ),
     "boto3": _client(
         source="botocore 1.45.11, config.py and retries/standard.py",
+        note="Also `ChatBedrock`. 5 attempts below botocore 1.44. `max_attempts` in a `Config` counts retries.",
+        was_run=True,
         values={"kind": "idle", "timeout": 60.0, "attempts": 3, **backoff(1.0, 20.0, jitter=1.0)},
         before=("boto(?:3|core)", (1, 44), {"attempts": 5}),
         retries_streams=False,
@@ -231,6 +253,8 @@ CLIENTS = {
     ),
     "ollama": _client(
         source="ollama 0.6.5, _client.py",
+        note="Also `ChatOllama`, which takes its timeout only in `client_kwargs`.",
+        was_run=True,
         values=_NO_LIMIT,
         in_code=(
             _model(
@@ -250,6 +274,7 @@ CLIENTS = {
     ),
     "httpx": _client(
         source="httpx 0.29.0, _config.py",
+        was_run=True,
         values={"kind": "idle", "timeout": 5.0},
         in_code=(
             _request(
@@ -263,6 +288,8 @@ CLIENTS = {
     ),
     "requests": _client(
         source="requests 2.34.2, adapters.py, and urllib3 2.8.1, util/retry.py",
+        note="Also `urlopen`. A `Retry` repeats a POST only if `allowed_methods` says so.",
+        was_run=True,
         values={**_NO_LIMIT, "backoff.max": 120.0},
         longest_retry_after=inf,
         in_code=(
@@ -290,6 +317,8 @@ CLIENTS = {
     ),
     "aiohttp": _client(
         source="aiohttp 3.14.5, client.py",
+        note="`sock_read` is an idle timer inside it.",
+        was_run=True,
         values={"timeout": 300.0},
         special=ZERO_IS_OFF,
         in_code=(
@@ -303,7 +332,12 @@ CLIENTS = {
             ),
         ),
     ),
-    "mcp": _client(source="MCP TypeScript SDK 2.0.0, protocol.ts", values={"timeout": 60.0}, unit="ms"),
+    "mcp": _client(
+        source="MCP TypeScript SDK 2.0.0, protocol.ts",
+        note="The TypeScript SDK. The Python one has no default, and counts seconds.",
+        values={"timeout": 60.0},
+        unit="ms",
+    ),
     "claude-code": _client(
         source="Claude Code 2.1.358, measured on a silent stream",
         values={"kind": "idle", "timeout": 300.0, "retries": 10, **backoff(0.6, 36.0)},
@@ -312,11 +346,16 @@ CLIENTS = {
     ),
     "codex": _client(
         source="Codex 0.177.3, measured: stream_idle_timeout_ms and stream_max_retries",
+        note="`stream_max_retries`. `request_max_retries` multiplies it, as a timer inside.",
         values={"kind": "idle", "timeout": 300.0, "retries": 5, **backoff(0.2, None)},
         unit="ms",
         longest_retry_after=inf,
     ),
-    "approval": _client(source="a wait for a human; no product", waits_for_a_human=True),
+    "approval": _client(
+        source="a wait for a human; no product",
+        note="A wait for a human. Check-ins, from logs or `workload.checkins`, give its `takes`.",
+        waits_for_a_human=True,
+    ),
 }
 
 # Clients with no preset. Their defaults are not known, so a limit that is not written is unknown.

@@ -49,6 +49,11 @@ _ENQUEUE = _job(
 JOBS = {
     "jetstream": Preset(
         source="nats-server 2.15.0-dev, consumer.go",
+        note=(
+            "An `ack_wait` of 0 is 30 s, and a `max_deliver` of 0 or -1 is unlimited. A `backoff` list replaces "
+            "`ack_wait`, so give its first entry as the timeout."
+        ),
+        was_run=True,
         values={"kind": "lease", "timeout": 30.0, "attempts": UNLIMITED},
         special={**NO_ATTEMPTS_MEANS_UNLIMITED, ("attempts", "-1"): UNLIMITED, ("timeout", "0"): 30.0},
         in_code=(
@@ -65,6 +70,7 @@ JOBS = {
     ),
     "sqs": Preset(
         source="the SQS API model in botocore 1.45.8, with no redrive policy",
+        note="`maxReceiveCount` is `attempts`. A failed job really waits out its lease.",
         values={"kind": "lease", "timeout": 30.0, "attempts": UNLIMITED},
         step=1,
         longest=12 * HOUR,
@@ -73,17 +79,28 @@ JOBS = {
     ),
     "celery": Preset(
         source="celery and kombu 5.7.0, the visibility timeout on Redis, with task_acks_late",
+        note=(
+            "The visibility timeout on Redis, with `task_acks_late`. A task that fails or meets its time limit is "
+            "not handed out again. Each of the `workers` prefetches three tasks, whose leases run. The real sweep "
+            "comes every 100 s, so it repeats fewer tasks than predicted."
+        ),
+        was_run=True,
         values={"kind": "lease", "timeout": 3600.0, "attempts": UNLIMITED},
         retries_failures=False,
         prefetch=3,
     ),
     "celery-task": Preset(
         source="celery 5.7.0, task_time_limit in the prefork pool",
+        note=(
+            "A task's hard or soft limit. The threads, solo and eventlet pools enforce neither, and gevent only the "
+            "hard one."
+        ),
         special=ZERO_IS_OFF,
         in_code=(replace(_TASK, arguments={"timeout": "soft_time_limit base/soft_time_limit"}, ending="soft"), _TASK),
     ),
     "rq": Preset(
         source="rq 3.1.0, queue.py",
+        note="-1 is off.",
         values={"timeout": 180.0},
         step=1,
         shortest=1,
@@ -104,6 +121,7 @@ JOBS = {
     ),
     "arq": Preset(
         source="arq 0.28.0, worker.py, which does not repeat a job that fails or runs out",
+        note="A job that fails or runs out is not repeated.",
         values={"timeout": 300.0},
         in_code=(
             _job(
@@ -116,6 +134,7 @@ JOBS = {
     ),
     "dramatiq": Preset(
         source="dramatiq 2.2.1, middleware/time_limit.py and retries.py",
+        note="Pauses double from 15 s up to 7 days.",
         values={"timeout": 600.0, "retries": 20, **backoff(15.0, 7 * DAY, jitter=0.5)},
         unit="ms",
         in_code=(
@@ -136,6 +155,10 @@ JOBS = {
     ),
     "temporal": Preset(
         source="temporalio/api f53963d, an activity's start_to_close_timeout",
+        note=(
+            "`start_to_close_timeout`. Its longest pause is 100 times its first. An activity with no heartbeat runs "
+            'on after it; for that, set `kind = "lease"`.'
+        ),
         values={"attempts": UNLIMITED, "backoff.first": 1.0},
         special={**NO_ATTEMPTS_MEANS_UNLIMITED, **ZERO_IS_OFF},
         pause_growth=100,

@@ -59,6 +59,8 @@ class Preset:
     """`values` are the product's defaults, by the keys of a timer. The other fields are its quirks."""
 
     source: str
+    note: str = ""  # For the manual: what its other fields do not say there.
+    was_run: bool = False  # A test runs the real thing. Otherwise its source was only read.
     values: Mapping[str, Any] = field(default_factory=dict)
     unit: str = "s"  # Of a bare number in a variable.
     step: float = 0  # Its timeout is a whole number of so many seconds.

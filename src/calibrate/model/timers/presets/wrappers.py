@@ -10,6 +10,8 @@ _GROWING = "=wait_exponential|wait_random_exponential"
 WRAPPERS = {
     "tenacity": Preset(
         source="tenacity 9.2.1, a bare @retry",
+        note="No pause. `stop_after_attempt` is `attempts`.",
+        was_run=True,
         values={"attempts": UNLIMITED},
         is_client=True,
         in_code=(
@@ -30,6 +32,8 @@ WRAPPERS = {
     ),
     "backoff": Preset(
         source="backoff 2.2.1, _decorator.py",
+        note="Pauses double from 1 s.",
+        was_run=True,
         values={"attempts": UNLIMITED, "backoff.first": 1.0, "backoff.jitter": 1.0},
         special=NO_ATTEMPTS_MEANS_UNLIMITED,
         is_client=True,
@@ -52,6 +56,8 @@ WRAPPERS = {
     ),
     "asyncio": Preset(
         source="Python 3.11, asyncio.timeout and wait_for",
+        note="`asyncio.timeout` and `wait_for`.",
+        was_run=True,
         in_code=(
             _around(
                 libraries="asyncio", made=r"asyncio\.wait_for", words="wait_for", arguments={"timeout": "timeout@1"}
@@ -66,6 +72,8 @@ WRAPPERS = {
     ),
     "future": Preset(
         source="Python 3.11, concurrent.futures.Future.result",
+        note="`Future.result`.",
+        was_run=True,
         in_code=(
             Spelling(
                 role=Role.RESULT,
