@@ -23,6 +23,7 @@ PAGE = """# Rules and presets
 ## Rules
 
 Each finding comes from a rule. Its name is `rule` in the JSON, and [a waiver](check.md#waiving-a-finding) takes it.
+Its level is given in brackets, with any exception in its text.
 
 ### On any timers
 
@@ -50,7 +51,7 @@ when no manifest has it.
 ### Tested against the product
 
 [A test](../tests/conformance) runs the real product with short timers, and compares its attempts, duplicates and times.
-Each Python library also runs with its true defaults on simulated time, and
+Each Python client and retry library also runs with its true defaults on simulated time, and
 [one whole stack](../results/timer-stack.md) is measured.
 
 {tested}

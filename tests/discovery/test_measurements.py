@@ -96,10 +96,40 @@ def test_a_499_is_a_cut_off_only_at_a_limit(repo, left_after_s, errors):
     assert len(repo.check("--logs", "a.log").errors) == errors
 
 
-def test_hangs_raise_no_limit(suggest):
-    report = suggest({"nginx.conf": NGINX}, m.nginx([*QUICK, *[600] * 60], limit_s=60))
-    assert all(each <= 60 for each in changes(report).values())
-    assert [each["kind"] for each in report["look"]] == ["hangs"]
+def test_what_looks_like_hangs_raises_no_limit_and_is_a_warning(suggest, repo):
+    assert changes(suggest({"nginx.conf": NGINX}, m.nginx([*QUICK, *[600] * 60], limit_s=60))) == {}
+    assert "They are hangs or a slower kind of work" in repo.check("--logs", "logs").said
+
+
+def test_users_who_leave_at_any_time_were_not_cut_off(repo):
+    left = "".join(m.nginx([99], limit_s=each, timed_out=499) for each in m.times(6, 100))
+    repo.write({"nginx.conf": NGINX, "a.log": m.nginx(QUICK) + left})
+    assert repo.check("--logs", "a.log").data["findings"] == []
+
+
+def test_no_log_lowers_a_proxys_limit(suggest):
+    assert changes(suggest({"nginx.conf": NGINX}, m.nginx(m.times(0.1)))) == {}
+
+
+@pytest.mark.parametrize(
+    "slow",
+    [
+        m.nginx(m.times(90, 25), "/chat/report", 60),
+        "".join(m.nginx(m.times(45, 20, seed=ord(each)), f"/chat/{each}/run", 60) for each in "abcdefgh"),
+        m.nginx(SLOW, "/chat/docs/summarize", 60).replace(" 504 ", " 502 "),
+    ],
+    ids=["rare", "spread over paths", "named like no work"],
+)
+def test_a_slow_route_is_not_hidden_by_a_busy_one(suggest, repo, slow):
+    assert min(changes(suggest({"nginx.conf": NGINX}, m.nginx(QUICK) + slow)).values()) > 90
+    assert repo.check("--logs", "logs").errors == [("healthy_jobs", "nginx.conf:2")]
+
+
+def test_a_model_that_has_only_timeouts_counts(suggest, repo):
+    quick = m.dump("litellm_llm_api_latency_metric", (1, 5, 30), ({"requested_model": "small"}, QUICK))
+    failures = 'litellm_deployment_failure_responses_total{requested_model="large",exception_status="408"} 400\n'
+    suggest({"app.py": TWO_MODELS}, quick + failures)
+    assert repo.check("--logs", "logs").errors == [("healthy_jobs", "app.py:4")]
 
 
 def test_a_streams_whole_time_is_not_its_silence(suggest, repo):
@@ -109,9 +139,10 @@ def test_a_streams_whole_time_is_not_its_silence(suggest, repo):
     assert "taken for streams, whose silences were not measured" in checked.said
 
 
-def test_the_time_to_its_headers_is(repo):
-    repo.write({"nginx.conf": NGINX, "a.log": m.nginx(m.times(90), ending="rt={:.3f} uht=0.500")})
-    assert repo.check("--logs", "a.log").data["findings"] == []
+@pytest.mark.parametrize(("median_s", "found"), [(10, []), (90, ["in_doubt"])])
+def test_the_time_to_its_headers_does_not_show_later_silences(repo, median_s, found):
+    repo.write({"nginx.conf": NGINX, "a.log": m.nginx(m.times(median_s), ending="rt={:.3f} uht=0.500")})
+    assert [each["rule"] for each in repo.check("--logs", "a.log").data["findings"]] == found
 
 
 @pytest.mark.parametrize(("streams", "errors"), [(True, 0), (False, 1)])

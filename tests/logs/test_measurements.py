@@ -127,6 +127,7 @@ def test_a_range_of_counters_goes_on_over_a_restart(series):
         (m.dump("python_gc_seconds", (1,), ({"a": "b"}, [1])), "it has python_gc_seconds"),
         (m.query(SECONDS, {}).replace('"le"', '"pod"'), "a quantile alone hides the slowest calls"),
         ('{"status":"error","errorType":"bad_data","error":"parse error"}', "an error of Prometheus"),
+        (m.nginx(SECONDS, ending="uct=0.001 uht=0.250"), "add $request_time"),
         (m.nginx(SECONDS, ending=""), "add $request_time"),
         (m.locust(SECONDS).rpartition(",70000,70000")[0], "the row is cut short"),
         (m.k6(SECONDS).replace('"med"', '"med": "a", "p(1)"'), "its fields are not as we know them"),
@@ -212,6 +213,7 @@ def test_a_504_has_the_time_at_which_it_was_cut_off(series, written):
 
 
 def test_ids_and_secrets_in_a_path_are_not_kept(series):
+    assert series(m.locust(SECONDS, "user:secret@example.org/run/sk-live-SecretSecretSecret"))[0].route == "/run/{id}"
     paths = ("/run/17/ask?key=secret", "/run/0a1b2c3d-secret/ask", "/run/ada@example.org/ask", "/v1/ask")
     assert [each.route for each in series("".join(m.nginx([1], path) for path in paths))] == [
         "/run/{id}/ask",
@@ -232,7 +234,9 @@ def test_since(series, written):
 
 
 def test_a_large_log_is_read_alike_on_several_cores(write, monkeypatch):
-    log = write("a.log", m.nginx(SECONDS * 50) + m.nginx([1], ending="cut") + m.nginx(SECONDS * 40, "/ask", limit_s=30))
+    log = write(
+        "a.log", m.nginx(SECONDS * 50) + m.nginx([1], ending="(cut) 1.000") + m.nginx(SECONDS * 40, "/ask", limit_s=30)
+    )
     monkeypatch.setattr(access_log, "LARGE", 0)
     logs = read_logs([log])
     assert [(each.route, each.calls, each.gave_up.total) for each in logs.series] == [
@@ -245,6 +249,22 @@ def test_a_large_log_is_read_alike_on_several_cores(write, monkeypatch):
 def test_locusts_columns_in_any_order_and_with_points_for_thousands(series):
     (only,) = series("100%;95%;50%;Requests/s;Request Count;Name\n70.000;12.000;2.000;2,5;1.000;/chat\n")
     assert (only.calls, only.succeeded.around(0.95)[1]) == (1000, 12.5)
+
+
+def test_lines_with_no_time_are_passed_over(series):
+    of_uvicorn = 'INFO: 10.0.0.9:5 - "POST /chat HTTP/1.1" 200 OK\n'
+    (only,) = series(m.nginx(SECONDS * 200, ending="") + m.nginx(SECONDS).replace("\n", f"\n{of_uvicorn}"))
+    assert only.calls == 100
+
+
+def test_json_after_the_name_of_a_container(series):
+    (only,) = series("app-1  | started\n" + 'proxy-1  | {"uri": "/chat", "status": 200, "requestTime": 2.5}\n' * 7)
+    assert (only.route, only.calls) == ("/chat", 7)
+
+
+def test_websockets_are_said_to_be_left_out(write):
+    logs = read_logs([write("a.log", m.nginx(SECONDS) + m.nginx([99] * 3, limit_s=60, timed_out=101))])
+    assert ([each.calls for each in logs.series], "3 WebSockets" in logs.notes[0]) == ([100], True)
 
 
 def test_a_rotated_log_is_one_series(write):

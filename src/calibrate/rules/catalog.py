@@ -14,7 +14,7 @@ RULE_NAMES = [rule.name for rules in (TIMER_RULES, DEPLOYMENT_RULES, WAY_RULES) 
 
 # These findings come from comparing or reading files, and so from no function here. Each has its level and meaning.
 OTHER_REPOSITORY_RULES = {
-    "changed": ("warning", "A timer, or any number that looks like one, differs from the baseline."),
+    "changed": ("note", "A timer, or a number like one, has changed. It is a warning if nothing judges that value."),
     "falls": ("warning", "A limit is under half of the baseline's."),
     "not_read": ("warning", "A file that may hold a timer could not be read."),
     "stand_in": ("note", "An example file or a made-up value took the place of one that is missing."),

@@ -32,7 +32,10 @@ def misspelled(deployment: Deployment) -> Iterator[Finding]:
 
 @deployment_rule("warning")
 def unseen(deployment: Deployment) -> Iterator[Finding]:
-    """No file gives a value that your own supervisor surely has, or the deployment may differ from the files."""
+    """No file sets a variable that you mapped or your watchdog's gate, or the deployment may differ from the files.
+
+    It is an error if a container would keep its own value over that of a listed env file.
+    """
     config = deployment.config
     mapped = {binding.key: name for name, binding in config.bindings.items() if binding.source.file}
     if config.settings.supervisor == "own" and FLEET in parts_in_use(config):

@@ -13,8 +13,7 @@ from calibrate.evidence.samples import MIN_SAMPLES
 from calibrate.evidence.timers.evidence import ON_ITS_WAY, SeriesUse
 from calibrate.evidence.timers.gathering import evidence_on
 from calibrate.evidence.timers.replay import Done, Replays
-from calibrate.evidence.timers.series_ways import ASSUMED, Part, SeriesMatcher, may_reach
-from calibrate.model.durations import round_duration_above
+from calibrate.evidence.timers.series_ways import Part, SeriesMatcher, stands_for
 from calibrate.model.loader import Config
 from calibrate.model.timer_problems import problems
 from calibrate.model.timers.timer import Load, TimerTable
@@ -55,7 +54,7 @@ class Measurements:
         names: set[str] = set()
         for part in self._parts_of(way, found):
             case = self._judge(part).case
-            is_its_own = any(may_reach(each, way) and by != ASSUMED for each, by in part.series.items())
+            is_its_own = any(stands_for(way, each, by) for each, by in part.series.items())
             if not part.series:
                 names.update(each.name for each in way.timers)
             elif shown := {
@@ -110,7 +109,7 @@ class Measurements:
                 self._config(part), self._logs_of(part), self._seed, prove=False, done=self._done
             ).section
             looks += [each for each in section.looks if each.kind in ("hangs", "coarse")]
-            for timer, needed_s in _needs_on(part, section, found).items():
+            for timer, needed_s in _needs_on(part, section).items():
                 needs[timer] = max(needed_s, needs.get(timer, needed_s))
         values = {}
         for timer, needed_s in needs.items():
@@ -177,17 +176,14 @@ def _fits(case: Case, name: str) -> bool:
     return not doubt(case, name) and max(floors, default=0) <= 2 * limit_s
 
 
-def _needs_on(part: Part, section: Section, found: Map) -> dict[Found, float]:
-    """A limit around a request is not lowered under one that was written inside it."""
+def _needs_on(part: Part, section: Section) -> dict[Found, float]:
+    """A limit around requests is never lowered: it may also guard routes, hosts and sockets that were not measured."""
     changes = {each.key: each.value for each in section.advice if each.to_write and each.action != "optional"}
     needs = {}
     for timer in part.way.timers:
         if _is_in_force(timer) and (present_s := timer.timer.timeout):
-            needs[timer] = changes.get(timer.key()) or present_s
-            inner = [each for way in found.ways_of[timer] for each in way.within(timer) if each.is_written]
-            if part.way.work.kind == "request" and inner:
-                room_s = round_duration_above(max(each.timer.timeout or 0 for each in inner))
-                needs[timer] = max(needs[timer], min(room_s, present_s))
+            needed_s = changes.get(timer.key()) or present_s
+            needs[timer] = max(needed_s, present_s) if part.way.work.kind == "request" else needed_s
     return needs
 
 

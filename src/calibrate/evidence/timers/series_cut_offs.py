@@ -39,12 +39,13 @@ def sorted_out(series: Series, limits: Limits) -> tuple[Spread, Spread, float]:
     cut_off, whole = whole[stalled], whole[~stalled]
     usual_s = (series.first_output or whole).around(0.9)[0]
     shortest_s = min(limits.seconds, default=inf)
-    for ended, late_s in ((gave_up, min(_FROM * shortest_s, whole.around(0.99)[0])), (failed, inf)):
-        is_cut = (ended.low >= late_s) | (_in_a_pile(ended) & (ended.low > usual_s))
+    for ended in (gave_up, failed):
+        is_cut = _in_a_pile(ended) & (ended.low > usual_s)
         for limit_s in limits.seconds:
             is_cut |= _is_near(ended, limit_s)
         if ended is gave_up:
-            is_cut |= ended.high >= shortest_s
+            is_in_a_late_bucket = (ended.low < ended.high) & (ended.low >= whole.around(0.99)[0])
+            is_cut |= (ended.high >= _FROM * shortest_s) | is_in_a_late_bucket
         else:
             whole += ended[~is_cut & (ended.high == inf)]
         cut_off += _at_their_limit(ended[is_cut], whole, limits)

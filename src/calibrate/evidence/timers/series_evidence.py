@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from math import inf
+from operator import add
 from typing import Any
 
 from calibrate.evidence.samples import MIN_SAMPLES
@@ -14,6 +16,7 @@ from calibrate.logs.series import Series
 from calibrate.logs.timed_calls import JOB_WORDS, KIND_WORDS, matches_any
 from calibrate.model.loaded_tree import LoadedTree
 
+_FEWEST_CUT_OFF = 3
 _WORDS = {**KIND_WORDS, "job": (*JOB_WORDS, "agent"), "request": ("request", "proxy", "http", *JOB_WORDS)}
 
 
@@ -25,15 +28,16 @@ def with_series(evidence: Evidence, series: Sequence[Series]) -> Evidence:
     for name, matched in _by_timer(evidence.tree, series).items():
         allowed = evidence.allowed / max(evidence.tree.calls_in_a_job(name), 1)
         works = [SeriesWork(each, evidence.tree, name, allowed) for each in matched]
-        hardest = max((each for each in works if each.calls >= MIN_SAMPLES), key=lambda each: each.strain, default=None)
+        groups = _large_enough(works)
+        hardest = max(groups, key=lambda each: each.strain, default=None)
         if hardest is None:
-            thin.setdefault(name, round(max(each.calls for each in works)))
+            thin.setdefault(name, round(sum(each.calls for each in works)))
         elif _says_more(hardest, evidence):
             judged[name] = replace(hardest, floor_s=max(map(_floor_s, works)))
+        members = groups[hardest] if hardest and name in judged else ()
         for work in works:
             cut_share = work.cut_off.total / (work.calls or 1)
-            is_judged = name in judged and work is hardest
-            uses.append(SeriesUse(work.series, name, matched[work.series], is_judged, cut_share))
+            uses.append(SeriesUse(work.series, name, matched[work.series], work.series in members, cut_share))
     thin = {name: count for name, count in thin.items() if name not in judged}
     evidence = replace(evidence, series=uses, series_work=judged, thin=thin)
     most = _with_work(evidence, {name: each.logged() for name, each in judged.items()})
@@ -41,6 +45,19 @@ def with_series(evidence: Evidence, series: Sequence[Series]) -> Evidence:
         return most
     least = _with_work(evidence, {name: each.logged(at_least=True) for name, each in judged.items()})
     return replace(most, at_least=least)
+
+
+def _large_enough(works: Sequence[SeriesWork]) -> dict[SeriesWork, set[Series]]:
+    """Each with the series that it is made of. The small ones are taken together, and a few cut-offs are enough."""
+    groups = {each: {each.series} for each in works if each.calls >= MIN_SAMPLES}
+    if small := [each for each in works if each.calls < MIN_SAMPLES]:
+        together = reduce(add, (each.series for each in small))
+        if len(small) > 1:
+            together = replace(together, model="", method="", route=f"{len(small):,} small series", upstream="")
+        work = replace(small[0], series=together)
+        if work.calls >= MIN_SAMPLES or work.cut_off.total >= _FEWEST_CUT_OFF:
+            groups[work] = {each.series for each in small}
+    return groups
 
 
 def _by_timer(tree: LoadedTree, series: Sequence[Series]) -> dict[str, dict[Series, str]]:
@@ -91,12 +108,13 @@ def _says_more(work: SeriesWork, evidence: Evidence) -> bool:
 def _floor_s(work: SeriesWork) -> float:
     """One that is not judged, or has few calls, must not be cut off by a limit that is lowered for another.
 
-    What looks like hangs in buckets may be slow calls that met an earlier limit.
+    What looks like hangs may be slow calls that met an earlier limit.
     """
-    if work.has_intervals and work.cut_off.total > work.allowed * work.calls:
+    if work.cut_off.total > work.allowed * work.calls:
         return inf
-    is_thin = work.calls < samples_needed(work.allowed)
-    return PAST_THE_END * work.whole.around(1)[1] if is_thin else work.whole.around(1 - work.allowed / 2)[1]
+    if work.calls < samples_needed(work.allowed):
+        return PAST_THE_END * (work.whole + work.series.gave_up + work.series.failed).around(1)[1]
+    return (work.whole + work.series.gave_up).around(1 - work.allowed / 2)[1]
 
 
 def _with_work(evidence: Evidence, logged: Mapping[str, Logged]) -> Evidence:

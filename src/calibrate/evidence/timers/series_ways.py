@@ -13,6 +13,7 @@ from calibrate.logs.timed_calls import matches_any
 from calibrate.sources.deployed.parts import Route
 
 ASSUMED = "as nothing names a better one"
+_QUICKEST_WORK_S = 1.0
 _PRODUCTS = {"nginx": "nginx", "ingress-nginx": "ingress-nginx", "ALB": "alb"}
 
 
@@ -30,9 +31,8 @@ class SeriesMatcher:
     def __init__(self, found: Map, series: Sequence[Series]) -> None:
         self._at_proxies: dict[str, dict[Series, str]] = {}
         proxies = [each for each in found.timers if each.timer.quirks.is_a_proxy and not each.left_out]
-        working = [
-            each for each in series if each.kind == "request" and (may_be_work(each.route) or each.gave_up.total)
-        ]
+        requests = [each for each in series if each.kind == "request"]
+        working = [each for each in requests if may_be_work(each.route) or _is_slow(each)]
         for each in working:
             for proxy, by in _proxies_of(each, proxies):
                 self._at_proxies.setdefault(proxy.name, {})[each] = by
@@ -102,14 +102,23 @@ def _parts(way: Way, start: int, series: Mapping[Series, str], beside: Sequence[
     """The code shows whether a request streams only if all the handlers that may take it agree."""
     by_streaming: dict[bool | None, dict[Series, str]] = {}
     for each, by in series.items():
-        said = {other.answer.streams for other in beside if other.answer and may_reach(each, other)}
+        said = {other.answer.streams for other in beside if other.answer and _may_reach(each, other)}
         by_streaming.setdefault(said.pop() if len(said) == 1 else None, {})[each] = by
     steps = (Step(way.timers[start], SHOWN), *way.steps[start + 1 :])
     for streams, its_series in by_streaming.items():
         yield Part(Way(Work("request", way.work.names, way.work.place), steps, answer=Answer(streams)), its_series)
 
 
-def may_reach(series: Series, way: Way) -> bool:
+def _is_slow(series: Series) -> bool:
+    return (series.succeeded + series.gave_up + series.failed).around(0.99)[1] >= _QUICKEST_WORK_S
+
+
+def stands_for(way: Way, series: Series, by: str) -> bool:
+    """Whether it surely has this way's own calls. Requests that are all quick have asked no model."""
+    return by != ASSUMED and _may_reach(series, way) and (series.kind != "request" or _is_slow(series))
+
+
+def _may_reach(series: Series, way: Way) -> bool:
     """Whether its requests may be those of this way's handler. An ingress names only the start of their path."""
     if not (series.route and way.answer and way.answer.route) or (not series.succeeded.is_exact and series.upstream):
         return True

@@ -28,7 +28,7 @@ _NEARLY_ALL, _CLOSE = 0.95, 0.75
 _THINNEST_TAIL = 0.25  # Where slow calls meet a limit, at least this many for each one finish close to it.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SeriesWork:
     """`allowed` is the share of these calls that a limit may cut off. One under `floor_s` would harm other series."""
 
@@ -146,7 +146,8 @@ class SeriesWork:
         share = past.total / spread.total if past.total else 0
         if not share or (share <= self.allowed + 1e-9 and spread.total >= samples_needed(self.allowed)):
             return ""
-        unknown = f"{percent(share)} of {self.series.name} took over {spoken(past.low.min())}"
+        over_s = past.low.min() or self.whole.around(1)[0]
+        unknown = f"{percent(share)} of {self.series.name} took over {spoken(over_s)}"
         if self.series.run:
             return f"{unknown}, and the summary does not say how long they needed; test again with a longer timeout"
         return f"The buckets end too soon: {unknown}, and nothing says how long; add longer buckets"
@@ -174,6 +175,11 @@ class SeriesWork:
             return (
                 f"{percent(longer)} of {name} outlasted it and succeeded, so they are taken for streams, whose "
                 "silences were not measured. If they do not stream, give the timer `streams = false`"
+            )
+        if by_silence and self.series.kind == "request" and self.whole.is_exact and longer > self.allowed:
+            return (
+                f"{percent(longer)} of {name} outlasted it, as streams or by a second upstream. One that it cut off "
+                "after the first byte is still logged as a 200, so look for timeouts in the proxy's error log"
             )
         end_s, near = self.abrupt_end
         if near and limit_s <= JUST_OVER * end_s:

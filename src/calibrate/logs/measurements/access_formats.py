@@ -2,16 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 A_REQUEST = re.compile(r'"[A-Z]+ [^\s"]+ HTTP/[\d.]+"(?!, )')  # In nginx's error log, a comma follows.
 _REQUEST = r'"(?P<method>[A-Z]++) (?P<path>[^ "?\n]*+)[^"\n]*+"'
+_A_TIMED_REQUEST = re.compile(rf"^(?=.*{A_REQUEST.pattern}).*(?<![\d./])\d{{1,6}}\.\d{{3}}(?![\d.])")
 _QUOTED, _BARE = r'"[^"\n]*+"', r"\S++(?:(?<=,) \S++| : \S++)*+"  # nginx lists the upstreams that it has tried.
 _FIELD = re.compile(rf'[^\s"]*{_QUOTED}\S*|\[[^\]\n]*\]\S*|{_BARE}')
 _SECONDS = re.compile(r'(?P<before>(?:(?P<label>\w+)[=:])?["\[(]?)\d{1,6}\.\d{3}(?![\d.])')
 _STATUS = re.compile(r'(?P<before>(?:\w+[=:])?"?)[1-5]\d\d"?,?$')
 _A_TIME = re.compile(r"\d\d/\w{3}/\d{4}:|\d{4}-\d\d-\d\dT")
+_OF_A_PART = re.compile("uct|connect|handshake")
+_SAMPLE, _LONGEST_LINE = 2000, 8000
+_NO_TIMES = "its lines have no request time; add $request_time and uht=$upstream_header_time to log_format"
 _WHOLE, _HEADER = ("rt", "request_time"), ("uht", "upstream_header_time", "header_time")
 
 
@@ -28,7 +33,7 @@ ALB = Format(
     rf"^\S+ (?P<time>\d[\w:.-]+)Z \S+ \S+ \S+ \S+ (?P<first>\S+) \S+ (?P<status>\d+|-) \S+ \d+ \d+ {_REQUEST} "
     rf'"(?:[^"\\\n]|\\.)*+" \S+ \S+ (?:\S*targetgroup/)?(?P<upstream>[^\s/]+)\S* (?:{_QUOTED} ){{3}}\S+ '
     r"(?P<began>\d[\w:.-]+)Z",
-    re.compile(r"^(https?|h2|grpcs|wss?) \d\S+Z app/"),
+    re.compile(r"^(https?|h2|grpcs|wss?) \d\S+Z app/", re.MULTILINE),
 )
 OLLAMA = Format(
     "Ollama",
@@ -38,15 +43,21 @@ OLLAMA = Format(
 )
 
 
-def format_of(lines: Sequence[str], with_times: bool) -> Format | None:
-    """None if these are no lines of an access log. Raises ValueError for one that does not time its requests."""
+def format_of(head: str, lines: Iterable[str], with_times: bool) -> Format | None:
+    """None if this is no access log. Raises ValueError for one that does not time its requests.
+
+    Its timed lines may begin late, where the format was changed.
+    """
     for known in (ALB, OLLAMA):
-        if any(map(known.marks_a_row.search, lines)):
+        if known.marks_a_row.search(head):
             return known
-    rows = [_FIELD.findall(line) for line in lines if A_REQUEST.search(line) and not line.lstrip().startswith("{")]
-    places = [next((at for at, each in enumerate(row) if A_REQUEST.search(each)), 0) for row in rows]
-    if not rows:
+    if not A_REQUEST.search(head):
         return None
+    timed = (line for line in lines if len(line) < _LONGEST_LINE and _A_TIMED_REQUEST.match(line))
+    rows = [_FIELD.findall(line) for line in islice(timed, _SAMPLE)]
+    if not rows:
+        raise ValueError(_NO_TIMES)
+    places = [next((at for at, each in enumerate(row) if A_REQUEST.search(each)), 0) for row in rows]
     ((request, _),) = Counter(places).most_common(1)
     return _of_nginx([row for row, place in zip(rows, places, strict=True) if place == request], request, with_times)
 
@@ -63,13 +74,12 @@ def _of_nginx(rows: Sequence[Sequence[str]], request: int, with_times: bool) -> 
     def total(at: int) -> float:
         return sum(float(each[0].removeprefix(each["before"])) for each in map(_SECONDS.match, columns[at]) if each)
 
-    statuses, times = mostly(_STATUS), mostly(_SECONDS)
+    statuses = mostly(_STATUS)
+    times = {at: each for at, each in mostly(_SECONDS).items() if not _OF_A_PART.search(each["label"] or "")}
     if not statuses:
         return None
-    if not times:
-        raise ValueError(
-            "its lines have no request time; add $request_time and uht=$upstream_header_time to log_format"
-        )
+    if all(each["label"] in _HEADER for each in times.values()):
+        raise ValueError(_NO_TIMES)
     status = min(statuses, key=lambda at: (at < request, at))
     whole = max(times, key=lambda at: (times[at]["label"] in _WHOLE, round(total(at), 3), -at))
     taken = {
@@ -84,7 +94,7 @@ def _of_nginx(rows: Sequence[Sequence[str]], request: int, with_times: bool) -> 
     if with_times and (at := next((at for at in range(width) if _A_TIME.search(columns[at][0])), None)) is not None:
         taken.setdefault(at, r'(?:\w+=)?["\[]?(?P<time>[^\s"\]]++(?: [+-]\d{4})?)')
     pattern = _line(taken, [column[0] for column in columns[: max(taken) + 1]], request)
-    return Format("ingress-nginx" if is_of_an_ingress else "nginx", pattern, A_REQUEST)
+    return Format("ingress-nginx" if is_of_an_ingress else "nginx", pattern, _A_TIMED_REQUEST)
 
 
 def _line(taken: Mapping[int, str], example: Sequence[str], request: int) -> str:

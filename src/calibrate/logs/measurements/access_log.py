@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from calibrate.logs.checkins import Floats
-from calibrate.logs.json_values import HEAD, read_documents, whole_lines
-from calibrate.logs.lines import read_objects, read_start, read_text_in_blocks
+from calibrate.logs.json_values import HEAD, read_documents, starts_a_document, whole_lines
+from calibrate.logs.lines import parse_object, read_lines, read_start, read_text_in_blocks
 from calibrate.logs.measurements.access_formats import OLLAMA, Format
 from calibrate.logs.measurements.access_rows import (
     OUTCOMES,
@@ -30,32 +30,35 @@ from calibrate.logs.measurements.access_rows import (
 from calibrate.logs.series import Series, Spread
 from calibrate.logs.tables import Collector
 from calibrate.logs.times import Times
+from calibrate.text import counted
 
 LARGE = 32 * 2**20  # A file of more bytes is read on several cores.
 _MOST_CORES, _BLOCKS_AHEAD = 4, 32
 MOST_ROUTES = 2000  # The rest are told apart only by the first part of their path.
 _JSON_BATCH = 5000
 _JSON_KEYS = {
-    "method": ("request_method", "method"),
-    "path": ("request_uri", "uri", "path", "url"),
+    "method": ("request_method", "requestMethod", "method"),
+    "path": ("request_uri", "requestUri", "uri", "path", "url"),
     "status": ("status", "response_status"),
-    "whole": ("request_time",),
+    "whole": ("request_time", "requestTime"),
     "first": ("upstream_header_time",),
     "upstream": ("proxy_upstream_name",),
     "time": ("time_iso8601", "time_local", "time", "timestamp", "@timestamp"),
 }
 _ASKS_OLLAMA_FOR_TEXT = re.compile(r"/(chat|generate|completions|responses|messages)$")
-_A_ROW = re.compile(r"^[ \t\[]*\{[^{]*", re.MULTILINE)
+_A_ROW = re.compile(r"^(?:[\w.-]+ +\|)?[ \t\[]*\{[^{]*", re.MULTILINE)
 
 
 def is_in_json(head: str) -> bool:
     """Whether an object that begins a line has a status and nginx's request time."""
-    return any('status"' in row and re.search(r'"request_time"\s*:\s*"?\d{1,6}\b', row) for row in _A_ROW.findall(head))
+    return any(
+        'status"' in row and re.search(r'"request(_t|T)ime"\s*:\s*"?\d{1,6}\b', row) for row in _A_ROW.findall(head)
+    )
 
 
 def read_access_log(path: Path, form: Format | None, into: Collector) -> Iterator[Series]:
     """With no format, it is JSON."""
-    requests, lines_before = _Requests(), 0
+    requests, lines_before, sockets = _Requests(), 0, 0
     since = Since(into.options.since, Times(into.options.zone)) if into.options.since is not None else None
     if form:
         each_block = _on_several_cores if path.stat().st_size > LARGE else map
@@ -66,9 +69,13 @@ def read_access_log(path: Path, form: Format | None, into: Collector) -> Iterato
         requests.add(rows)
         for number in rows.bad:
             into.skip(f"{path}:{lines_before + number}", "it is not laid out as the other requests are")
-        lines_before += rows.lines
+        lines_before, sockets = lines_before + rows.lines, sockets + rows.sockets
         into.requests_read += rows.read
     into.require_mostly_good(path)
+    if sockets:
+        into.note(
+            f"{path} has {counted(sockets, 'WebSocket')}, whose silences it does not show, so they are not judged"
+        )
     for series in requests.series(form.source if form else "nginx"):
         if form is not OLLAMA or _ASKS_OLLAMA_FOR_TEXT.search(series.route):
             yield series
@@ -95,11 +102,19 @@ def _in_json(path: Path, into: Collector) -> Iterator[Columns]:
         for number, row in rows:
             if seconds_in(cell(row, "whole")) >= 0:
                 yield row
-            elif "request_time" in row:
+            elif row.keys() & _JSON_KEYS["whole"]:
                 into.skip(f"{path}:{number}", "its request_time is no number")
 
-    if whole_lines(read_start(path, HEAD)):
-        rows = timed(read_objects(path, into.skip, into.report_position))
+    def on_lines() -> Iterator[tuple[int, Mapping[str, Any]]]:
+        for number, line in enumerate(read_lines(path, into.report_position), 1):
+            try:
+                if _A_ROW.match(line):
+                    yield number, parse_object(line[line.index("{") :], f"{path}:{number}")
+            except ValueError as error:
+                into.skip(f"{path}:{number}", error)
+
+    if whole_lines(head := read_start(path, HEAD)) or not starts_a_document(head):
+        rows = timed(on_lines())
     else:
         documents = (each if isinstance(each, list) else [each] for each in read_documents(path))
         rows = timed(enumerate(chain.from_iterable(documents), 1))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from http import HTTPStatus
 from itertools import compress, count, repeat
 from math import nan
 from typing import Any, NamedTuple, TypeVar
@@ -31,12 +32,14 @@ class Since(NamedTuple):
 class Rows(NamedTuple):
     """`table` has a row each for the position among the `subjects`, the status, the whole time and the first output.
 
-    It leaves out some of those that were `read`, such as a 404. Of a block's `lines`, the `bad` ones count from 1.
+    It leaves out some of those that were `read`, such as a 404 or a WebSocket.
+    Of a block's `lines`, the `bad` ones count from 1.
     """
 
     subjects: Sequence[Subject]
     table: Floats
     read: int
+    sockets: int
     lines: int = 0
     bad: Sequence[int] = ()
 
@@ -62,7 +65,8 @@ def rows_of(columns: Columns, since: Since | None) -> Rows:
     firsts: dict[Subject, int] = {}
     first_rows = np.fromiter(map(firsts.setdefault, compress(subjects, is_kept.tolist()), count()), int)
     positions = np.searchsorted(list(firsts.values()), first_rows)
-    return Rows(list(firsts), np.array([positions, status[is_kept], whole[is_kept], first[is_kept]]), size)
+    table = np.array([positions, status[is_kept], whole[is_kept], first[is_kept]])
+    return Rows(list(firsts), table, size, sockets=int((status == HTTPStatus.SWITCHING_PROTOCOLS).sum()))
 
 
 def _are_recent(times: Sequence[str], since: Since | None) -> Any:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from calibrate.errors import InputError, NotALog
 from calibrate.logs.json_values import HEAD, read_documents, starts_a_document
-from calibrate.logs.lines import read_start
+from calibrate.logs.lines import read_lines, read_start
 from calibrate.logs.measurements import access_log, load_tests, prometheus
 from calibrate.logs.measurements.access_formats import format_of
 from calibrate.logs.series import Series
 from calibrate.logs.tables import Collector
 
-_FIRST_LINES, _LONGEST_LINE = 2000, 8000
+_LONGEST_LINE = 8000
 
 
 def read_if_series(path: Path, into: Collector) -> bool:
@@ -54,9 +54,10 @@ def _reading(path: Path, head: str, into: Collector) -> tuple[str, Iterable[Seri
         return "Locust's statistics", load_tests.read_locust(path)
     if load_tests.is_of_k6(head):
         return "a k6 summary", load_tests.read_k6(path, head, ())
-    lines = [line for line in head.splitlines() if len(line) < _LONGEST_LINE]
+    if access_log.is_in_json(head[:_LONGEST_LINE]):  # After the name of a container.
+        return "an access log", access_log.read_access_log(path, None, into)
     try:
-        form = format_of(lines if "[GIN]" in head else lines[:_FIRST_LINES], with_times=into.options.since is not None)
+        form = format_of(head, read_lines(path), with_times=into.options.since is not None)
     except ValueError as error:
         raise NotALog(f"{path}: is an access log, but {error}") from None
     return ("an access log", access_log.read_access_log(path, form, into)) if form else None

@@ -103,6 +103,8 @@ def _of_a_product(product: Product, metrics: Metrics) -> Iterable[Series]:
     whole = _by_outcome(next(filter(None, map(named, product.whole)), []), product)
     first_outputs = _by_outcome(named(product.first_output), product)
     timeouts = _timeouts(product, metrics)
+    for model in sorted(timeouts.keys() - {subject.model for subject in whole}):
+        whole[_Subject("model", model, "", "", "")] = defaultdict(Spread)
     for subject, spreads in whole.items():
         yield Series(
             product.source,

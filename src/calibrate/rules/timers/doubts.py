@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from calibrate.evidence.timers.logged import JUST_OVER
 from calibrate.evidence.timers.need import percentiles_of
 from calibrate.model.durations import spoken
 from calibrate.model.timers.tree import timeout_key
@@ -35,6 +36,12 @@ def doubt(case: Case, name: str) -> str:
     for work, by_silence in case.evidence.series_inside(name, case.tree):
         if why := work.doubt(by_silence, limit):
             return why
+        inner, cut_at_s = case.evidence.logged[work.name], work.cut_off.around(0.5)[0]
+        if inner.hangs > allowed * inner.attempts and limit <= JUST_OVER * cut_at_s:
+            cut = (
+                f"{percent(inner.hangs / inner.attempts)} of {work.series.name} were cut off, long after the rest ended"
+            )
+            return f"{cut}. They are hangs or a slower kind of work; a longer limit, tried once, will tell"
     if case.has_a_percentile_at_its_limit(name):
         return "Its last percentile equals it, so the slowest calls were cut off, and what they need is not known"
     if logged is None:

@@ -22,7 +22,7 @@ _JOBS = 20
 
 @timer_rule("warning")
 def unbounded_hang(case: Case) -> Iterator[Finding]:
-    """Nothing ends a hang, or one that sends keep-alives."""
+    """Nothing ends a call that hangs, either silently or while it sends keep-alives."""
     tree = case.tree
     for name in tree:
         limits = [each for each in tree.lineage(name) if tree[each].cancels_after < inf]

@@ -18,7 +18,8 @@ _LEAST_ROOM = 0.1  # Of its own limit, for a second try whose work is unknown.
 def no_room(case: Case) -> Iterator[Finding]:
     """An outer limit runs out before an inner one can, or before a retry or a fallback has had its turn.
 
-    It is an error if the inner limit is written and the work is not shown to fit, or if known hangs get no retry.
+    It is only a warning, unless you set the inner limit and nothing shows that the work fits the outer one, or known
+    hangs get no retry.
     """
     for name in case.tree:
         if found := _unreachable(case, name) or _no_second_try(case, name) or _no_last_retry(case, name):

@@ -27,9 +27,9 @@ _DEADLINES_IN_CODE = ("asyncio", "future")
 
 @way_rule("error")
 def no_room(found: Map) -> Iterator[Finding]:
-    """An outer limit runs out before a written one inside it can.
+    """An outer limit is shorter than one that you set inside it.
 
-    It is only a warning if the handler may stream, other callers do give it the time, or the two are within 5%.
+    It is only a warning if the handler may stream, other callers get the whole inner limit, or the two are within 5%.
     """
     for outer in found.judged:
         if not outer.timer.traits.cancels:

@@ -15,9 +15,9 @@ from calibrate.supervision.worst_case import pauses_s
 
 @way_rule("error")
 def too_short(found: Map) -> Iterator[Finding]:
-    """A lease is shorter than its job's limit, or a grace period is shorter than the server's drain.
+    """A lease is shorter than its job's limit, or a grace period is shorter than the server waits for requests.
 
-    It is only a warning if that drain is a default, or if a long call is what does not fit.
+    It is only a warning if that wait is a default, or if only a long call outlasts the grace period.
     """
     for timer in found.judged:
         if timer.runs_out_after == inf or timer.timer.traits.cancels:

@@ -41,9 +41,9 @@ def calls_like(reference: str, share: float) -> str:
 
 @way_rule("error")
 def healthy_jobs(found: Map) -> Iterator[Finding]:
-    """A limit cuts off over `objectives.max_cut_off` of a reference workload, or a model that thinks in silence.
+    """A limit cuts off over `objectives.max_cut_off` of a reference workload, or a stream that is silent for 120 s.
 
-    It is an error only if you picked the reference, or if a change adds the harm.
+    It is only a warning, unless you picked the reference or a change adds the harm.
     """
     for timer in found.judged:
         if timer.runs_out_after < inf and not timer.timer.traits.starts_at_a_rollout:

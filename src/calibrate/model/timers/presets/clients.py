@@ -156,7 +156,7 @@ CLIENTS = {
     ),
     "litellm": _client(
         source="litellm 1.114.2, completion() on the OpenAI route",
-        note="On the OpenAI route, n `retries` make 2n + 1 requests. Other providers may get fewer.",
+        note="For `completion()` on the OpenAI route, n `retries` make 2n + 1 requests. Other providers may get fewer.",
         was_run=True,
         values={**_SDK, "attempts": 3},
         retry_layers=2,

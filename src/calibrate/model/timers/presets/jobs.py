@@ -80,9 +80,9 @@ JOBS = {
     "celery": Preset(
         source="celery and kombu 5.7.0, the visibility timeout on Redis, with task_acks_late",
         note=(
-            "The visibility timeout on Redis, with `task_acks_late`. A task that fails or meets its time limit is "
-            "not handed out again. Each of the `workers` prefetches three tasks, whose leases run. The real sweep "
-            "comes every 100 s, so it repeats fewer tasks than predicted."
+            "The visibility timeout on Redis, with `task_acks_late`. A task that fails or meets `task_time_limit`, a "
+            "timer inside it, is not handed out again. Each worker prefetches three tasks, whose timeouts already run. "
+            "Celery looks for expired tasks only every 100 s, so it repeats fewer than we predict."
         ),
         was_run=True,
         values={"kind": "lease", "timeout": 3600.0, "attempts": UNLIMITED},
