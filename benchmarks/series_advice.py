@@ -180,9 +180,9 @@ def row(source: str, outcomes: Sequence[Outcome]) -> tuple[str, ...]:
     return (
         source,
         share_of([each.values[source] is None for each in outcomes]),
-        f"{share_of(safe)} ({len(safe) - sum(safe)} not)",
+        f"{sum(safe)} of {len(safe)}",
         f"{median(value / each.least_safe_s for value, each in given):.2f}" if given else "-",
-        *(f"{np.quantile(against_raw or [np.nan], share):.2f}" for share in (0.5, 0.9)),
+        *(f"{np.quantile(against_raw, share):.2f}" if against_raw else "-" for share in (0.5, 0.9)),
     )
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests import measurements as m
+from tests.discovery.samples import flask_app
 
 TWO_MODELS = """
     from openai import OpenAI
@@ -67,6 +68,23 @@ def test_each_model_finds_the_client_that_asks_it(suggest, repo):
     assert timers == {"small": ("app-quick-openai", "by its model"), "large": ("app-deep-openai", "by its model")}
     assert repo.check("--logs", "logs").errors == [("healthy_jobs", "app.py:4")]
     assert "It goes to app-deep-openai, by its model." in repo.cli("suggest", "logs").text
+
+
+def test_a_guess_among_several_clients_warns_and_changes_nothing(suggest, repo):
+    app = TWO_MODELS.replace('"small"', "text.model").replace('"large"', "text.model").replace("20", "900", 1)
+    assert changes(suggest({"app.py": app}, m.vllm(large=SLOW))) == {}
+    checked = repo.check("--logs", "logs")
+    assert (checked.errors, "These may be another client's calls" in checked.said) == ([], True)
+
+    told = '[check]\nsources = ["."]\n[timers.app-deep-openai]\nmatch = ["large"]\n'
+    assert list(changes(suggest({"fleet.toml": told}, m.vllm(large=SLOW)))) == ["timers.app-deep-openai.timeout"]
+
+
+def test_a_route_that_is_given_to_a_server_leaves_the_clients_alone(suggest):
+    told = '[check]\nsources = ["."]\n[timers.Procfile-gunicorn]\nmatch = ["/chat*"]\n'
+    files = {"app.py": flask_app("timeout=10, max_retries=0"), "Procfile": "web: gunicorn app:app", "fleet.toml": told}
+    changed = changes(suggest(files, m.nginx(SLOW)))
+    assert ("timers.Procfile-gunicorn.timeout" in changed, [each for each in changed if "openai" in each]) == (True, [])
 
 
 def test_each_route_finds_its_location_and_the_new_limit_is_written(suggest, repo):

@@ -211,3 +211,22 @@ def test_tests_examples_and_what_git_ignores_are_passed_over(repo):
 def test_a_client_that_cannot_be_followed_is_known_by_the_shape_of_its_call(repo, call, preset, limit):
     timer = repo.write({"app.py": f"def ask(client):\n    {call}"}).check().timer(preset)
     assert (timer["judged"], timer["timeout_s"], "timeout" in timer["unknown"]) == (True, limit, limit is None)
+
+
+@pytest.mark.parametrize(("body", "is_unknown"), [("pass", False), ("def __init__(self, **given): ...", True)])
+def test_a_subclass_of_a_client_is_found_where_it_is_made(repo, body, is_unknown):
+    files = {
+        "base.py": f"from langchain_openai import ChatOpenAI\nclass Base(ChatOpenAI):\n    {body}\n",
+        "llm.py": "from base import Base\nclass Chat(Base): pass\nMODELS = [Chat(timeout=40), Chat()]\n",
+    }
+    report = repo.write(files).check()
+    assert report.limits("langchain-openai") == [None, 40]
+    assert any("timeout" in each["unknown"] for each in report.timers("langchain-openai")) == is_unknown
+
+
+def test_a_module_that_is_only_named_gunicorn_is_no_config(repo):
+    app = "import openai\nopenai.OpenAI().responses.create()\n"
+    assert (
+        repo.write({"app.py": app, "gunicorn.py": "class Service:\n    timeout = 5\n"}).check().timers("gunicorn") == []
+    )
+    assert repo.write({"gunicorn.py": "timeout = 5\n"}).check().limits("gunicorn") == [5]

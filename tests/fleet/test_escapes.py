@@ -216,6 +216,11 @@ def test_any_other_thread_on_real_time_is_named(fleet_backend, fleet_run, refill
         assert fleet_run(lambda: post(timeout=10), jobs=2).metrics["failed_share"] == 1
 
 
+def test_an_audit_names_it_too(fleet_audit, refilled):
+    with pytest.warns(FleetWarning, match="keeps real time"), pytest.raises(pytest.fail.Exception):
+        fleet_audit(lambda: post(timeout=10))
+
+
 def test_a_websocket_ends_the_run_even_where_any_path_is_answered(fleet_backend, fleet_run):
     fleet_backend(other=lambda request: {})
     with pytest.raises(SimulationError, match="WebSocket"):

@@ -37,6 +37,7 @@ class Audit:
     rows: dict[str, Row]
     allowed: Collection[str]
     calls: int  # Of the job, when nothing goes wrong.
+    on_real_time: Collection[str] = ()
 
     def __str__(self) -> str:
         lines = [(name, self._verdict(name), printable(row["what"])) for name, row in self.rows.items()]
@@ -87,7 +88,7 @@ def audit(
     heartbeats = round(_HEARTBEATS_PER_S * within_s) if answers["other"] or any(each.other for each in others) else 0
     run = partial(undergo, job, replaced, others, answers, seed=seed, most_requests=MOST_REQUESTS + heartbeats)
     auditor = _Auditor(run, within_s, seconds_of("slowest", slowest), most_requests)
-    return Audit({name: getattr(auditor, name)() for name in ROWS}, allowed, len(auditor.calls))
+    return Audit({name: getattr(auditor, name)() for name in ROWS}, allowed, len(auditor.calls), auditor.on_real_time)
 
 
 class _Auditor:
@@ -108,7 +109,7 @@ class _Auditor:
             raise InputError(f"{cause}. If it needs certain answers, give `replies=`.\n{explanation}")
         if not self._healthy.arrivals:
             raise InputError("the job sends no request, or only to backends with `hosts`, so there is no audit")
-        self.calls = self._healthy.calls
+        self.calls, self.on_real_time = self._healthy.calls, self._healthy.result.on_real_time
 
     def hang(self) -> Row:
         """It alone also strikes tools. What else a job should do when a tool fails is for the job to say."""

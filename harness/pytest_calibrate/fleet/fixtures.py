@@ -3,7 +3,7 @@
 import os
 import shlex
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pytest
@@ -20,6 +20,12 @@ from pytest_calibrate.fleet.starting import Work
 
 class FleetWarning(UserWarning):
     """A run had a job that never ended, work that went on after a cancel, or a thread that kept real time."""
+
+
+def _warn_of_threads(places: Iterable[str]) -> None:
+    for place in places:
+        message = f"{place}: this thread is from before the run and keeps real time, so the result leaves it out"
+        warnings.warn(message, FleetWarning, stacklevel=3)
 
 
 class Runs:
@@ -40,6 +46,7 @@ class Runs:
     def audit(self, job: Work, **options: Any) -> Audit:
         __tracebackhide__ = True
         found = audit(job, self._backends, **{"seed": self._seed, **options})
+        _warn_of_threads(found.on_real_time)
         if found.failed:
             pytest.fail(found.report, pytrace=False)
         return found
@@ -51,9 +58,7 @@ class Runs:
         result.replay = f"pytest {self._test} --fleet-seed {self._seed}"
         if result.problems and not self._is_searching:
             warnings.warn(result.explanation, FleetWarning, stacklevel=2)
-        for place in result.on_real_time:
-            message = f"{place}: this thread is from before the run and keeps real time, so the result leaves it out"
-            warnings.warn(message, FleetWarning, stacklevel=2)
+        _warn_of_threads(result.on_real_time)
         return result
 
     def search(self, trial: Callable[[Schedule], object], **options: Any) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from calibrate.cli.folders import nothing_to_judge
-from calibrate.cli.terminal import say
+from calibrate.cli.terminal import progress, say
 from calibrate.discovery.repository import Repository
 from calibrate.errors import InputError
 from calibrate.report.files import with_files
@@ -42,11 +42,12 @@ def suggest_on(
     for path in write:
         if path.resolve() != folder.root:
             raise InputError(f"{path}: a repository's values are written where they stand; give {write_option}")
-    judge = RepositoryJudge(repository, logs=logs, seed=seed)
-    if not judge.map.ways:
-        raise nothing_to_judge(repository)
-    verdict = judge.verdict()
-    values, looks = judge.advice()
+    with progress("Fitting and replaying"):
+        judge = RepositoryJudge(repository, logs=logs, seed=seed)
+        if not judge.map.ways:
+            raise nothing_to_judge(repository)
+        verdict = judge.verdict()
+        values, looks = judge.advice()
     changes = remedies_for(judge.map, values)
     report = advice_report(verdict, changes, looks, "" if write else write_option, has_logs=logs is not None)
     if logs:
@@ -77,6 +78,8 @@ def _write(repository: Repository, changes: Sequence[Remedy]) -> None:
     for literal in outcome.by_hand:
         change = by_literal[literal]
         say(f"Still to do by hand, at {change.origin.place}: {_to_do(change)}")
+    if outcome.by_hand and not outcome.written:
+        say("No file was changed: these values are computed, or not written yet")
     if not changes:
         say(f"{repository.folder.given} is unchanged: no new value was found")
 

@@ -55,8 +55,12 @@ class TimedCall:
 
 @lru_cache(maxsize=4096)
 def matches_any(patterns: tuple[str, ...], names: tuple[str, ...]) -> bool:
-    wanted = re.compile("|".join(map(translate, patterns)), re.IGNORECASE)
-    return any(name in patterns or wanted.match(name) for name in names if name)
+    return any(name in patterns or _any_of(patterns).match(name) for name in names if name)
+
+
+@lru_cache(maxsize=256)
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)), re.IGNORECASE)
 
 
 def gaps_between(calls: Sequence[TimedCall]) -> list[float]:

@@ -17,7 +17,10 @@ from calibrate.text import counted, listed
 from calibrate.verdict.other_values import other_values
 
 HEADER = ("timer", "limit", "attempts", "where")
-_LEGEND = "Each timer is inside the one above it; ? marks a link that is likely, and not shown."
+_LEGEND = (
+    "Each timer is inside the one above it; ? marks a link that the files do not prove. A `total` limit is for the "
+    "whole call, and an `idle` one for a silence. After a `lease` a job runs again, and `grace` is the time to stop."
+)
 _MANY_SIBLINGS = 5
 
 

@@ -158,10 +158,9 @@ def _what_was_judged(verdict: RepositoryVerdict) -> str:
     found = verdict.map
     if not found.ways:
         return f"It looked at {looked_at(found)}, and found no call of a model and no queued job."
-    timers = counted(len(found.judged), "timer")
-    if unknown := sum("timeout" in each.unknown for each in found.judged):
-        timers += f" ({unknown:,} with an unknown limit)"
-    return f"It judged {timers}; `calibrate timers` draws them."
+    unknown = sum("timeout" in each.unknown for each in found.judged)
+    unread = f", and could not read the limit of {unknown:,} more" * bool(unknown)
+    return f"It judged {counted(len(found.judged) - unknown, 'timer')}{unread}; `calibrate timers` draws them."
 
 
 def _data(verdict: RepositoryVerdict, *, whole: bool, has_logs: bool) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from calibrate.verdict.repository import RepositoryVerdict
 if TYPE_CHECKING:
     from calibrate.advice.result import Look
 
-_NO_LOGS = "With no logs, only contradictions are mended. Give a log of your calls to fit the limits to your own work."
+_NO_LOGS = "Without measurements, only errors are fixed. Give metrics or a log to fit the limits to your own calls."
 
 
 def advice_report(

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from glob import escape
+from itertools import filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 
 from calibrate.advice.result import Look, Section
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 _REPLAYED = ("healthy_jobs", "rollout", "no_room", "too_short", "in_doubt", "too_few_workers", "omitted")
 _REPLAYED_KEYS = ("timeout", "retries", "attempts")
 _SHORTEST_TIMEOUT_S = 0.01
+_IF_THEY_ARE_ITS_CALLS = "These may be another client's calls. For a new value, name them with `match` in fleet.toml."
 
 
 class Measurements:
@@ -93,9 +95,12 @@ class Measurements:
     def findings(self, found: Map) -> Iterator[Finding]:
         by_cause: dict[tuple[str, str], list[Finding]] = {}
         for part in self._parts(found):
-            for finding in self._judge(part).findings():
+            judge = self._judge(part)
+            for finding in judge.search.at_first if self._is_a_guess(part) else judge.findings():
                 if finding.rule in _REPLAYED and finding.severity != "note":
                     placed = _placed(finding, part.way, found)
+                    if self._is_a_guess(part):
+                        placed = replace(placed, severity="warning", mends=(), way_out=_IF_THEY_ARE_ITS_CALLS)
                     by_cause.setdefault(placed.identity, []).append(placed)
         for findings in by_cause.values():
             yield from worst_of(findings)
@@ -104,7 +109,7 @@ class Measurements:
         """A timeout falls only if the work on all of its ways is known."""
         needs: dict[Found, float] = {}
         looks: list[Look] = []
-        for part in self._parts(found):
+        for part in filterfalse(self._is_a_guess, self._parts(found)):
             section = advise_timers(
                 self._config(part), self._logs_of(part), self._seed, prove=False, done=self._done
             ).section
@@ -116,7 +121,11 @@ class Measurements:
             present_s = timer.timer.timeout or 0
             if needed_s > present_s or (needed_s < present_s and not found.unmeasured(timer)):
                 values[timer.name] = needed_s
-        return Fitted(values, list(dict.fromkeys(looks)))
+        return Fitted(values, list({each.message: each for each in looks}.values()))
+
+    def _is_a_guess(self, part: Part) -> bool:
+        """Unless single calls are logged too, or its work is declared."""
+        return part.is_a_guess and bool(self._judge(part).case.evidence.series_work)
 
     def _logs_of(self, part: Part) -> "Logs | None":
         if self._logs and part.way.work.kind == "request":
@@ -161,12 +170,13 @@ class Fitted(NamedTuple):
 
 
 def _nothing_matches(logs: "Logs") -> str:
-    cause = "the logs have too few calls that match a timer"
-    if logs.series:
-        largest = sorted(logs.series, key=lambda each: -each.calls)
-        named = some_of([f"{counted(each.calls, each.noun)} of {each.name}" for each in largest], 2)
-        cause = f"a timer needs {MIN_SAMPLES} calls that match it, and the logs have {named}"
-    return f"{cause}; name theirs with `match` under [timers.NAME]"
+    if not logs.series:
+        return "the logs have too few calls that match a timer; name theirs with `match` under [timers.NAME]"
+    largest = sorted(logs.series, key=lambda each: -each.calls)
+    named = some_of([f"{counted(each.calls, each.noun)} of {each.name}" for each in largest], 2)
+    if largest[0].calls < MIN_SAMPLES:
+        return f"a timer needs {MIN_SAMPLES} calls, and the logs have {named}"
+    return f"no timer matches the {named}; pick one from `calibrate timers`, and give it `match` in fleet.toml"
 
 
 def _fits(case: Case, name: str) -> bool:

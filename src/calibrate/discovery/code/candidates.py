@@ -94,6 +94,8 @@ def _may_be_a_timer(mention: Mention) -> bool:
         return False
     if isinstance(parent, Def):
         return node in parent.decorator_list
+    if isinstance(parent, ast.ClassDef):
+        return node in parent.bases
     if mention.call is None:
         return isinstance(parent, ast.Call) and node in parent.args and word not in _USUAL_VARIABLES
     if word not in _COMMON or not isinstance(node, ast.Attribute) or word in ("task", "job", "client", "timeout"):

@@ -10,7 +10,7 @@ from calibrate.discovery.code import candidates
 from calibrate.model.timers.presets import NO_PRESET, PRESETS
 from calibrate.model.timers.presets.preset import Role, Spelling
 from calibrate.sources.python.evaluation import Evaluator
-from calibrate.sources.python.module import Mention, word_of
+from calibrate.sources.python.module import Mention, Scope, word_of
 from calibrate.sources.python.values import Library, Site
 
 SPELLINGS = [(name, each) for name, preset in {**PRESETS, "": NO_PRESET}.items() for each in preset.in_code]
@@ -67,10 +67,26 @@ def _matches_at(mention: Mention, reader: Evaluator) -> Iterator[Match]:
     for value in reader.of(mention.node, frame):
         if not isinstance(value, Library):
             continue
+        if isinstance(parent, ast.ClassDef):
+            if any(each.role is Role.MODEL for _, each, _ in _spellings_of(value.path)):
+                yield from _made_through([mention.scope.module.scope_of(parent, mention.scope)], value, reader)
+            continue
         if isinstance(parent, ast.Call):
             after_it = (number for number, each in enumerate(parent.args, start=1) if each is mention.node)
             value = replace(value, sites=(*value.sites, Site(parent, frame, next(after_it, 0))))
         yield from matches_of(value, mention)
+
+
+def _made_through(classes: list[Scope], client: Library, reader: Evaluator) -> Iterator[Match]:
+    """Where the last of these subclasses of a client is made. A constructor of their own may change its arguments."""
+    is_opaque = any("__init__" in each.bindings for each in classes)
+    for use in reader.callers.uses_of(classes[-1]) if reader.callers else ():
+        if call := use.mention.call:
+            site = Site(call, reader.frame(use.mention.scope))
+            yield from matches_of(Library(client.path, (site,), is_opaque), use.mention)
+    for subclass in reader.subclasses_of(classes[-1]):
+        if subclass not in classes:
+            yield from _made_through([*classes, subclass], client, reader)
 
 
 def matches_of(library: Library, mention: Mention) -> Iterator[Match]:

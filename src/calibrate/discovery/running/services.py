@@ -19,6 +19,7 @@ from calibrate.sources.python.code import Code
 from calibrate.sources.shell import Command
 from calibrate.sources.variables import Environment, Variable
 
+_A_SETTING_OF_GUNICORN = re.compile(r"(?m)^(bind|workers?\w*|threads|\w*timeout|wsgi_app|keepalive|\w+log)\s*[:=]")
 _STARTS_A_SERVER = re.compile(r"\b(gunicorn|celery|timeout-graceful-shutdown)\b")
 _NOT_PYTHON = re.compile(r"\b(node|npm|pnpm|yarn|bun|nginx|java|dotnet|golang|distroless|scratch|postgres|redis)\b")
 
@@ -87,7 +88,8 @@ def _scripts_and_configs_beside(found: Sequence[Running], code: Code) -> Iterato
             yield _running(alone(Path(name).stem, name, name), code, is_whole=False)
     if not any(process.program == "gunicorn" for each in found for process in each.processes):
         for name in code.folder.named(r"gunicorn[\w.-]*\.py"):
-            yield _running(alone("gunicorn", name, "gunicorn", "-c", name), code)
+            if _A_SETTING_OF_GUNICORN.search(code.folder.text(name) or ""):
+                yield _running(alone("gunicorn", name, "gunicorn", "-c", name), code)
 
 
 def _running(

@@ -22,7 +22,7 @@ CLOSER_LOOK = 4  # So many times the jobs, where the first replay is too near th
 OPEN_S = 1e8  # A limit that nothing reaches, and that still measures what it would need.
 OPEN = {"timeout": OPEN_S, "heartbeat": None, "retries": None, "attempts": None, "backoff": NO_BACKOFF}
 _APART_S = 1e4  # Where no job waits for a worker, the gap between jobs changes nothing.
-Done = dict[Hashable, Mapping[str, Tally]]
+Done = dict[Hashable, Sequence[Tally]]
 
 
 def jobs_scenario(
@@ -91,13 +91,14 @@ class Replays:
 
     def tallies(self, tree: LoadedTree, effort: float = 1.0, repeats: bool = False) -> Mapping[str, Tally]:
         """Each logged job runs once. Where hangs strike them at random, `repeats` gives a steadier figure."""
-        key = (_key_of(tree), effort, repeats, self.seed, len(self.evidence.tree.roots))
+        shape = _shape_of(tree) if self.evidence.series_work and not self.evidence.recorded else _key_of(tree)
+        key = (shape, effort, repeats, self.seed, len(self.evidence.tree.roots))
         if key not in self._done:
             scenario = jobs_scenario("your_jobs", tree, self.evidence, effort)
             if repeats:
                 scenario = scenario.model_copy(update={"most_jobs": round(effort * MOST_JOBS)})
-            self._done[key] = tallies_of(scenario, tree, self.seed)
-        return self._done[key]
+            self._done[key] = list(map(tallies_of(scenario, tree, self.seed).__getitem__, tree))
+        return dict(zip(tree, self._done[key], strict=True))
 
     def needs(self, tree: LoadedTree) -> Mapping[str, Need]:
         """Of each timer whose work is known."""
@@ -171,3 +172,12 @@ def _opened(tree: LoadedTree) -> LoadedTree:
 
 def _key_of(tree: LoadedTree) -> Hashable:
     return tuple((name, timer, tree.loads[name]) for name, timer in tree.items())
+
+
+def _shape_of(tree: LoadedTree) -> Hashable:
+    """The same without names, since a repository has many clients and containers that are alike."""
+    positions: dict[str | None, str] = {name: str(position) for position, name in enumerate(tree)}
+    return tuple(
+        (replace(timer, inside=positions.get(timer.inside)), replace(tree.loads[name], match=()))
+        for name, timer in tree.items()
+    )

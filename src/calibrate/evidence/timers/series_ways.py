@@ -12,7 +12,7 @@ from calibrate.logs.series import Series
 from calibrate.logs.timed_calls import matches_any
 from calibrate.sources.deployed.parts import Route
 
-ASSUMED = "as nothing names a better one"
+ASSUMED = "as a guess; `match` in fleet.toml would settle it"
 _QUICKEST_WORK_S = 1.0
 _PRODUCTS = {"nginx": "nginx", "ingress-nginx": "ingress-nginx", "ALB": "alb"}
 
@@ -24,6 +24,11 @@ class Part(NamedTuple):
     series: Mapping[Series, str]
     proxy: Found | None = None  # The one that they were matched to.
 
+    @property
+    def is_a_guess(self) -> bool:
+        """Among several clients. It can give a warning, and no new value."""
+        return self.way.work.kind == "model" and set(self.series.values()) == {ASSUMED}
+
 
 class SeriesMatcher:
     """It goes by the names of timers, so it serves the same map with any values."""
@@ -33,15 +38,19 @@ class SeriesMatcher:
         proxies = [each for each in found.timers if each.timer.quirks.is_a_proxy and not each.left_out]
         requests = [each for each in series if each.kind == "request"]
         working = [each for each in requests if may_be_work(each.route) or _is_slow(each)]
+        told = [each for each in found.timers if each.load.match and _is_around_a_request(each)]
         for each in working:
-            for proxy, by in _proxies_of(each, proxies):
+            chosen = [(timer, "by `match`") for timer in told if matches_any(timer.load.match, each.names)]
+            for proxy, by in chosen or _proxies_of(each, proxies):
                 self._at_proxies.setdefault(proxy.name, {})[each] = by
         placed = {each for matched in self._at_proxies.values() for each in matched}
-        self._load_tests = [each for each in working if each.run and each not in placed]
-        self._series = series
+        self._unplaced = [each for each in working if (each.run or not proxies) and each not in placed]
+        self._series = [each for each in series if each not in placed]
         self._of_models = [each for each in series if each.kind == "model"]
         if not any(way.answer and _first_around_a_request(way) is not None for way in found.ways):
-            self._of_models += self._load_tests  # Nothing but the model's client can limit them.
+            self._of_models += self._unplaced  # Nothing but the model's client can limit them.
+        clients = {way.timers[0].places[0] for way in found.ways if way.timers and way.work.kind == "model"}
+        self._by_default = "as the only client" if len(clients) == 1 else ASSUMED
         self._is_any_claimed = any(self._claimed_by(way) for way in found.ways)
 
     def finds_a_timer(self, found: Map) -> bool:
@@ -67,12 +76,10 @@ class SeriesMatcher:
             return {}
         if way.work.models:
             unnamed = [each for each in self._of_models if not each.model and each.source != "Ollama"]
-            return dict.fromkeys(unnamed if self._is_any_claimed else self._of_models, ASSUMED)
-        return {
-            each: "as a call of a model"
-            for each in self._of_models
-            if each.source != "Ollama" or not self._is_any_claimed
-        }
+            guesses = dict.fromkeys(() if self._is_any_claimed else self._of_models, ASSUMED)
+            return guesses | dict.fromkeys(unnamed, self._by_default)
+        others = [each for each in self._of_models if each.source != "Ollama" or not self._is_any_claimed]
+        return dict.fromkeys(others, self._by_default)
 
     def _claimed_by(self, way: Way) -> dict[Series, str]:
         patterns = tuple(each for timer in way.timers if not timer.timer.quirks.is_a_proxy for each in timer.load.match)
@@ -94,8 +101,8 @@ class SeriesMatcher:
             start = first if is_shown else way.timers.index(proxy)
             parts = _parts(way, start, self._at_proxies[proxy.name], found.ways_of[proxy])
             yield from (part._replace(proxy=proxy) for part in parts)
-        if not proxies and self._load_tests:
-            yield from _parts(way, first, dict.fromkeys(self._load_tests, ASSUMED), found.ways_of[way.timers[first]])
+        if not proxies and self._unplaced:
+            yield from _parts(way, first, dict.fromkeys(self._unplaced, ASSUMED), found.ways_of[way.timers[first]])
 
 
 def _parts(way: Way, start: int, series: Mapping[Series, str], beside: Sequence[Way]) -> Iterator[Part]:
@@ -128,6 +135,11 @@ def _may_reach(series: Series, way: Way) -> bool:
     return bool(re.search(f"{'/'.join(parts)}/?$", series.route)) or not series.route.startswith("/")
 
 
+def _is_around_a_request(timer: Found) -> bool:
+    quirks = timer.timer.quirks
+    return quirks.is_a_proxy or bool(timer.timer.preset and not (quirks.in_code or quirks.is_client))
+
+
 def _first_around_a_request(way: Way) -> int | None:
     """The position of the first timer that belongs to a server, a platform or a proxy."""
     outside_code = (at for at, each in enumerate(way.timers) if each.timer.preset and not each.timer.quirks.in_code)
@@ -145,8 +157,6 @@ def _is_among(model: str, names: Sequence[str]) -> bool:
 
 def _proxies_of(series: Series, proxies: Sequence[Found]) -> list[tuple[Found, str]]:
     """Those of the product that wrote it, if the repository has any."""
-    if told := [each for each in proxies if each.load.match and matches_any(each.load.match, series.names)]:
-        return [(each, "by `match`") for each in told]
     own = [each for each in proxies if each.limit.product == _PRODUCTS.get(series.source)]
     pairs = [(route, timer) for timer in own or proxies for route in timer.routes]
     by = "by its route"

@@ -78,7 +78,7 @@ def unknown(found: Map) -> Iterator[Finding]:
             why = f"{timer.label_of()} cannot be followed to a value."
         else:
             why = "This probably leads to a model call, whose limit could not be read."
-        detail = f"{why} Bind its `timeout` to its place, under [timers.{timer.name}]."
+        detail = f"{why} Give its `timeout` in fleet.toml, under [timers.{timer.name}]."
         yield about(timer, text="A limit is unknown, and was not judged", detail=detail, is_harm=False)
 
 

@@ -12,7 +12,7 @@ from calibrate.rules.finding import SEVERITIES, Finding
 from calibrate.sources.origin import one_per_line
 
 _LONGEST_IN_SECONDS = 2 * HOUR
-LIKELY = "It is likely, and not shown, that the one is inside the other."
+LIKELY = "The files do not prove that the work passes through it."
 _PRODUCTS = {
     "": "the client",
     "alb": "the load balancer",
