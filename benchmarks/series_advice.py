@@ -19,7 +19,7 @@ from calibrate.model.durations import round_duration_above, round_duration_below
 from calibrate.model.loader import load_config
 from calibrate.verdict.timer_advice import advise_timers
 
-FIRST_SEED, WORKLOADS = 50_000, 288  # The advice was tuned on lower seeds.
+FIRST_SEED, WORKLOADS = 60_000, 288  # The advice was tuned on lower seeds.
 ALLOWED, TRUTH_CALLS = 0.01, 400_000
 SHAPES = ("lognormal", "Weibull", "two humps", "a heavy tail")
 STARTS = ("far too long", "about right", "too short")
@@ -204,7 +204,9 @@ def main(first_seed: int = FIRST_SEED, workloads: int = WORKLOADS) -> None:
         table(header, [row(source, outcomes) for source in outcomes[0].values]),
         f"The hardest {len(too_short)} are those under a timeout that is too short, which hides the slowest calls:",
         table(header, [row(source, too_short) for source in outcomes[0].values]),
-        "The advice was tuned on other seeds of the same generator.",
+        "The advice was tuned on other seeds of the same generator, and that from raw calls on these too. "
+        "No workload has hangs, and none has a rare kind "
+        "of call that is far slower than its p95, which the last rule would not see.",
     )
 
 

@@ -216,6 +216,12 @@ def test_a_declared_timer_takes_the_series_that_it_matches(check_timers, write):
     assert errors == ["timers.large.timeout"]
 
 
+def test_declared_percentiles_lower_a_limit_to_no_less_than_twice_the_last(cli, write):
+    takes = '{ dist = "percentiles", p50 = 20, p95 = 40, p99 = 50 }'
+    write("fleet.toml", f'supervisor = "own"\n[timers.model]\ntimeout = 900\ntakes = {takes}\n')
+    assert changes(cli("suggest", "--format", "json").json) == {"timers.model.timeout": 100}
+
+
 def test_a_declared_percentile_that_equals_its_limit_was_cut_off(cli, write):
     takes = '{ dist = "percentiles", p50 = 20, p95 = 50, p99 = 60 }'
     config = write("fleet.toml", f'supervisor = "own"\n[timers.model]\ntimeout = 60\ntakes = {takes}\n')

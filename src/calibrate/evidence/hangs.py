@@ -16,6 +16,7 @@ _ONE_LIMIT = 1.1  # Cut-offs within this factor of one another met one limit.
 _TOP_SHARE, _FEWEST_TOP, _MOST_TOP = 0.06, 20, 200
 _JUST_UNDER, _LAST_THIRD = 0.75, 2 / 3
 _NEAR_ALLOWED, _IN_THE_TAIL, _WALL = 1.3, 0.05, 4
+_THINNEST_TAIL = 0.25  # If so many finish just under a limit for each that it cuts off, a tail explains them all.
 _STANDARD_ERRORS = 1.5
 _BY_CHANCE = 0.01
 
@@ -107,6 +108,8 @@ def _slow_among(cut: int, limit: float, finished: Floats, allowance: float) -> i
     is_a_wall = last_third < _IN_THE_TAIL * len(finished) and cut > _WALL * last_third
     if has_thinned_out or is_a_wall:  # A tail has fewer runs past the limit than in the last third before it.
         return min(cut, last_third // 3)
+    if (finished > _JUST_UNDER * limit).sum() >= _THINNEST_TAIL * cut:
+        return cut
     fewest, likely, most = _expected_beyond(limit, finished[finished < limit])
     clearly_too_many = fewest > allowance and cut <= most
     return cut if cut <= likely or clearly_too_many else int(min(cut, fewest))

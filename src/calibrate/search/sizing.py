@@ -8,6 +8,7 @@ import numpy as np
 
 from calibrate.evidence.fit import Fit, Sample, fit_limit, past_a_heavy_tail, tightened
 from calibrate.evidence.samples import MIN_SAMPLES, round_up
+from calibrate.evidence.timers.need import percentiles_of
 from calibrate.evidence.timers.replay import OPEN
 from calibrate.model.durations import SHORTEST_S
 from calibrate.rules.case import Case
@@ -73,6 +74,8 @@ class Sizing:
         best, logged = self.best(name, now), self._case.evidence.logged.get(name)
         if (work := self._case.evidence.series_work.get(name)) and 0 < work.floor_s < inf:
             best = max(best, rounded_up(work.floor_s))
+        if not logged and (declared := percentiles_of(name, self._tree)):  # They do not say how many calls they are of.
+            best = max(best, rounded_up(SLACK * declared.last))
         if self._tree.children(name):
             stuck_s = WorstCase(now.tree, one_call=True).work_s(name)
             return max(best, self.time_for_retries(name, now), rounded_up(stuck_s) if stuck_s < inf else 0)

@@ -25,7 +25,6 @@ IN_THE_TAIL, MOST_CALLS = 50, 20_000  # Evenly spaced quantiles stand for more c
 PAST_THE_END = 2  # Times the last edge: the limit that is advised where few enough calls are past it.
 _WITHIN = 0.999  # A call at the edge of a bucket fits a limit of that length.
 _NEARLY_ALL, _CLOSE = 0.95, 0.75
-_THINNEST_TAIL = 0.25  # Where slow calls meet a limit, at least this many for each one finish close to it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +119,7 @@ class SeriesWork:
             return logged
         limits = self.cut_off.at(np.arange(1, count + 1) / count)[1].tolist()
         calls = [TimedCall("", limit, outcome="timeout") for limit in limits]
-        if spread.is_exact and (high > _CLOSE * min(limits)).sum() < _THINNEST_TAIL * count:
+        if spread.is_exact:
             sort_cut_offs(logged, calls, self.tree, self.name, self.allowed)
         elif count < len(shares) and high.max() <= min(limits) / 2:
             logged.hangs = count
