@@ -267,6 +267,13 @@ def test_websockets_are_said_to_be_left_out(write):
     assert ([each.calls for each in logs.series], "3 WebSockets" in logs.notes[0]) == ([100], True)
 
 
+@pytest.mark.parametrize("quoted", [m.nginx([1], ending=""), m.nginx([1]), m.ollama([1]), m.vllm(a=[1])], ids=range(4))
+def test_a_table_whose_cells_quote_a_measurement_stays_a_table(write, quoted):
+    cell = quoted.replace('"', '""')
+    logs = read_logs([write("a.csv", "session,tool,args,result\n" + f'a,bash,cat log,"{cell}"\n' * 5)])
+    assert (len(logs.tool_calls), logs.series) == (5, [])
+
+
 def test_a_rotated_log_is_one_series(write):
     logs = read_logs([write("access.log", m.nginx(SECONDS)), write("access.log.1", m.nginx([5.0] * 7))])
     assert [each.calls for each in logs.series] == [107]

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -45,6 +45,12 @@ def read_delimited(path: Path, into: Collector) -> None:
     admit(path, header.layout, header.cells, _sample(rows), into)
     left_over = rows(partial(take_checkins, header.layout, into))
     read_rows(path, header.layout, rows, into, header.separator, left_over)
+
+
+def has_a_header(lines: Iterable[str], into: Collector) -> bool:
+    """Of a table that we read, with several columns that we know."""
+    headers = (each for line in islice(lines, HEADER_WITHIN) for each in _as_headers(0, line, into))
+    return any(each.layout.kind and len(each.layout.columns) > 1 for each in headers)
 
 
 def _find_header(path: Path, lines: Sequence[str], into: Collector) -> _Header:

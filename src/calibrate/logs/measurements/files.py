@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from calibrate.errors import InputError, NotALog
+from calibrate.logs.formats.delimited import has_a_header
 from calibrate.logs.json_values import HEAD, read_documents, starts_a_document
 from calibrate.logs.lines import read_lines, read_start
 from calibrate.logs.measurements import access_log, load_tests, prometheus
@@ -48,12 +49,14 @@ def _reading(path: Path, head: str, into: Collector) -> tuple[str, Iterable[Seri
         if '"http_req_duration"' in head and load_tests.is_of_k6(head):
             return "a k6 summary", load_tests.read_k6(path, head, read_documents(path))
         return None
-    if prometheus.is_a_dump(head):
-        return "Prometheus metrics", prometheus.read_dump(path, into)
     if load_tests.is_of_locust(head):
         return "Locust's statistics", load_tests.read_locust(path)
     if load_tests.is_of_k6(head):
         return "a k6 summary", load_tests.read_k6(path, head, ())
+    if has_a_header(read_lines(path), into):  # Its cells may quote any log.
+        return None
+    if prometheus.is_a_dump(head):
+        return "Prometheus metrics", prometheus.read_dump(path, into)
     if access_log.is_in_json(head[:_LONGEST_LINE]):  # After the name of a container.
         return "an access log", access_log.read_access_log(path, None, into)
     try:
