@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from calibrate.sim.sweep import cores
+from calibrate.processes import cores
 from calibrate.text import percent
 
 ROOT = Path(__file__).parent.parent

@@ -26,7 +26,7 @@ from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator, operator_names
 
 from benchmarks.common import ROOT, publish, table
-from calibrate.sim.sweep import cores
+from calibrate.processes import cores
 from calibrate.text import percent
 
 # Tests are written against samples with other seeds, never against this one.

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.common import publish, table
-from calibrate.sim.sweep import cores
+from calibrate.processes import cores
 from tests.planted.bugs import BUGS, Bug, failing_with
 
 

@@ -1,5 +1,7 @@
 """A repository with its histograms, access logs and load tests: which timer each finds, and what it then advises."""
 
+import re
+
 import pytest
 
 from tests import measurements as m
@@ -220,6 +222,18 @@ def test_declared_percentiles_lower_a_limit_to_no_less_than_twice_the_last(cli, 
     takes = '{ dist = "percentiles", p50 = 20, p95 = 40, p99 = 50 }'
     write("fleet.toml", f'supervisor = "own"\n[timers.model]\ntimeout = 900\ntakes = {takes}\n')
     assert changes(cli("suggest", "--format", "json").json) == {"timers.model.timeout": 100}
+
+
+def test_counting_the_calls_over_one_limit_agrees_with_a_replay(check_timers, write):
+    def cut_off(timers):
+        findings = check_timers(timers, "--logs", "a.log").json["findings"]
+        (said,) = [each["message"] for each in findings if each["rule"] == "healthy_jobs"]
+        return float(re.search(r"([\d.]+)% of healthy jobs", said)[1])
+
+    write("a.log", m.ollama(SLOW))
+    alone = {"model": {"timeout": 60}}
+    replayed = {"job": {"timeout": 9000}, "model": {"timeout": 60, "inside": "job"}}
+    assert [cut_off(alone), cut_off(replayed)] == pytest.approx([100 * share_over(60, SLOW)] * 2, abs=0.2)
 
 
 def test_a_declared_percentile_that_equals_its_limit_was_cut_off(cli, write):

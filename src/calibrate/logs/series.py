@@ -22,7 +22,10 @@ class Spread:
 
     @classmethod
     def of(cls, intervals: Iterable[tuple[float, float, float]]) -> "Spread":
-        low, high, count = np.array([each for each in intervals if each[2] > 0], float).reshape(-1, 3).T
+        return cls._in_order(*np.array([each for each in intervals if each[2] > 0], float).reshape(-1, 3).T)
+
+    @classmethod
+    def _in_order(cls, low: Floats, high: Floats, count: Floats) -> "Spread":
         order = np.lexsort((low, high))
         return cls(low[order], high[order], count[order])
 
@@ -39,9 +42,8 @@ class Spread:
         return cls.of(zip(times[:-1], times[1:], count * np.diff(shares), strict=True))
 
     def __add__(self, other: "Spread") -> "Spread":
-        low, high, count = (np.append(getattr(self, name), getattr(other, name)) for name in ("low", "high", "count"))
-        order = np.lexsort((low, high))
-        return Spread(low[order], high[order], count[order])
+        low, high = np.append(self.low, other.low), np.append(self.high, other.high)
+        return self._in_order(low, high, np.append(self.count, other.count))
 
     def __getitem__(self, which: Flags) -> "Spread":
         return Spread(self.low[which], self.high[which], self.count[which])
@@ -56,6 +58,8 @@ class Spread:
 
     def at(self, shares: Floats) -> tuple[Floats, Floats]:
         """The least and the most that each of these quantiles can be."""
+        if not len(shares):
+            return shares, shares
 
         def quantiles(ends: Floats) -> Floats:
             order = np.argsort(ends, kind="stable")

@@ -72,7 +72,7 @@ class Case:
     def open_end(self, name: str) -> str:
         """Why a series gives no value for this timer. Calls that were cut off give a lower bound instead."""
         for work, by_silence in self.evidence.series_inside(name, self.tree):
-            if work.cut_off.total <= work.allowed * work.calls and (why := work.open_end(work.need_of(by_silence))):
+            if not work.is_cut_off_too_often and (why := work.open_end(work.need_of(by_silence))):
                 return why
         return ""
 

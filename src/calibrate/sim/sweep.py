@@ -1,14 +1,13 @@
 """Many trials at once, on this machine's cores or on a Dask cluster. The results are the same either way."""
 
-import multiprocessing
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from calibrate.errors import InputError
 from calibrate.model.settings import Settings
+from calibrate.processes import cores, process_pool
 from calibrate.sim.schema import Scenario
 from calibrate.sim.trial import Trial, measure, seeds_of
 
@@ -49,10 +48,6 @@ class Sweep:
         return [seeds[start : start + SEEDS_PER_JOB] for start in range(0, len(seeds), SEEDS_PER_JOB)]
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @contextmanager
 def executor_for(scheduler: str | None = None) -> Iterator[Executor | None]:
     """The Dask cluster at this address, or else all the cores of this machine."""
@@ -62,10 +57,7 @@ def executor_for(scheduler: str | None = None) -> Iterator[Executor | None]:
     elif cores() == 1:
         yield None
     else:
-        # Not a plain fork: a progress bar or DuckDB may have threads running.
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([measure.__module__])
-        with ProcessPoolExecutor(cores(), mp_context=context) as pool:
+        with process_pool(cores(), measure.__module__) as pool:
             yield pool
 
 

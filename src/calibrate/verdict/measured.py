@@ -95,11 +95,11 @@ class Measurements:
     def findings(self, found: Map) -> Iterator[Finding]:
         by_cause: dict[tuple[str, str], list[Finding]] = {}
         for part in self._parts(found):
-            judge = self._judge(part)
-            for finding in judge.search.at_first if self._is_a_guess(part) else judge.findings():
+            judge, is_a_guess = self._judge(part), self._is_a_guess(part)
+            for finding in judge.search.at_first if is_a_guess else judge.findings():
                 if finding.rule in _REPLAYED and finding.severity != "note":
                     placed = _placed(finding, part.way, found)
-                    if self._is_a_guess(part):
+                    if is_a_guess:
                         placed = replace(placed, severity="warning", mends=(), way_out=_IF_THEY_ARE_ITS_CALLS)
                     by_cause.setdefault(placed.identity, []).append(placed)
         for findings in by_cause.values():

@@ -36,8 +36,7 @@ def with_series(evidence: Evidence, series: Sequence[Series]) -> Evidence:
             judged[name] = replace(hardest, floor_s=max(map(_floor_s, works)))
         members = groups[hardest] if hardest and name in judged else ()
         for work in works:
-            cut_share = work.cut_off.total / (work.calls or 1)
-            uses.append(SeriesUse(work.series, name, matched[work.series], work.series in members, cut_share))
+            uses.append(SeriesUse(work.series, name, matched[work.series], work.series in members, work.cut_share))
     thin = {name: count for name, count in thin.items() if name not in judged}
     evidence = replace(evidence, series=uses, series_work=judged, thin=thin)
     most = _with_work(evidence, {name: each.logged() for name, each in judged.items()})
@@ -110,7 +109,7 @@ def _floor_s(work: SeriesWork) -> float:
 
     What looks like hangs may be slow calls that met an earlier limit.
     """
-    if work.cut_off.total > work.allowed * work.calls:
+    if work.is_cut_off_too_often:
         return inf
     if work.calls < samples_needed(work.allowed):
         return PAST_THE_END * (work.whole + work.series.gave_up + work.series.failed).around(1)[1]

@@ -57,6 +57,14 @@ class SeriesWork:
     def calls(self) -> float:
         return self.whole.total + self.cut_off.total
 
+    @property
+    def cut_share(self) -> float:
+        return self.cut_off.total / (self.calls or 1)
+
+    @property
+    def is_cut_off_too_often(self) -> bool:
+        return self.cut_off.total > self.allowed * self.calls
+
     @cached_property
     def silences(self) -> Spread | None:
         """None if a call is silent throughout. A stream that outlasted an idle limit was never silent for that long."""
@@ -83,11 +91,11 @@ class SeriesWork:
     @property
     def strain(self) -> float:
         """How near it comes to the limits around it. Of several series, the one with the most is judged."""
-        if self.cut_off.total > self.allowed * self.calls:
-            return MOST_RAISE + self.cut_off.total / self.calls
+        if self.is_cut_off_too_often:
+            return MOST_RAISE + self.cut_share
         tails = []
         for timer in map(self.tree.__getitem__, self.tree.lineage(self.name)):
-            low, high = ((timer.traits.hears_bytes and self.silences) or self.whole).around(1 - self.allowed / 2)
+            low, high = self.need_of(timer.traits.hears_bytes).around(1 - self.allowed / 2)
             tails.append((high if high < inf else PAST_THE_END * low) / (timer.timeout or 1e9))
         return max(tails)
 
@@ -99,7 +107,7 @@ class SeriesWork:
         size = min(round(self.calls), round(IN_THE_TAIL / self.allowed), MOST_CALLS)
         cut = round(size * self.cut_off.total / self.calls)
         shares = np.arange(1, size - cut + 1) / max(size - cut, 1)
-        logged = self._with_cut_offs(shares, cut)
+        logged = self._with_cut_offs(shares, cut) if cut else Logged()
         whole = self._seconds(self.whole, shares, at_least)
         silences = self._seconds(self.silences, shares, at_least).tolist() if self.silences else [None] * len(whole)
         finished = {
@@ -112,11 +120,9 @@ class SeriesWork:
     def _with_cut_offs(self, shares: Floats, count: int) -> Logged:
         """They are slow calls or hangs. Intervals cannot tell those apart, unless no call finished anywhere near."""
         spread = self._first_output or self.whole
-        low, high = spread.at(shares) if len(shares) else (shares, shares)
+        low, high = spread.at(shares)
         middles = np.maximum(np.where(high < inf, np.sqrt(np.maximum(low, high / 4) * high), low), SHORTEST_S / 10)
         logged = Logged({TimedCall("", seconds): seconds for seconds in middles.tolist()})
-        if not count:
-            return logged
         limits = self.cut_off.at(np.arange(1, count + 1) / count)[1].tolist()
         calls = [TimedCall("", limit, outcome="timeout") for limit in limits]
         if spread.is_exact:
@@ -128,7 +134,7 @@ class SeriesWork:
         return logged
 
     def _seconds(self, spread: Spread, shares: Floats, at_least: bool) -> Floats:
-        low, high = spread.at(shares) if len(shares) else (shares, shares)
+        low, high = spread.at(shares)
         if at_least:
             seconds = np.where(low < high, low / _WITHIN, low)
         else:

@@ -1,11 +1,8 @@
 """Access logs, as a series for each route."""
 
-import multiprocessing
-import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -30,6 +27,7 @@ from calibrate.logs.measurements.access_rows import (
 from calibrate.logs.series import Series, Spread
 from calibrate.logs.tables import Collector
 from calibrate.logs.times import Times
+from calibrate.processes import cores, process_pool
 from calibrate.text import counted
 
 LARGE = 32 * 2**20  # A file of more bytes is read on several cores.
@@ -82,9 +80,7 @@ def read_access_log(path: Path, form: Format | None, into: Collector) -> Iterato
 
 
 def _on_several_cores(read: Callable[[str], Rows], blocks: Iterator[str]) -> Iterator[Rows]:
-    context = multiprocessing.get_context("forkserver")  # A progress bar may have a thread running.
-    context.set_forkserver_preload([rows_in.__module__])
-    with ProcessPoolExecutor(min(os.cpu_count() or 1, _MOST_CORES), context) as pool:
+    with process_pool(min(cores(), _MOST_CORES), rows_in.__module__) as pool:
         begun = deque(pool.submit(read, block) for block in islice(blocks, _BLOCKS_AHEAD))
         while begun:
             begun += (pool.submit(read, block) for block in islice(blocks, 1))
