@@ -124,6 +124,15 @@ def test_a_default_grace_period_is_an_error_only_around_a_written_drain(repo, co
     assert (getattr(report, severity), report.code) == ([("too_short", "compose.yaml:2")], severity == "errors")
 
 
+@pytest.mark.parametrize(
+    ("command", "may_serve"), [("alembic upgrade head", False), ("sh -c 'alembic upgrade head && serve'", True)]
+)
+def test_a_container_that_only_migrates_makes_no_model_call(repo, command, may_serve):
+    compose = f"{COMPOSE}    command: uvicorn app:app\n  setup:\n    build: .\n    command: {command}"
+    report = repo.write({"app.py": flask_app(), "compose.yaml": compose, "Dockerfile": "FROM python"}).check()
+    assert (("too_short", "compose.yaml:6") in report.warnings) == may_serve
+
+
 def test_a_units_own_limits(repo):
     unit = (
         "[Service]\nExecStart=uvicorn app:app --timeout-graceful-shutdown 400\n"

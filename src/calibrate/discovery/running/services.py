@@ -21,6 +21,7 @@ from calibrate.sources.variables import Environment, Variable
 
 _A_SETTING_OF_GUNICORN = re.compile(r"(?m)^(bind|workers?\w*|threads|\w*timeout|wsgi_app|keepalive|\w+log)\s*[:=]")
 _STARTS_A_SERVER = re.compile(r"\b(gunicorn|celery|timeout-graceful-shutdown)\b")
+_ONLY_MIGRATES = re.compile(r"[^;&|\n]*\b(alembic|aerich|flask db|prisma migrate)\b[^;&|\n]*")
 _NOT_PYTHON = re.compile(r"\b(node|npm|pnpm|yarn|bun|nginx|java|dotnet|golang|distroless|scratch|postgres|redis)\b")
 
 
@@ -51,6 +52,8 @@ class Running:
     def may_run_python(self) -> bool:
         """As far as its image and its commands show. Celery's beat and flower run no task and no handler."""
         if "celery" in self.launcher.texts and not self.processes:
+            return False
+        if _ONLY_MIGRATES.fullmatch(" ".join(each.value or "" for each in self.service.command or ())):
             return False
         return bool(self.service.dockerfile) and not _NOT_PYTHON.search(" ".join((self.base, *self.launcher.texts)))
 
