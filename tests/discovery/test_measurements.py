@@ -1,5 +1,6 @@
 """A repository with its histograms, access logs and load tests: which timer each finds, and what it then advises."""
 
+import json
 import re
 
 import pytest
@@ -119,6 +120,12 @@ def test_a_499_is_a_cut_off_only_at_a_limit(repo, left_after_s, errors):
 def test_what_looks_like_hangs_raises_no_limit_and_is_a_warning(suggest, repo):
     assert changes(suggest({"nginx.conf": NGINX}, m.nginx([*QUICK, *[600] * 60], limit_s=60))) == {}
     assert "They are hangs or a slower kind of work" in repo.check("--logs", "logs").said
+
+
+def test_dockers_own_log_file_is_refused_with_the_way_to_save_its_text(repo):
+    rows = ({"log": line, "stream": "stdout", "time": "2026-01-01T00:00:00Z"} for line in m.nginx(SLOW).splitlines())
+    result = repo.write({"a-json.log": "\n".join(map(json.dumps, rows))}).cli("suggest", "a-json.log")
+    assert (result.code, "docker logs" in result.text) == (2, True)
 
 
 def test_users_who_leave_at_any_time_were_not_cut_off(repo):

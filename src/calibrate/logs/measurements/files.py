@@ -1,5 +1,6 @@
 """Recognising a file that holds series."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from calibrate.logs.series import Series
 from calibrate.logs.tables import Collector
 
 _LONGEST_LINE = 8000
+_IN_DOCKERS_OWN_FILE = re.compile(r'\{"log": ?".*", ?"stream": ?"std(out|err)",')
 
 
 def read_if_series(path: Path, into: Collector) -> bool:
@@ -38,6 +40,8 @@ def read_if_series(path: Path, into: Collector) -> bool:
 def _reading(path: Path, head: str, into: Collector) -> tuple[str, Iterable[Series]] | None:
     """What it is, and its series. A transcript can quote any of these, but only inside a string of its JSON."""
     if starts_a_document(head):
+        if _IN_DOCKERS_OWN_FILE.match(head):
+            raise NotALog(f"{path}: is Docker's own log file; save its text with `docker logs CONTAINER > FILE 2>&1`")
         if prometheus.is_a_query(head):
             return "a Prometheus query", prometheus.read_query(path, read_documents(path), into)
         if load_tests.is_of_guidellm(head):
