@@ -1,5 +1,6 @@
 """The ways whose work is known, from logs or from a declared workload. Each is replayed as a declared tree is."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from glob import escape
@@ -11,6 +12,7 @@ from calibrate.discovery.found import Found
 from calibrate.discovery.ways import Map, Way
 from calibrate.errors import InputError
 from calibrate.evidence.samples import MIN_SAMPLES
+from calibrate.evidence.timers.call_ways import ANY_MODEL, patterns_of_clients
 from calibrate.evidence.timers.evidence import ON_ITS_WAY, SeriesUse
 from calibrate.evidence.timers.gathering import evidence_on
 from calibrate.evidence.timers.replay import Done, Replays
@@ -41,6 +43,7 @@ class Measurements:
     def __init__(self, base: Config, found: Map, logs: "Logs | None", seed: int = 0) -> None:
         self._base, self._logs, self._seed = base, logs, seed
         self._matcher = SeriesMatcher(found, logs.series if logs else ())
+        self._patterns = patterns_of_clients(found, logs.calls_for_timers() if logs else ())
         self._judges: dict[Hashable, TreeJudge] = {}
         self._done: Done = {}
 
@@ -147,7 +150,7 @@ class Measurements:
         tables = {}
         outer = None
         for timer in reversed(timers):
-            tables[timer.name] = _table(timer, outer, part)
+            tables[timer.name] = _table(timer, outer, part, self._patterns.get(timer.name, ANY_MODEL))
             outer = timer.name
         for name, _, cause in problems(tables):
             raise InputError(f"{self._base.timer_places.get(name, name)}: timers.{name}: {cause}")
@@ -170,11 +173,14 @@ class Fitted(NamedTuple):
 
 
 def _nothing_matches(logs: "Logs") -> str:
-    if not logs.series:
-        return "the logs have too few calls that match a timer; name theirs with `match` under [timers.NAME]"
-    largest = sorted(logs.series, key=lambda each: -each.calls)
-    named = some_of([f"{counted(each.calls, each.noun)} of {each.name}" for each in largest], 2)
-    if largest[0].calls < MIN_SAMPLES:
+    by_name = Counter(call.name for call in logs.calls_for_timers())
+    groups = [(each.calls, each.noun, each.name) for each in logs.series]
+    groups += [(count, "call", name or "unknown name") for name, count in by_name.items()]
+    if not groups:
+        return "the logs have no calls with a duration, so they say nothing of these timers"
+    groups.sort(key=lambda group: -group[0])
+    named = some_of([f"{counted(count, noun)} of {name}" for count, noun, name in groups], 2)
+    if groups[0][0] < MIN_SAMPLES:
         return f"a timer needs {MIN_SAMPLES} calls, and the logs have {named}"
     return f"no timer matches the {named}; pick one from `calibrate timers`, and give it `match` in fleet.toml"
 
@@ -232,7 +238,7 @@ def _timeout_in_force(timer: Found) -> float | None:
     return max(timer.timer.timeout - timer.asleep_s, _SHORTEST_TIMEOUT_S)
 
 
-def _table(timer: Found, inside: str | None, part: Part) -> TimerTable:
+def _table(timer: Found, inside: str | None, part: Part, of_its_calls: tuple[str, ...]) -> TimerTable:
     policy = replace(timer.timer, inside=inside, timeout=_timeout_in_force(timer))
     way, load, names = part.way, timer.load, tuple(escape(each.name) for each in part.series)
     if way.work.kind == "request" and way.answer:
@@ -244,7 +250,7 @@ def _table(timer: Found, inside: str | None, part: Part) -> TimerTable:
         is_known = way.work.streams or (part.series and way.work.is_certain)
         policy = replace(policy, streams=way.work.streams if is_known else None)
         if way.work.kind == "model" and not load.match:
-            load = replace(load, match=("model", *names))
+            load = replace(load, match=(*of_its_calls, *names))
     elif timer.is_an_idle_proxy and way.answer:
         policy = replace(policy, streams=way.answer.streams)
     return TimerTable(**vars(policy), **vars(load))

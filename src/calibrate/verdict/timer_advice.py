@@ -118,8 +118,8 @@ def _looks(evidence: Evidence, advice: Sequence[Advice]) -> Iterator[Look]:
         if logged.hangs:
             share = logged.hangs / logged.attempts
             message = f"{percent(share)} of its attempts hang ({logged.hangs:,}), and a longer limit will not help"
-            if name in evidence.series_work:
-                message = f"{percent(share)} of its calls look like hangs, which no limit would save"
+            if logged.maybe_slow:
+                message = f"{percent(share)} of its calls look like hangs; try a longer limit once to be sure"
             elif logged.hidden:
                 timeout = spoken(logged.hidden_timeout)
                 message += f"; {logged.hidden:,} are hidden inside calls that succeeded after a timeout of {timeout}"

@@ -219,7 +219,7 @@ def _looks(backends: _Backends) -> Iterator[Look]:
         if hung := int(runs.hung.sum()):
             total, lost = int((~runs.left_out).sum()), spoken(float(runs.seconds[runs.hung].sum()))
             if runs.healthy.any():
-                remedy = "try a longer limit once to be sure" if runs.is_in_doubt else "a longer limit will not help"
+                remedy = "try a longer limit once to be sure" if runs.is_in_doubt else "more time is unlikely to help"
                 message = f"{percent(hung / total)} of runs hang ({lost} lost); {remedy}"
             else:
                 message = f"all {counted(total, 'run')} were cut off: it hangs, or the limit is far too short"

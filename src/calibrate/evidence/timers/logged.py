@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from math import inf, sqrt
 from random import Random
 from typing import Any
@@ -36,6 +37,7 @@ class Logged:
     cut_at: float = 0.0
     hangs: int = 0
     hidden: int = 0
+    maybe_slow: list[float] = field(default_factory=list)  # The limits that ended the hangs which no retry got past.
     hidden_timeout: float = 0.0
     suspected_timeout: float | None = None
     killed: int = 0  # Jobs that left no span of their own, and are taken for hangs.
@@ -142,9 +144,15 @@ def sort_cut_offs(logged: Logged, calls: list[TimedCall], tree: LoadedTree, name
         hung[:] = False
     logged.hangs += int(hung.sum())
     logged.killed = int((hung & (worked_s > 0)).sum())
+    if not (logged.hidden or logged.killed or any(map(_was_retried_with_success, compress(calls, hung)))):
+        logged.maybe_slow = list(compress(limits, hung))
 
     slow = [(call, limit) for call, limit, has_hung in zip(calls, limits, hung, strict=True) if not has_hung and limit]
     guess_the_needs(logged, slow)
+
+
+def _was_retried_with_success(call: TimedCall) -> bool:
+    return call.parent is not None and call.parent.outcome == "success"
 
 
 def guess_the_needs(logged: Logged, slow: Sequence[tuple[TimedCall, float]]) -> None:

@@ -87,7 +87,7 @@ class SeriesMatcher:
             return {each: "by `match`" for each in self._series if matches_any(patterns, (*each.names, each.kind))}
         if way.work.kind != "model":
             return {}
-        named = {each: "by its model" for each in self._of_models if _is_among(each.model, way.work.models)}
+        named = {each: "by its model" for each in self._of_models if is_among(each.model, way.work.models)}
         asks_ollama = any("ollama" in f"{each.limit.product} {each.limit.label}" for each in way.timers[:1])
         return named | {each: "by its upstream" for each in self._of_models if each.source == "Ollama" and asks_ollama}
 
@@ -146,7 +146,7 @@ def _first_around_a_request(way: Way) -> int | None:
     return next(outside_code, next((at for at, each in enumerate(way.timers) if each.timer.quirks.is_a_proxy), None))
 
 
-def _is_among(model: str, names: Sequence[str]) -> bool:
+def is_among(model: str, names: Sequence[str]) -> bool:
     """A provider or an owner may stand before a name, and a date or a tag after it."""
 
     def plain(name: str) -> str:

@@ -128,7 +128,7 @@ class SeriesWork:
         if spread.is_exact:
             sort_cut_offs(logged, calls, self.tree, self.name, self.allowed)
         elif count < len(shares) and high.max() <= min(limits) / 2:
-            logged.hangs = count
+            logged.hangs, logged.maybe_slow = count, limits
         else:
             guess_the_needs(logged, list(zip(calls, limits, strict=True)))
         return logged

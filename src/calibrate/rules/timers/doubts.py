@@ -1,8 +1,9 @@
 """What the evidence could not show. None of it is a fault of the config."""
 
 from collections.abc import Iterator
+from statistics import median
 
-from calibrate.evidence.timers.logged import JUST_OVER
+from calibrate.evidence.timers.logged import JUST_OVER, Logged
 from calibrate.evidence.timers.need import percentiles_of
 from calibrate.model.durations import spoken
 from calibrate.model.timers.tree import timeout_key
@@ -36,12 +37,8 @@ def doubt(case: Case, name: str) -> str:
     for work, by_silence in case.evidence.series_inside(name, case.tree):
         if why := work.doubt(by_silence, limit):
             return why
-        inner, cut_at_s = case.evidence.logged[work.name], work.cut_off.around(0.5)[0]
-        if inner.hangs > allowed * inner.attempts and limit <= JUST_OVER * cut_at_s:
-            cut = (
-                f"{percent(inner.hangs / inner.attempts)} of {work.series.name} were cut off, long after the rest ended"
-            )
-            return f"{cut}. They are hangs or a slower kind of work; a longer limit, tried once, will tell"
+        if why := _hung_or_slow(case.evidence.logged[work.name], work.series.name, limit, allowed):
+            return why
     if case.has_a_percentile_at_its_limit(name):
         return "Its last percentile equals it, so the slowest calls were cut off, and what they need is not known"
     if logged is None:
@@ -53,12 +50,22 @@ def doubt(case: Case, name: str) -> str:
         return (
             f"{counted(logged.killed, 'job')} were killed in a long silence, and are taken for hangs; they may be slow"
         )
+    if why := _hung_or_slow(logged, "its calls", limit, allowed):
+        return why
     jobs, longest_s = case.evidence.sample_size(case.root), need.seconds[-1]
     if jobs < ENOUGH_JOBS / allowed and limit < 2 * longest_s:
         return (
             f"{counted(int(jobs), 'job')}, which need up to {spoken(longest_s)}, are too few to show that it is enough"
         )
     return ""
+
+
+def _hung_or_slow(logged: Logged, calls: str, limit_s: float, allowed: float) -> str:
+    share = len(logged.maybe_slow) / max(logged.attempts, 1)
+    if share <= allowed or limit_s > JUST_OVER * median(logged.maybe_slow):
+        return ""
+    cut = f"{percent(share)} of {calls} were cut off, long after the rest ended"
+    return f"{cut}. They are hangs or a slower kind of work; a longer limit, tried once, will tell"
 
 
 def _past_the_percentiles(case: Case, name: str, allowed: float) -> str:
