@@ -194,6 +194,7 @@ def pytest_status(copy: Path, suite: Sequence[str], limit_s: float) -> int | Non
         "PYTHONPATH": os.pathsep.join(str(copy / name) for name in PACKAGE_FOLDERS),
         "PYTHONHASHSEED": "0",
         "OPENBLAS_NUM_THREADS": "1",  # Each thread reserves memory that counts towards the limit.
+        "MALLOC_ARENA_MAX": "1",
     }
     process = subprocess.Popen(
         [sys.executable, "-c", LIMITED_PYTEST, *suite, "-x", "--tb=no", "-p", "no:cacheprovider"],
