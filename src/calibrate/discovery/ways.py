@@ -143,6 +143,17 @@ class Map:
                 found.setdefault(timer, []).append(way)
         return found
 
+    def namesakes(self, work: Work) -> Sequence[Way]:
+        """The ways from every function that has the names of this one, in any file."""
+        return self._by_names.get(work.names, ())
+
+    @cached_property
+    def _by_names(self) -> Mapping[tuple[str, ...], Sequence[Way]]:
+        found: dict[tuple[str, ...], list[Way]] = {}
+        for way in self.ways:
+            found.setdefault(way.work.names, []).append(way)
+        return found
+
     def is_judged(self, timer: Found) -> bool:
         return timer in self.ways_of and not timer.left_out
 

@@ -120,7 +120,7 @@ class Change:
 
     def _ways_of_a_replaced_call(self, way: Way, now: Map) -> list[Way]:
         """The baseline's ways of the same work, without those whose own client is still there."""
-        siblings = [each for each in now.ways if each.work.names == way.work.names and each.timers]
+        siblings = [each for each in now.namesakes(way.work) if each.timers]
         kept_clients = {self.was.get(each.timers[0].name) for each in siblings}
         replaced = [each for each in same_work(way, now, self.old) if kept_clients.isdisjoint(each.timers[:1])]
         return [each for each in replaced if each.functions >= way.functions or each.functions <= way.functions]

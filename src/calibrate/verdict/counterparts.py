@@ -64,7 +64,7 @@ def counterparts(new: Map, old: Map) -> dict[Found, Found]:
 def same_work(way: Way, new: Map, old: Map) -> list[Way]:
     """The baseline's ways from the same function in the same service. The function may have moved to another file."""
     work = way.work
-    alike = [each for each in old.ways if each.work.kind == work.kind and each.work.names == work.names]
-    files_of_namesakes = {each.work.place.file for each in new.ways if each.work.names == work.names}
+    alike = [each for each in old.namesakes(work) if each.work.kind == work.kind]
+    files_of_namesakes = {each.work.place.file for each in new.namesakes(work)}
     files_of_namesakes.discard(work.place.file)
     return [each for each in alike if each.work.place.file not in files_of_namesakes and each.service == way.service]
