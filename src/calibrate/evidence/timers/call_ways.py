@@ -17,17 +17,17 @@ def patterns_of_clients(found: Map, calls: Sequence[TimedCall]) -> dict[str, tup
     """
     of_models = {call.name or call.label for call in calls if call.kind == "model"}
     names = of_models | {call.name for call in calls if not call.kind}
-    own: dict[str, set[str]] = {}
-    may_ask_any: set[str] = set()
+    asked: dict[str, set[tuple[str, ...]]] = {}  # The models of each of its ways. An empty tuple may be any model.
     for way in (each for each in found.ways if each.timers and each.work.kind == "model"):
-        client = way.timers[0].name
-        own.setdefault(client, set()).update(each for each in names if is_among(each, way.work.models))
-        if not way.work.models:
-            may_ask_any.add(client)
+        asked.setdefault(way.timers[0].name, set()).add(way.work.models)
+    own = {
+        client: {name for models in each if models for name in names if is_among(name, models)}
+        for client, each in asked.items()
+    }
     unclaimed = of_models.difference(*own.values())
     patterns = {}
     for client, its_own in own.items():
-        if client in may_ask_any or of_models <= its_own | unclaimed:
+        if () in asked[client] or of_models <= its_own | unclaimed:
             patterns[client] = (*ANY_MODEL, *map(escape, sorted(its_own - of_models)))
         else:
             patterns[client] = tuple(map(escape, sorted(its_own | unclaimed)))
