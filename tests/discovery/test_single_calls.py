@@ -43,3 +43,12 @@ def test_calls_that_timed_out_for_good_may_be_slow_and_not_hung(repo, cut_off, i
     repo.write({"app.py": ONE_MODEL.format(60, False), "calls.csv": log})
     assert ("hangs or a slower kind of work" in repo.check("--logs", "calls.csv").said) == is_said
     assert "try a longer limit once" in repo.cli("suggest", "calls.csv", "--config", ".").text
+
+
+@pytest.mark.parametrize(("retried", "is_said"), [(1, True), (200, False)])
+def test_a_retry_that_succeeded_speaks_only_for_its_own_call(repo, retried, is_said):
+    log = ["name,model,duration_s,outcome,id,parent", *(f"ask,large,{each:.2f},success,," for each in QUICK)]
+    for number in range(200):
+        log += [f"run,,62,{'success' if number < retried else 'failure'},{number},", f"ask,large,60,timeout,,{number}"]
+    repo.write({"app.py": ONE_MODEL.format(60, False), "calls.csv": "\n".join(log) + "\n"})
+    assert ("hangs or a slower kind of work" in repo.check("--logs", "calls.csv").said) == is_said

@@ -118,7 +118,7 @@ def _looks(evidence: Evidence, advice: Sequence[Advice]) -> Iterator[Look]:
         if logged.hangs:
             share = logged.hangs / logged.attempts
             message = f"{percent(share)} of its attempts hang ({logged.hangs:,}), and a longer limit will not help"
-            if logged.maybe_slow:
+            if 2 * len(logged.maybe_slow) > logged.hangs:
                 message = f"{percent(share)} of its calls look like hangs; try a longer limit once to be sure"
             elif logged.hidden:
                 timeout = spoken(logged.hidden_timeout)

@@ -144,15 +144,12 @@ def sort_cut_offs(logged: Logged, calls: list[TimedCall], tree: LoadedTree, name
         hung[:] = False
     logged.hangs += int(hung.sum())
     logged.killed = int((hung & (worked_s > 0)).sum())
-    if not (logged.hidden or logged.killed or any(map(_was_retried_with_success, compress(calls, hung)))):
-        logged.maybe_slow = list(compress(limits, hung))
+    if not (logged.hidden or logged.killed):
+        was_retried = np.array([call.parent is not None and call.parent.outcome == "success" for call in calls])
+        logged.maybe_slow = list(compress(limits, hung & ~was_retried))
 
     slow = [(call, limit) for call, limit, has_hung in zip(calls, limits, hung, strict=True) if not has_hung and limit]
     guess_the_needs(logged, slow)
-
-
-def _was_retried_with_success(call: TimedCall) -> bool:
-    return call.parent is not None and call.parent.outcome == "success"
 
 
 def guess_the_needs(logged: Logged, slow: Sequence[tuple[TimedCall, float]]) -> None:
