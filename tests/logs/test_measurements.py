@@ -103,6 +103,15 @@ def test_the_bare_results_of_a_query(series):
     assert only.calls == 100
 
 
+@pytest.mark.parametrize("is_bare", [True, False])
+def test_a_query_whose_keys_are_in_another_order(series, is_bare):
+    results = json.loads(m.query(SECONDS, {"model_name": "a"}))["data"]["result"]
+    turned = [{"value": each["value"], "metric": each["metric"]} for each in results]
+    answer = {"data": {"result": turned, "resultType": "vector"}, "status": "success"}
+    (only,) = series(json.dumps(turned if is_bare else answer, indent=2))
+    assert only.calls == 100
+
+
 def test_rates_stand_for_the_fewest_calls_that_can_give_them(series):
     (only,) = series(m.query(SECONDS * 50, {"model_name": "a"}, scale=1e-5))
     assert (only.calls, only.succeeded.around(0.99)) == (100, (40, 50))

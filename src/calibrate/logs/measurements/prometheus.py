@@ -16,7 +16,8 @@ from calibrate.logs.tables import Collector
 from calibrate.text import some_of
 
 _A_DUMP = re.compile(r'^\s*(# (TYPE|HELP) [\w:."]+ |[\w:]+_bucket\{.*\ble=")', re.MULTILINE)
-_AN_ANSWER = re.compile(r'"resultType"\s*:|"errorType"\s*:\s*"(bad_data|execution)"|\[\s*\{\s*"metric"\s*:\s*\{')
+_AN_ANSWER = re.compile(r'"resultType"\s*:|"errorType"\s*:\s*"(bad_data|execution)"')
+_A_LIST_OF_RESULTS = re.compile(r'\[\s*\{\s*("metric"\s*:\s*\{|"values?"\s*:[\s\[]+\d{10}[.\d]*\s*,\s*")')
 _WANTED = re.compile(r'\s*(\{")?([\w:.]+_bucket|litellm_\w*failure\w*(?<!_created))["{]')
 _EXEMPLAR = re.compile(r"\s#\s*\{[^{}]*\}[^{}]*$")
 _ONE_CALL = 0.9  # `increase` stretches a count a little. Anything less is a rate.
@@ -31,7 +32,7 @@ def is_a_dump(head: str) -> bool:
 
 
 def is_a_query(head: str) -> bool:
-    return bool(_AN_ANSWER.search(head[:1000]))
+    return any(each.search(head[:1000]) for each in (_AN_ANSWER, _A_LIST_OF_RESULTS))
 
 
 def read_dump(path: Path, into: Collector) -> list[Series]:
