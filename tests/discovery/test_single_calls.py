@@ -5,6 +5,7 @@ import pytest
 from tests.discovery.test_measurements import ONE_MODEL, QUICK, SLOW, TWO_MODELS
 
 WITH_OUTCOMES = "model,duration_s,outcome\n"
+START = 1_772_442_000
 
 
 def rows(model, seconds, outcome=None):
@@ -45,10 +46,24 @@ def test_calls_that_timed_out_for_good_may_be_slow_and_not_hung(repo, cut_off, i
     assert "try a longer limit once" in repo.cli("suggest", "calls.csv", "--config", ".").text
 
 
+def check_runs(repo, runs):
+    """Each run succeeds, and has calls that end as given, one after the other."""
+    log = ["name,model,duration_s,outcome,timestamp,id,parent"]
+    log += [f"ask,large,{each:.2f},success,{START},," for each in QUICK]
+    for number, outcomes in enumerate(runs):
+        log.append(f"run,,62,success,{START},{number},")
+        for step, outcome in enumerate(outcomes):
+            log.append(f"ask,large,{60 if outcome == 'timeout' else 1},{outcome},{START + 60 * step},,{number}")
+    repo.write({"app.py": ONE_MODEL.format(60, False), "calls.csv": "\n".join(log) + "\n"})
+    return repo.check("--logs", "calls.csv").said
+
+
 @pytest.mark.parametrize(("retried", "is_said"), [(1, True), (200, False)])
 def test_a_retry_that_succeeded_speaks_only_for_its_own_call(repo, retried, is_said):
-    log = ["name,model,duration_s,outcome,id,parent", *(f"ask,large,{each:.2f},success,," for each in QUICK)]
-    for number in range(200):
-        log += [f"run,,62,{'success' if number < retried else 'failure'},{number},", f"ask,large,60,timeout,,{number}"]
-    repo.write({"app.py": ONE_MODEL.format(60, False), "calls.csv": "\n".join(log) + "\n"})
-    assert ("hangs or a slower kind of work" in repo.check("--logs", "calls.csv").said) == is_said
+    runs = [["timeout", "success"]] * retried + [["timeout"]] * (200 - retried)
+    assert ("hangs or a slower kind of work" in check_runs(repo, runs)) == is_said
+
+
+@pytest.mark.parametrize("outcomes", [["timeout"], ["success", "timeout"]])
+def test_a_run_that_goes_on_without_the_answer_is_no_retry(repo, outcomes):
+    assert "hangs or a slower kind of work" in check_runs(repo, [outcomes] * 200)

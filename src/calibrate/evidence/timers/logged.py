@@ -8,6 +8,7 @@ from random import Random
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrate.evidence.fit import MOST_RAISE, Sample, extrapolated
 from calibrate.evidence.hangs import diagnose
@@ -145,11 +146,20 @@ def sort_cut_offs(logged: Logged, calls: list[TimedCall], tree: LoadedTree, name
     logged.hangs += int(hung.sum())
     logged.killed = int((hung & (worked_s > 0)).sum())
     if not (logged.hidden or logged.killed):
-        was_retried = np.array([call.parent is not None and call.parent.outcome == "success" for call in calls])
-        logged.maybe_slow = list(compress(limits, hung & ~was_retried))
+        logged.maybe_slow = list(compress(limits, hung & ~_were_retried(calls, logged.seconds)))
 
     slow = [(call, limit) for call, limit, has_hung in zip(calls, limits, hung, strict=True) if not has_hung and limit]
     guess_the_needs(logged, slow)
+
+
+def _were_retried(calls: Sequence[TimedCall], finished: Iterable[TimedCall]) -> NDArray[np.bool_]:
+    """Whether the same call succeeded later, in a parent that did too. A parent alone may have given a fallback."""
+    last_success: dict[tuple[TimedCall | None, str], float] = {}
+    for call in finished:
+        if call.outcome == "success" and call.parent and call.parent.outcome == "success":
+            key = call.parent, call.name
+            last_success[key] = max(last_success.get(key, 0.0), call.timestamp or inf)
+    return np.array([last_success.get((call.parent, call.name), 0.0) > (call.timestamp or 0.0) for call in calls])
 
 
 def guess_the_needs(logged: Logged, slow: Sequence[tuple[TimedCall, float]]) -> None:
