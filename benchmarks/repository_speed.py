@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.clones import checked_out, git, labels
@@ -24,11 +26,16 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
 
 
 def peer_seconds(*command: str | Path) -> str:
+    """checkov has workers, which must end with it."""
     start = time.perf_counter()
-    try:
-        subprocess.run(command, capture_output=True, timeout=PEER_LIMIT_S, check=False)
-    except subprocess.TimeoutExpired:
-        return f"over {PEER_LIMIT_S} s"
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, process_group=0) as peer:
+        try:
+            peer.wait(PEER_LIMIT_S)
+        except subprocess.TimeoutExpired:
+            return f"over {PEER_LIMIT_S} s"
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(peer.pid, signal.SIGKILL)
     return f"{time.perf_counter() - start:.0f} s"
 
 
