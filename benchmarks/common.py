@@ -3,12 +3,14 @@
 import compileall
 import os
 import platform
+import signal
 import subprocess
 import sys
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tabulate import tabulate
 
@@ -61,3 +63,18 @@ def publish(name: str, title: str, *paragraphs: str) -> None:
     text = "\n\n".join(each if each.startswith("|") else wrap(each) for each in paragraphs) + "\n"
     (ROOT / "results" / f"{name}.md").write_text(text)
     print(text)
+
+
+def status_within(limit_s: float, command: Sequence[str | Path], **options: Any) -> int | None:
+    """Its exit status, or None if it took too long. It is then ended, with all processes that it started."""
+    process = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True, **options
+    )
+    try:
+        return process.wait(limit_s)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        if process.returncode is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()

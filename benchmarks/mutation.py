@@ -4,8 +4,6 @@ import argparse
 import ast
 import os
 import shutil
-import signal
-import subprocess
 import sys
 import tempfile
 import time
@@ -25,7 +23,7 @@ from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator, operator_names
 
-from benchmarks.common import ROOT, publish, table
+from benchmarks.common import ROOT, publish, status_within, table
 from calibrate.processes import cores
 from calibrate.text import percent
 
@@ -196,22 +194,8 @@ def pytest_status(copy: Path, suite: Sequence[str], limit_s: float) -> int | Non
         "OPENBLAS_NUM_THREADS": "1",  # Each thread reserves memory that counts towards the limit.
         "MALLOC_ARENA_MAX": "1",
     }
-    process = subprocess.Popen(
-        [sys.executable, "-c", LIMITED_PYTEST, *suite, "-x", "--tb=no", "-p", "no:cacheprovider"],
-        cwd=copy,
-        env=environment,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    try:
-        return process.wait(limit_s)
-    except subprocess.TimeoutExpired:
-        return None
-    finally:
-        if process.returncode is None:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+    command = [sys.executable, "-c", LIMITED_PYTEST, *suite, "-x", "--tb=no", "-p", "no:cacheprovider"]
+    return status_within(limit_s, command, cwd=copy, env=environment)
 
 
 def time_limit(unmutated: Path, suite: Sequence[str]) -> float:

@@ -2,16 +2,14 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.clones import checked_out, git, labels
-from benchmarks.common import CALIBRATE, Cost, cost_of, publish, table
+from benchmarks.common import CALIBRATE, Cost, cost_of, publish, status_within, table
 
 PEER_LIMIT_S = 60
 PARSE = """
@@ -26,16 +24,9 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
 
 
 def peer_seconds(*command: str | Path) -> str:
-    """checkov has workers, which must end with it."""
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, process_group=0) as peer:
-        try:
-            peer.wait(PEER_LIMIT_S)
-        except subprocess.TimeoutExpired:
-            return f"over {PEER_LIMIT_S} s"
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(peer.pid, signal.SIGKILL)
+    if status_within(PEER_LIMIT_S, command) is None:
+        return f"over {PEER_LIMIT_S} s"
     return f"{time.perf_counter() - start:.0f} s"
 
 
