@@ -14,7 +14,7 @@ FINE = [
     *("Errors: 0", "Error: none", "Failed: 0, passed: 12", "error count: 0", "error=None status='ok'", "errors.py"),
     *("unavailable", "No captcha needed", "Saved. Rate limit: 100 a minute", "Sorry note sent", "Code 404 stored"),
     *("<html><title>Order saved</title>", "Error: no matches found", "Error handling is documented", '{"cut sho'),
-    SimpleNamespace(error=None),
+    *(SimpleNamespace(error=None), "{'error': 'cut sho"),
 ]
 FAILED = [
     *("Tool error: offline", "Error invoking tool x", '{"detail":"Internal Server Error"}'),

@@ -41,6 +41,14 @@ def test_a_task_is_typed_and_handled_only_once_the_agent_reacts():
     assert look(pane, WORKING, 2) == [Handled("t")]
 
 
+def test_a_new_task_is_news_until_the_next_look():
+    pane = new_pane()
+    pane.handle(TASK, 1)
+    assert pane.has_news
+    look(pane, WORKING, 1)
+    assert not pane.has_news
+
+
 def test_a_reply_with_no_sign_of_work_is_a_reaction_and_counts_once():
     heard = []
     pane = new_pane(record=lambda event, decisions, now: heard.append(type(event).__name__))

@@ -196,3 +196,17 @@ def test_with_a_silent_record_an_interrupt_on_the_screen_keeps_the_task(screen):
 
 def test_a_command_that_the_model_never_sees_says_nothing_of_the_backend():
     assert look(Pane(DEFAULTS, 0), IDLE, 1, Prompted("/clear"), TurnOver()) == []
+
+
+def test_a_turn_is_scored_as_stopped_when_another_process_takes_the_pane():
+    pane = Pane(DEFAULTS, 0)
+    look(pane, WORKING, 1, Prompted("hello"), SPOKE)
+    assert of(TurnScored, look(pane, IDLE, 2, process=2)) == [TurnScored("stopped", 0)]
+
+
+def test_an_error_that_came_while_no_daemon_ran_is_an_outage():
+    pane = Pane(DEFAULTS, 50)
+    pane.handle(Restored(after_enter().saved()), 50), pane.handle(TASK, 50)
+    decisions = look(pane, IDLE, 50, past=(Prompted(LINE, 48), FAILED))
+    assert (keys(decisions), of(Nudge, decisions), of(Handled, decisions)) == (["model_down"], [], [])
+    assert pane.watchdog.outage.reason == "an API error"

@@ -20,7 +20,7 @@ THROWAWAY = [
 ]
 WORK = [
     *({"code": "x = n // 2; f(N)"}, {"text": "Order # N shipped"}, {"code": "TRAVEL", "description": "Taxi N"}),
-    *({"command": "add_comment", "comment": "note N"}, {"thought": "idea N"}),
+    *({"command": "add_comment", "comment": "note N"}, {"thought": "idea N"}, {"body": "Order # N shipped"}),
     *("N", "close issue #N", "# Title N", "https://a.invalid/x?id=N", {"id": "N"}, {"cmd": "rm fileN"}),
     *({"cmd": "git commit -m 'fix # N'"}, {"cmd": "echo N >> log; sync"}, {"cmd": "sync; echo N > log"}),
     *({"cmd": "cat >> a.md <<E\n# N\nE"}, {"cmd": "rm a/*/N/*/b"}, {"cmd": "git checkout -- fileN"}, {"cmd": "echo N"}),

@@ -66,6 +66,13 @@ def test_a_wakeup_skips_the_gate_if_it_may(bypass, kind):
     assert [type(decision) for decision in dog.handle(Wakeup("t"), 2)] == [kind]
 
 
+def test_a_hold_names_its_nudge_and_is_reported_again_after_one_was_sent():
+    dog = watchdog(gate__priority_bypass=False)
+    script = [(1, TYPING), (2, Wakeup("t")), (122, Answered()), (123, TYPING), (124, Wakeup("u"))]
+    holds = [(at, each.kind) for at, each in play(dog, script, 125) if isinstance(each, Hold)]
+    assert holds == [(2, "wakeup"), (124, "wakeup")]
+
+
 def test_the_maximum_hold_alerts_and_lets_the_nudge_through():
     dog = watchdog(gate__timeout=9000, gate__max_hold=600)
     dog.handle(GLANCE, 0)

@@ -22,6 +22,11 @@ def test_the_pauses_add_up(retries, chance, seconds):
     assert pauses_s(Timer(backoff=Backoff(first=3, max=10, jitter=0.5)), retries, chance) == seconds
 
 
+@pytest.mark.parametrize(("chance", "seconds"), [(0, 1 + 2 + 2), (0.5, 1 + 2 + 1), (1, 1 + 2)])
+def test_a_product_that_adds_up_to_a_second_by_chance_adds_it_to_each_pause(chance, seconds):
+    assert pauses_s(Timer(preset="langchain-google", attempts=6, backoff=Backoff(first=1)), 2, chance) == seconds
+
+
 def test_endless_retries_with_no_pause_spend_no_time_in_pauses():
     assert pauses_s(Timer(), inf) == 0
 
