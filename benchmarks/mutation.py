@@ -153,7 +153,8 @@ def compiles(code: str) -> bool:
 def first_difference(source: str, code: str) -> tuple[int, str]:
     """The number of the first line that differs, and the change in words."""
     pairs = enumerate(zip(source.split("\n"), code.split("\n"), strict=False), 1)
-    line, (old, new) = next((line, pair) for line, pair in pairs if pair[0] != pair[1])
+    # A decorator is deleted together with the empty lines above it.
+    line, old, new = next((line, old, new) for line, (old, new) in pairs if old and old != new)
     old, new = (" ".join(text.partition("  # ")[0].split()) for text in (old, new))
     was_removed = new == "pass" or old.startswith("@")
     return line, f"`{old}` is deleted" if was_removed else f"`{old}` becomes `{new}`"
