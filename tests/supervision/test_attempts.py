@@ -154,3 +154,11 @@ def test_a_queue_that_acks_failures_hands_out_no_more_after_one(failing):
     assert StartAttempt(2) in attempts.handle(TICK, 30)
     assert (attempts.handle(AttemptFailed(failing), 40), attempts.wake_at) == ([], NEVER)
     assert attempts.handle(AttemptFailed(3 - failing), 50) == [FAILED]
+
+
+@pytest.mark.parametrize("event", [AwaitingWorker(1), GotWorker(1), SignOfLife(1, 40)])
+def test_an_attempt_that_lost_its_lease_moves_no_clock(event):
+    attempts = begun(kind="lease", timeout=30, attempts=5)
+    attempts.handle(TICK, 30)
+    attempts.handle(event, 40)
+    assert (attempts.ends_by(1), attempts.wake_at) == (NEVER, 60)

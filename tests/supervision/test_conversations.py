@@ -4,6 +4,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from calibrate.supervision.conversations import (
     ACTIVE_STATES,
     AbortTurn,
+    Awaited,
     CancelRun,
     ClientLeft,
     Conversations,
@@ -159,3 +160,25 @@ def test_a_run_that_has_ended_is_not_cancelled():
     for run, state in [("1", "running"), ("2", "running"), ("1", "completed")]:
         root.handle(RunChanged(run, state, "x"), 0)
     assert [cancel.run for cancel in root.handle(Stop("x"), 0)] == ["2"]
+
+
+def cycle_among(*waits):
+    """The turns of each deadlock. `outer` runs on the agent `a`, and `other` on `b`."""
+    root = Conversations()
+    root.handle(TurnWanted("outer", "a", "x"), 0), root.handle(TurnWanted("other", "b", "y"), 0)
+    found = []
+    for outer, inner in waits:
+        root.handle(inner, 0)
+        found += root.handle(Awaited(turn=inner.turn, outer=outer), 0)
+    return [[turn.turn for turn in deadlock.cycle] for deadlock in found]
+
+
+def test_two_turns_that_each_await_the_agent_of_the_other_are_a_deadlock():
+    first, second = ("outer", TurnWanted("1", "b", None)), ("other", TurnWanted("2", "a", None))
+    assert cycle_among(first) == []
+    assert cycle_among(first, second) == [["2", "outer", "1", "other"]]
+
+
+def test_a_turn_on_a_free_agent_still_waits_for_its_conversation():
+    assert cycle_among(("outer", TurnWanted("1", "c", "y"))) == []
+    assert cycle_among(("outer", TurnWanted("1", "c", "x"))) == [["1", "outer"]]

@@ -2,7 +2,7 @@ import pytest
 
 from calibrate.model.keys import DEFAULTS
 from calibrate.supervision.events import TICK, Alert, Paused, Restored
-from calibrate.supervision.inbox import TaskArrived, WriteTask
+from calibrate.supervision.inbox import KeepAside, TaskArrived, WriteTask
 from calibrate.supervision.nudges import Handled, Hold, Nudge, Undelivered
 from calibrate.supervision.pane import CheckedIn, Look, Looked, NotTyped, Pane
 from calibrate.supervision.screen import Screen, squeezed
@@ -164,3 +164,18 @@ def test_an_error_on_the_screen_is_midway_only_if_the_task_was_taken(screens, ke
         look(pane, screen, 2)
     decisions = look(pane, Screen("idle", above="error", failure="an API error"), 3)
     assert [alert.key for alert in of(Alert, decisions)] == [key]
+
+
+def test_the_text_of_a_task_that_is_set_aside_is_handed_over_to_be_kept():
+    pane, kept = new_pane(), []
+    pane.handle(TASK, 1)
+    screen, now = IDLE, 1
+    while now < 3000:  # An agent that swallows the task, and answers any other line.
+        decisions = look(pane, screen, now)
+        kept += of(KeepAside, decisions)
+        if pastes := of(Paste, decisions):
+            screen = holding(pastes[0].text)
+        elif of(PressEnter, decisions):
+            screen = Screen("idle", above=screen.typed if screen == holding(LINE) else f"done at {now}")
+        now += 1
+    assert kept == [KeepAside("t", "fix it")]

@@ -173,3 +173,8 @@ def test_a_stop_by_a_human_needs_a_dump_unless_it_is_forced():
 
 def test_a_stop_from_another_process_is_no_timeout():
     assert guard().handle(Exited(-15, stopped=True), 1)[0].outcome == "stopped"
+
+
+@pytest.mark.parametrize(("code", "outcome"), [(0, "success"), (1, "timeout"), (2, "failure")])
+def test_a_sign_of_a_signal_makes_a_timeout_only_of_the_status_1(code, outcome):
+    assert guard().handle(Exited(code, cut_short=True), 1)[0].outcome == outcome
