@@ -156,7 +156,7 @@ def first_difference(source: str, code: str) -> tuple[int, str]:
     # A decorator is deleted together with the empty lines above it.
     line, old, new = next((line, old, new) for line, (old, new) in pairs if old and old != new)
     old, new = (" ".join(text.partition("  # ")[0].split()) for text in (old, new))
-    was_removed = new == "pass" or old.startswith("@")
+    was_removed = new == "pass" or (old.startswith("@") and not new.startswith(old.partition("(")[0]))
     return line, f"`{old}` is deleted" if was_removed else f"`{old}` becomes `{new}`"
 
 
