@@ -17,7 +17,7 @@ SCREENS = {
     "a dim placeholder": (boxed("\x1b[7mT\x1b[0m\x1b[2mry this\x1b[0m"), "idle"),
     "a question in prose": (boxed("", "⏺ Do you want to proceed?"), "idle"),
     "the older box": (f"╭{RULE}╮\n│ > {' ' * 20}│\n╰{RULE}╯", "idle"),
-    "an indented prompt": ("  done\n\n  > ", "idle"),
+    "an indented prompt": (" done\n\n > ", "idle"),
     "a draft": (boxed("half a"), "draft"),
     "one letter under the cursor": (boxed("\x1b[7mx\x1b[0m"), "draft"),
     "a draft in a colour whose code has a 2": (boxed("\x1b[38;5;2mhalf\x1b[0m"), "draft"),
