@@ -28,7 +28,7 @@ from calibrate.processes import cores
 from calibrate.text import percent
 
 # Tests are written against samples with other seeds, never against this one.
-SEED = 7919
+SEED = 7927
 SIZE = 200
 GOAL = 0.9
 
